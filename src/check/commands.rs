@@ -1,0 +1,124 @@
+//! Turning `run` gates into jobs for the workspace, unless a trusted key has signed for them.
+
+use anyhow::Result;
+
+use super::{Evaluator, InForce};
+use crate::letter;
+use crate::model::clause::{Command, Layer};
+use crate::model::content::{Entry, Mode};
+use crate::model::id::Digest;
+use crate::model::path::RepoPath;
+use crate::model::record::{Body, Book};
+use crate::model::report::{Decision, Origin, State};
+use crate::workspace::{Job, Setting};
+
+impl Evaluator<'_> {
+    /// Decides the `run` gates that are still open. Returns for each gate the digest of its files.
+    pub(super) fn run_commands(
+        &self,
+        gates: &[InForce],
+        decisions: &mut [Option<Decision>],
+    ) -> Result<Vec<Digest>> {
+        let mut given = vec![Digest::of(&()); gates.len()];
+        let (mut places, mut jobs) = (Vec::new(), Vec::<Job>::new());
+        for (at, gate) in gates.iter().enumerate() {
+            let Some(command) = gate.command().filter(|_| decisions[at].is_none()) else { continue };
+            let Some(mut job) = self.job(gate, command)? else {
+                decisions[at] = Some(Decision::new(State::Skipped, "no changed target still exists"));
+                continue;
+            };
+            given[at] = Digest::of(&job.files);
+            // What another gate waits for may build something for it, so a signature does not stand in.
+            if !gates.iter().any(|other| other.after.contains(&gate.name)) {
+                decisions[at] = self.signed_pass(gate, given[at])?;
+            }
+            if decisions[at].is_none() {
+                job.after = (0..jobs.len())
+                    .filter(|earlier| gate.after.iter().any(|name| name == jobs[*earlier].name))
+                    .collect();
+                places.push(at);
+                jobs.push(job);
+            }
+        }
+        if !jobs.is_empty() {
+            let results = self.project.workspace.run(&jobs, &self.setting(&self.touched()?)?)?;
+            for ((at, job), ran) in places.into_iter().zip(&jobs).zip(results) {
+                decisions[at] = Some(letter::decide_command(job.command, ran));
+            }
+        }
+        Ok(given)
+    }
+
+    /// `None` if the command takes files and there are none to give it.
+    pub(super) fn job<'g>(&self, gate: &'g InForce, command: &'g Command) -> Result<Option<Job<'g>>> {
+        let mut files = Vec::new();
+        if command.script.takes_files() {
+            let is_file = |entry: Entry| entry.mode != Mode::Submodule;
+            let targets = |changes: &[crate::model::content::Change]| -> Vec<RepoPath> {
+                changes
+                    .iter()
+                    .filter(|it| it.after.is_some_and(is_file) && gate.covers(&it.path))
+                    .map(|it| it.path.clone())
+                    .collect()
+            };
+            files = targets(&self.changed(gate)?);
+            if self.scope.all_files || (files.is_empty() && gate.origin == Origin::Run) {
+                files = targets(&self.diff(self.project.repo.empty_tree())?);
+            }
+            if files.is_empty() {
+                return Ok(None);
+            }
+        }
+        Ok(Some(Job {
+            name: &gate.name,
+            command,
+            clause: gate.digest,
+            files,
+            copy: &gate.policy.copy,
+            after: Vec::new(),
+        }))
+    }
+
+    pub(super) fn touched(&self) -> Result<Vec<RepoPath>> {
+        let from = self.project.repo.tree_of(self.scope.changed_from)?;
+        Ok(self.diff(from)?.iter().map(|change| change.path.clone()).collect())
+    }
+
+    pub(super) fn setting<'s>(&'s self, touched: &'s [RepoPath]) -> Result<Setting<'s>> {
+        let scope = self.scope;
+        let base = scope.base.unwrap_or(self.project.repo.empty_tree());
+        Ok(Setting {
+            snapshot: scope.snapshot,
+            base,
+            staged_over: scope.changed_from,
+            touched,
+            message: scope.message.as_deref(),
+            fresh: scope.fresh,
+        })
+    }
+
+    /// A trusted pass of this very gate, tree, base and files, that had seen every trusted fail.
+    fn signed_pass(&self, gate: &InForce, given: Digest) -> Result<Option<Decision>> {
+        let belief = &self.scope.belief;
+        if belief.is_local() || !belief.may_count(Layer::Letter) {
+            return Ok(None);
+        }
+        let note = self.project.ledger.note(Book::Evidence, self.scope.snapshot.tree)?;
+        let records = if note.has_newer() { Vec::new() } else { note.records() };
+        let signed = records.iter().filter_map(|record| match &record.body {
+            Body::Result(it)
+                if (it.definition, it.base, it.given) == (gate.digest, self.scope.base, given) =>
+            {
+                Some((record, it.passed, belief.signer(record, Layer::Letter)?))
+            }
+            _ => None,
+        });
+        let (passes, fails): (Vec<_>, Vec<_>) = signed.partition(|(_, passed, _)| *passed);
+        let pass =
+            passes.iter().find(|(pass, ..)| pass.has_seen(fails.iter().map(|(fail, ..)| *fail), &records));
+        Ok(pass.map(|(.., signer)| Decision {
+            signed_by: Some((*signer).to_owned()),
+            ..Decision::new(State::Passed, "")
+        }))
+    }
+}

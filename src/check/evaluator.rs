@@ -1,0 +1,163 @@
+//! The one evaluator of clauses, for gates and criteria alike.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+
+use super::in_force::brought_in;
+use super::{InForce, Scope};
+use crate::model::clause::{Clause, Form, Judgment, Layer};
+use crate::model::content::Change;
+use crate::model::id::{Digest, Oid};
+use crate::model::refusal::{Exit, Refusal};
+use crate::model::report::{Decision, GateReport, Origin, State};
+use crate::project::Project;
+use crate::{judgment, letter};
+
+pub struct Evaluator<'a> {
+    pub(super) project: &'a Project,
+    pub(super) scope: &'a Scope,
+    /// The snapshot's differences from each tree that was asked about.
+    diffs: RefCell<HashMap<Oid, Rc<Vec<Change>>>>,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(project: &'a Project, scope: &'a Scope) -> Self {
+        Self { project, scope, diffs: RefCell::default() }
+    }
+
+    /// People are asked last, and only if nothing else blocks, so that no answer is wasted.
+    pub fn evaluate(&self, gates: &[InForce]) -> Result<Vec<GateReport>> {
+        let mut decisions: Vec<Option<Decision>> =
+            gates.iter().map(|gate| or_error(self.decide_at_once(gate).transpose()?).into()).collect();
+        let given = self.run_commands(gates, &mut decisions)?;
+        let mut reports: Vec<Option<GateReport>> = Vec::new();
+        for ((gate, decision), given) in gates.iter().zip(decisions).zip(given) {
+            reports.push(decision.map(|decision| self.report(gate, decision, given)));
+        }
+        let may_ask = reports.iter().flatten().all(|report| !report.blocks)
+            || self.scope.asking.is_some_and(|it| it.occasion == "action");
+        let ask = |gate| self.report(gate, or_error(self.decide_assent(gate, may_ask)), Digest::of(&()));
+        Ok(gates.iter().zip(reports).map(|(gate, report)| report.unwrap_or_else(|| ask(gate))).collect())
+    }
+
+    /// `None` for what takes a command or a person.
+    fn decide_at_once(&self, gate: &InForce) -> Result<Option<Decision>> {
+        if let Some(accepted) = self.accepted_change(gate)? {
+            return Ok(Some(accepted));
+        }
+        let has_targets =
+            gate.paths.is_some() || gate.command().is_some_and(|command| command.script.takes_files());
+        let may_skip = has_targets && gate.origin != Origin::Run && !self.scope.all_files;
+        Ok(match &gate.clause {
+            Some(Clause::Judgment(judgment)) => Some(self.decide_judgment(gate, judgment)?),
+            Some(Clause::Assent(_)) => None,
+            _ if may_skip && !self.changed(gate)?.iter().any(|change| gate.covers(&change.path)) => {
+                Some(Decision::new(State::Skipped, "no target changed"))
+            }
+            Some(Clause::Content(form)) => Some(self.decide_content(gate, form)?),
+            Some(Clause::ClosedRun) => Some(self.decide_closed_run()?),
+            Some(Clause::Run(_)) | None => None,
+        })
+    }
+
+    fn decide_content(&self, gate: &InForce, form: &Form) -> Result<Decision> {
+        let Scope { snapshot, fresh, .. } = *self.scope;
+        let compares = !matches!(form, Form::Count { min, max, .. } if ![min, max].iter().any(|it| matches!(it, Some(crate::model::clause::Bound::Named(_)))));
+        let mut changes = if compares { self.target_changes(gate)? } else { Vec::new() };
+        if gate.is_new && !changes.is_empty() {
+            // What differs from the gate's start only because upstream moved is not the change's doing.
+            let since_start = self.diff(brought_in(self.project, self.scope, gate)?)?;
+            let is_ours =
+                |change: &&Change| changes.binary_search_by(|ours| ours.path.cmp(&change.path)).is_ok();
+            changes = since_start.iter().filter(is_ours).cloned().collect();
+        }
+        letter::decide(
+            form,
+            letter::Facts { repo: &self.project.repo, gate, tree: snapshot.tree, changes, fresh },
+        )
+    }
+
+    fn decide_judgment(&self, gate: &InForce, judgment: &Judgment) -> Result<Decision> {
+        let cases = self.cases(gate, judgment)?;
+        let decisions = cases.iter().map(|case| self.standing(case)).collect::<Result<_>>()?;
+        let decision = judgment::combine(&cases, decisions);
+        Ok(match (decision.state, self.scope.belief.is_local()) {
+            (State::Pending, true) => {
+                let revision =
+                    self.scope.snapshot.commit().map(|commit| format!(" --rev {}", commit.short()));
+                decision
+                    .with_next(format!("Ask the judge: git anchors judge{}", revision.unwrap_or_default()))
+            }
+            (State::Pending, false) => decision.with_next(
+                "Ask the judge here with `verify --judge`, or sync a verdict that a key in `trust` signed",
+            ),
+            _ => decision,
+        })
+    }
+
+    pub fn cases(&self, gate: &InForce, judgment: &Judgment) -> Result<Vec<judgment::Case>> {
+        let judge = gate.policy.judge.as_ref().context("the policy has no judge")?;
+        let (changes, tree) = (self.changes(gate)?, self.scope.snapshot.tree);
+        let all_files = self.scope.all_files || (gate.origin == Origin::Run && gate.paths.is_some());
+        judgment::cases(
+            judgment,
+            judgment::Facts { repo: &self.project.repo, gate, judge, tree, changes: &changes, all_files },
+        )
+    }
+
+    pub fn standing(&self, case: &judgment::Case) -> Result<Decision> {
+        judgment::standing(&self.project.ledger, &self.scope.belief, &self.scope.own, case)
+    }
+
+    fn report(&self, gate: &InForce, decision: Decision, given: Digest) -> GateReport {
+        let layer = gate.layer().unwrap_or(Layer::Letter);
+        let stands_in_the_way = decision.state.exit() != Exit::Yes && gate.origin != Origin::Run;
+        let decision = if stands_in_the_way { or_error(self.way_past(gate, decision)) } else { decision };
+        let only_warns =
+            layer == Layer::Judgment && decision.state == State::Pending && self.scope.belief.is_local();
+        let blocks = gate.blocking && !only_warns && decision.state.exit() != Exit::Yes;
+        GateReport {
+            name: gate.name.clone(),
+            layer,
+            decision,
+            blocks,
+            from: gate.origin,
+            definition: gate.digest,
+            given,
+        }
+    }
+
+    /// Everything that differs from the base, or from where a criterion's run began.
+    pub(super) fn changes(&self, gate: &InForce) -> Result<Rc<Vec<Change>>> {
+        self.diff(gate.since.map_or_else(|| self.project.repo.tree_of(self.scope.base), Ok)?)
+    }
+
+    pub(super) fn target_changes(&self, gate: &InForce) -> Result<Vec<Change>> {
+        Ok(self.changes(gate)?.iter().filter(|change| gate.covers(&change.path)).cloned().collect())
+    }
+
+    /// What counts as changed when skipping gates and filling `{files}`.
+    pub(super) fn changed(&self, gate: &InForce) -> Result<Rc<Vec<Change>>> {
+        self.diff(gate.since.map_or_else(|| self.project.repo.tree_of(self.scope.changed_from), Ok)?)
+    }
+
+    pub(super) fn diff(&self, from: Oid) -> Result<Rc<Vec<Change>>> {
+        if let Some(known) = self.diffs.borrow().get(&from) {
+            return Ok(known.clone());
+        }
+        let changes = Rc::new(self.project.repo.diff(from, self.scope.snapshot.tree)?);
+        self.diffs.borrow_mut().insert(from, changes.clone());
+        Ok(changes)
+    }
+}
+
+/// One gate that cannot be decided does not hide how the others came out.
+fn or_error(decision: Result<Decision>) -> Decision {
+    decision.unwrap_or_else(|error| {
+        let Refusal { message, suggestions, .. } = Refusal::from_error(&error);
+        Decision { next: suggestions.into_iter().next(), ..Decision::new(State::Error, message) }
+    })
+}

@@ -1,0 +1,287 @@
+//! Getting the verdicts that gates lack. The only way from a check to a model.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+
+use anyhow::Result;
+
+use super::{Evaluator, InForce, Scope, Selection, in_force};
+use crate::judgment::{self, Brief, Case, Judge, Section};
+use crate::ledger::Draft;
+use crate::model::clause::Layer;
+use crate::model::id::Digest;
+use crate::model::path::RepoPath;
+use crate::model::policy::Policy;
+use crate::model::record::{Body, Book, FindingText, Tag, Verdict};
+use crate::model::refusal::Kind;
+use crate::model::report::{CaseReport, Decision, DryRunReport, JudgeReport, PlannedCall, State};
+use crate::model::run::Run;
+use crate::model::text;
+use crate::project::Project;
+
+/// Judgment gates, and what they are to be judged on.
+pub struct Hearing<'a> {
+    pub project: &'a Project,
+    pub scope: &'a Scope,
+    pub gates: &'a [InForce],
+    /// Only the targets within these, unless empty.
+    pub paths: &'a [RepoPath],
+    /// The run that pays, and whose plan and trail the judge reads.
+    pub run: Option<&'a Run>,
+    /// Take nothing that would execute the snapshot's code.
+    pub runs_no_code: bool,
+}
+
+impl Hearing<'_> {
+    /// Asks `policy`'s judge. Also returns the ids of the verdicts that it gave.
+    pub fn judge(&self, policy: &Policy) -> Result<(JudgeReport, Vec<Digest>)> {
+        let project = self.project;
+        // Two processes must neither pay for the same verdict nor each spend the whole budget.
+        let _only_judge = project.repo.store().lock("judge.lock", std::time::Duration::from_hours(1))?;
+        project.ledger.refresh();
+        let judge = self.open(policy)?;
+        let (cases, mut decisions) = self.cases()?;
+        let (places, briefs) = self.briefs(&cases, &mut decisions)?;
+        if !briefs.is_empty() {
+            judge.require_ready()?;
+        }
+        let (mut report, mut own, mut cost) = (JudgeReport::default(), Vec::new(), 0.0);
+        judge.ask_all(&briefs, &*project.console, |at, judged| {
+            let case = &cases[places[at]];
+            let verdict = judged.verdict(case, &briefs[at].1, self.scope.heads.first().copied());
+            let bodies = verdict
+                .clone()
+                .map(Body::Verdict)
+                .into_iter()
+                .chain(judged.spend(self.run.map(|run| run.id)).map(Body::Spend));
+            let records = project.ledger.append(
+                &judge.settings.actor(),
+                bodies.map(|body| Draft::on(Book::Evidence, case.subject, body)).collect(),
+                &[],
+            )?;
+            let decision = match verdict.zip(records.first()) {
+                Some((verdict, record)) => {
+                    (own.push(record.id), judgment::decision_of(record, &verdict, case)).1
+                }
+                None => Decision::new(State::Error, judged.answers.err().unwrap_or_default()),
+            };
+            let is_same = |other: &Case| {
+                (other.subject, other.key) == (case.subject, case.key) && other.faults.is_empty()
+            };
+            cases
+                .iter()
+                .zip(&mut decisions)
+                .filter(|(other, _)| is_same(other))
+                .for_each(|(_, slot)| *slot = decision.clone());
+            report.calls += usize::from(judged.usage.is_some());
+            cost += judged.cost;
+            Ok(())
+        })?;
+        report.cost = judge.settings.price.map(|_| cost);
+        report.verdicts = reports(cases, decisions);
+        Ok((report, own))
+    }
+
+    pub fn dry_run(&self, policy: &Policy) -> Result<DryRunReport> {
+        let judge = self.open(policy)?;
+        let (cases, mut decisions) = self.cases()?;
+        let (places, briefs) = self.briefs(&cases, &mut decisions)?;
+        let total = |part: fn((f64, f64)) -> f64| {
+            judge.settings.price.map(|_| {
+                briefs.iter().filter_map(|(_, brief)| judge.estimate(brief)).map(part).fold(0.0, |a, b| a + b)
+            })
+        };
+        let (to, sends_key) = judge.destination();
+        let call = |(at, (_, brief)): (&usize, &(String, Brief))| PlannedCall {
+            gate: cases[*at].gate.clone(),
+            path: cases[*at].target.clone(),
+            to: to.clone(),
+            sends_key,
+            system: brief.system(),
+            prompt: brief.prompt(),
+            likely_tokens: brief.input_tokens().0,
+        };
+        Ok(DryRunReport {
+            calls: places.iter().zip(&briefs).map(call).collect(),
+            likely_cost: total(|cost| cost.0),
+            most_cost: total(|cost| cost.1),
+        })
+    }
+
+    /// Records a verdict from someone other than the judge.
+    pub fn record_verdict(&self, passed: bool, reason: &str) -> Result<JudgeReport> {
+        let reason = text::required(reason, "--reason")?;
+        let (cases, _) = self.cases()?;
+        if cases.is_empty() {
+            return Err(Kind::NotATarget
+                .because("the gate has nothing to judge there")
+                .suggest("name one of its targets; `git anchors map` lists them")
+                .into());
+        }
+        let findings = if passed { Vec::new() } else { crate::model::finding::parse(&reason)? };
+        let verdict = |case: &Case| {
+            let findings = findings.iter().map(|found| FindingText {
+                path: self.paths.first().filter(|it| case.paths.contains(it)).cloned(),
+                ..found.clone()
+            });
+            Verdict {
+                passed,
+                manual: true,
+                findings: findings.collect(),
+                reason: Some(reason.clone()),
+                ..case.blank_verdict(self.scope.heads.first().copied())
+            }
+        };
+        let drafts =
+            cases.iter().map(|case| Draft::on(Book::Evidence, case.subject, Body::Verdict(verdict(case))));
+        self.project.ledger.append(&self.project.by(), drafts.collect(), &[])?;
+        let (cases, decisions) = self.cases()?;
+        Ok(JudgeReport { verdicts: reports(cases, decisions), ..JudgeReport::default() })
+    }
+
+    fn open(&self, policy: &Policy) -> Result<Judge> {
+        let project = self.project;
+        let notes = self
+            .run
+            .map(|run| project.ledger.tagged(Book::Evidence, Tag::SpentOn(run.id)))
+            .transpose()?
+            .unwrap_or_default();
+        let spends = notes.iter().flat_map(crate::model::record::Note::records).filter_map(|record| {
+            match record.fact.body {
+                Body::Spend(spend) if spend.run_id == self.run.map(|run| run.id) => {
+                    Some(f64::from(u32::try_from(spend.micros).unwrap_or(u32::MAX)) / 1e6)
+                }
+                _ => None,
+            }
+        });
+        let judge = Judge::new(&project.repo, policy, spends.sum())?;
+        let model = judge.settings.model();
+        let mut workers =
+            project.agent_model().into_iter().chain([project.by()]).filter(|_| self.run.is_none());
+        if self.run.is_some_and(|run| run.is_held_by_model(model))
+            || workers.any(|worker| worker.runs_on(model))
+        {
+            return Err(Kind::InvalidJudge
+                .because(format!("`{model}` did the work, so it cannot judge it"))
+                .suggest("give the policy's `judge` another model")
+                .into());
+        }
+        Ok(judge)
+    }
+
+    /// Each case, and how it stands now.
+    fn cases(&self) -> Result<(Vec<Case>, Vec<Decision>)> {
+        let evaluator = Evaluator::new(self.project, self.scope);
+        let mut cases = Vec::new();
+        for gate in self.gates {
+            if let Some(judgment) =
+                gate.judgment().filter(|_| matches!(evaluator.accepted_change(gate), Ok(None)))
+            {
+                cases.extend(evaluator.cases(gate, judgment)?);
+            }
+        }
+        let is_asked = |path: &RepoPath| self.paths.iter().any(|asked| path.is_within(asked));
+        cases.retain(|case| self.paths.is_empty() || case.paths.iter().any(is_asked));
+        let decisions = cases.iter().map(|case| evaluator.standing(case)).collect::<Result<_>>()?;
+        Ok((cases, decisions))
+    }
+
+    /// What to send for the pending cases, and their places. Equal content is sent once.
+    fn briefs(
+        &self,
+        cases: &[Case],
+        decisions: &mut [Decision],
+    ) -> Result<(Vec<usize>, Vec<(String, Brief)>)> {
+        let pending: Vec<usize> =
+            (0..cases.len()).filter(|at| decisions[*at].state == State::Pending).collect();
+        let about_run: Vec<Section> = self.run.iter().map(|run| describe_run(run)).collect();
+        let mut with_results = about_run.clone();
+        if pending.iter().any(|at| cases[*at].needs_results) {
+            with_results.push(self.results()?);
+        }
+        let (mut places, mut briefs, mut asked) = (Vec::new(), Vec::new(), HashSet::new());
+        for at in pending {
+            let case = &cases[at];
+            match case
+                .brief(&self.project.repo, if case.needs_results { &with_results } else { &about_run })?
+            {
+                Err(why) => decisions[at] = Decision::new(State::Error, why),
+                Ok(brief) if asked.insert((case.subject, case.key)) => {
+                    (places.push(at), briefs.push((case.label(), brief))).0
+                }
+                Ok(_) => {}
+            }
+        }
+        Ok((places, briefs))
+    }
+
+    /// How the letter gates and the change's runs really stand.
+    fn results(&self) -> Result<Section> {
+        let scope = Scope { asking: None, ..self.scope.clone() };
+        let evaluator = Evaluator::new(self.project, &scope);
+        let gates = in_force(self.project, &scope, &Selection::new(&Selection::OF_CHECK, &[]))?;
+        let letter = gates.into_iter().filter(|gate| gate.layer() == Some(Layer::Letter));
+        let (unrun, gates): (Vec<InForce>, Vec<InForce>) =
+            letter.partition(|gate| self.runs_no_code && gate.command().is_some());
+        let mut facts = String::new();
+        for report in evaluator.evaluate(&gates)? {
+            let summary = if report.decision.state == State::Passed { "" } else { &report.decision.summary };
+            writeln!(
+                facts,
+                "gate {}: {} {summary}",
+                report.name,
+                crate::model::text::word(report.decision.state)
+            )?;
+        }
+        let records = self.project.ledger.records(Book::Evidence, scope.snapshot.tree)?;
+        for gate in unrun {
+            let recorded = records.iter().rev().find_map(|record| match &record.body {
+                Body::Result(result) if result.definition == gate.digest => {
+                    Some(if result.passed { "passed, as recorded" } else { "failed, as recorded" })
+                }
+                _ => None,
+            });
+            writeln!(facts, "gate {}: {}", gate.name, recorded.unwrap_or("no result"))?;
+        }
+        for run in evaluator.closed_runs()?.iter().chain(self.run.filter(|run| run.is_open())) {
+            writeln!(
+                facts,
+                "run {} is {}: {}",
+                run.anchor.slug,
+                if run.is_open() { "open" } else { "closed" },
+                run.anchor.goal
+            )?;
+            evaluator
+                .not_done(run)?
+                .iter()
+                .try_for_each(|criterion| writeln!(facts, "  not done: {}", criterion.spec.describe()))?;
+        }
+        Ok(Section::new("results of gates and runs, measured by the tool", facts))
+    }
+}
+
+fn describe_run(run: &Run) -> Section {
+    let notes = run.records.iter().filter_map(|record| {
+        if let Body::Claim(claim) = &record.body { Some(format!("\nclaim: {}", claim.note)) } else { None }
+    });
+    let text = format!(
+        "goal: {}\nplan: {}{}",
+        run.anchor.goal,
+        run.anchor.plan.as_deref().unwrap_or("none"),
+        notes.collect::<String>()
+    );
+    Section::new("the author's goal, plan and unproven claims", text)
+}
+
+fn reports(cases: Vec<Case>, decisions: Vec<Decision>) -> Vec<CaseReport> {
+    cases
+        .into_iter()
+        .zip(decisions)
+        .map(|(case, decision)| CaseReport {
+            gate: case.gate,
+            path: case.target,
+            paths: case.paths,
+            decision,
+        })
+        .collect()
+}

@@ -1,0 +1,253 @@
+//! What a person decides about gates: assent clauses, overrules, and changes to the policy.
+
+use anyhow::Result;
+
+use super::in_force::Replacement;
+use super::{Evaluator, InForce, Scope};
+use crate::assent::{self, Purpose, Request};
+use crate::model::clause::{Clause, Layer};
+use crate::model::console::Question;
+use crate::model::content::{Change, Snapshot, Source};
+use crate::model::id::Oid;
+use crate::model::policy::{Gate, Transport};
+use crate::model::record::Matter;
+use crate::model::report::{Decision, Detail, State};
+use crate::model::text;
+use crate::project::Project;
+
+/// What `assent --overrule` and `--policy` are about unless told: what is staged, else the worktree.
+pub fn likely_snapshot(project: &Project) -> Result<Snapshot> {
+    let head = project.repo.tree_of(project.repo.head()?)?;
+    project
+        .workspace
+        .staged()
+        .ok()
+        .filter(|staged| staged.tree != head)
+        .map_or_else(|| project.workspace.worktree(), Ok)
+}
+
+impl Evaluator<'_> {
+    pub(super) fn decide_assent(&self, gate: &InForce, may_ask: bool) -> Result<Decision> {
+        let (desk, changes) = (self.project.desk(), self.target_changes(gate)?);
+        let subject = self.change_subject(Matter::Change, gate, &changes)?;
+        let standing = || assent::standing(&self.project.ledger, &self.scope.belief, Matter::Change, subject);
+        let mut decision = if changes.is_empty() {
+            Some(Decision::new(State::Skipped, "no target changed"))
+        } else {
+            standing()?
+        };
+        match (self.scope.asking, &decision) {
+            (Some(asking), None) if may_ask => {
+                desk.ask(&self.change_request(gate, asking.occasion)?, asking.patience)?;
+                decision = standing()?;
+            }
+            (Some(asking), Some(_)) => desk.withdraw(&self.slot(gate, asking.occasion)),
+            _ => {}
+        }
+        let details =
+            || changes.iter().map(|change| Detail::new(&change.path, None, change.verb())).collect();
+        let decision = decision.unwrap_or_else(|| {
+            Decision::new(State::Pending, format!("waits for a person: {}", clause_of(gate)))
+        });
+        if matches!(decision.state, State::Passed | State::Skipped) {
+            return Ok(decision);
+        }
+        let mut next = assent::how_to_answer(transport(gate), &self.naming_arguments()?);
+        if !self.scope.belief.is_local() {
+            next += ", signs with a key that `trust` allows assent, and runs `git anchors sync`";
+        }
+        Ok(decision.with_details(details()).with_next(next))
+    }
+
+    /// The question of an assent gate about the current change.
+    pub fn change_request(&self, gate: &InForce, occasion: &str) -> Result<Request> {
+        self.request(
+            Matter::Change,
+            gate,
+            self.slot(gate, occasion),
+            format!("Assent to {}", gate.name),
+            clause_of(gate),
+            None,
+        )
+    }
+
+    pub fn overrule_request(&self, gate: &InForce, reason: &str) -> Result<Request> {
+        let clause = format!("This change may pass although the gate does not hold. Reason: {reason}");
+        self.request(
+            Matter::Overrule,
+            gate,
+            self.slot(gate, "overrule"),
+            format!("Overrule {}", gate.name),
+            clause,
+            Some(reason),
+        )
+    }
+
+    /// One question about all the gates that the change alters or removes, and that are not accepted yet.
+    pub fn policy_request(&self, gates: &[InForce]) -> Result<Option<Request>> {
+        let (mut subjects, mut shown) = (Vec::new(), String::new());
+        for gate in gates {
+            let Some(subject) =
+                self.policy_subject(gate)?.filter(|_| matches!(self.accepted_change(gate), Ok(None)))
+            else {
+                continue;
+            };
+            let spell = |gate: &Gate| serde_yaml::to_string(&gate.definition);
+            let new =
+                if let Some(Replacement::By(new)) = &gate.replaced { spell(new)? } else { String::new() };
+            let diff = similar::TextDiff::from_lines(spell(gate)?, new)
+                .unified_diff()
+                .context_radius(99)
+                .header(&gate.name, &gate.name)
+                .to_string();
+            shown += &if diff.is_empty() {
+                format!("{}: the settings that it uses have changed\n", gate.name)
+            } else {
+                diff
+            };
+            subjects.push((subject, gate.name.clone()));
+        }
+        let mut changes = self.diff(self.project.repo.tree_of(self.scope.base)?)?.to_vec();
+        changes.retain(|change| crate::model::policy::is_policy_file(&change.path));
+        let clause = "These gates may be changed or removed.".to_owned();
+        let question = Question {
+            title: "Accept a change to the policy".to_owned(),
+            clause,
+            shown: shown + &self.project.repo.patch(&changes)?,
+            reason: None,
+        };
+        let slot = self.project.desk().slot("policy", &());
+        Ok((!subjects.is_empty()).then(|| Request {
+            slot,
+            question,
+            purpose: Purpose::Assent { on: Matter::Policy, subjects, paths: Vec::new() },
+            transport: Transport::Cli,
+        }))
+    }
+
+    /// Whether a person, or the forge, accepted that the change alters or removes this gate.
+    pub(super) fn accepted_change(&self, gate: &InForce) -> Result<Option<Decision>> {
+        let Some(subject) = self.policy_subject(gate)? else { return Ok(None) };
+        if self.scope.accept_policy {
+            return Ok(Some(Decision::new(State::Overruled, "its change is accepted by --accept-policy")));
+        }
+        let accepted = self.allowed(Matter::Policy, subject)?;
+        Ok(accepted
+            .map(|decision| Decision { summary: format!("its change was {}", decision.summary), ..decision }))
+    }
+
+    /// A gate that does not hold reads `overruled` if a person allowed this change; else it says how one can.
+    pub(super) fn way_past(&self, gate: &InForce, decision: Decision) -> Result<Decision> {
+        let subject = self.change_subject(Matter::Overrule, gate, &self.target_changes(gate)?)?;
+        if let Some(overruled) = self.allowed(Matter::Overrule, subject)? {
+            return Ok(Decision {
+                subjects: [overruled.subjects.clone(), decision.subjects].concat(),
+                ..overruled
+            });
+        }
+        let name = text::shell_word(&gate.name);
+        let next = if gate.replaced.is_some() && !self.scope.belief.is_local() {
+            format!(
+                "The change alters or removes {name}. Once a person has approved that: git anchors verify --accept-policy"
+            )
+        } else if gate.replaced.is_some() {
+            format!(
+                "The change alters or removes {name}. A person can accept that: git anchors assent --policy{}",
+                self.naming_arguments()?
+            )
+        } else if decision.next.is_some() || !self.scope.belief.may_count(Layer::Assent) {
+            return Ok(decision);
+        } else if gate.fix.is_some() && self.scope.snapshot.commit().is_none() {
+            format!(
+                "Repair it: git anchors fix{}",
+                if self.scope.snapshot.source == Source::Index { " --staged" } else { "" }
+            )
+        } else {
+            format!(
+                "A person can allow this content: git anchors assent --overrule {name} --reason TEXT{}",
+                self.naming_arguments()?
+            )
+        };
+        Ok(decision.with_next(next))
+    }
+
+    fn allowed(&self, on: Matter, subject: Oid) -> Result<Option<Decision>> {
+        let standing = assent::standing(&self.project.ledger, &self.scope.belief, on, subject)?;
+        Ok(standing
+            .filter(|decision| decision.state == State::Passed)
+            .map(|decision| Decision { state: State::Overruled, ..decision }))
+    }
+
+    fn request(
+        &self,
+        on: Matter,
+        gate: &InForce,
+        slot: String,
+        title: String,
+        clause: String,
+        reason: Option<&str>,
+    ) -> Result<Request> {
+        let changes = self.target_changes(gate)?;
+        let subjects = vec![(self.change_subject(on, gate, &changes)?, gate.name.clone())];
+        let question = Question {
+            title,
+            clause,
+            shown: self.project.repo.patch(&changes)?,
+            reason: reason.map(str::to_owned),
+        };
+        let paths = changes.into_iter().take(200).map(|change| change.path).collect();
+        Ok(Request {
+            slot,
+            question,
+            purpose: Purpose::Assent { on, subjects, paths },
+            transport: transport(gate),
+        })
+    }
+
+    /// The targets' blobs before and after, so that an answer survives a rebase and fits nothing else.
+    fn change_subject(&self, on: Matter, gate: &InForce, changes: &[Change]) -> Result<Oid> {
+        assent::subject(&self.project.repo, on, &(gate.digest, changes))
+    }
+
+    fn policy_subject(&self, gate: &InForce) -> Result<Option<Oid>> {
+        let new = |replaced: &Replacement| {
+            if let Replacement::By(new) = replaced { Some(new.digest) } else { None }
+        };
+        gate.replaced
+            .as_ref()
+            .map(|replaced| {
+                assent::subject(&self.project.repo, Matter::Policy, &(gate.digest, new(replaced)))
+            })
+            .transpose()
+    }
+
+    fn slot(&self, gate: &InForce, occasion: &str) -> String {
+        self.project.desk().slot(occasion, &(gate.digest, self.scope.snapshot.commit()))
+    }
+
+    /// The flags with which `assent` looks at this very change.
+    fn naming_arguments(&self) -> Result<String> {
+        let Scope { snapshot, base, .. } = *self.scope;
+        let is_likely = || likely_snapshot(self.project).is_ok_and(|likely| likely.tree == snapshot.tree);
+        let which = match snapshot.source {
+            Source::Commit(commit) => format!(" --rev {}", commit.short()),
+            _ if is_likely() => String::new(),
+            Source::Index => " --staged".to_owned(),
+            Source::Worktree => " --worktree".to_owned(),
+        };
+        let usual = Scope::of(self.project, snapshot)?.base;
+        Ok(which
+            + &base
+                .filter(|_| base != usual)
+                .map(|base| format!(" --base {}", base.short()))
+                .unwrap_or_default())
+    }
+}
+
+fn clause_of(gate: &Gate) -> String {
+    if let Some(Clause::Assent(clause)) = &gate.clause { clause.clone() } else { String::new() }
+}
+
+fn transport(gate: &InForce) -> Transport {
+    gate.policy.transport.unwrap_or(Transport::Cli)
+}

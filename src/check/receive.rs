@@ -1,0 +1,52 @@
+//! Enforcement on a server, which runs none of the pushed code.
+
+use anyhow::Result;
+
+use super::push::scope_of;
+use super::{Selection, check};
+use crate::ledger;
+use crate::model::policy::Stage;
+use crate::model::push::PushedRef;
+use crate::model::report::{Occasion, PushReport, RefReport};
+use crate::model::trust::Belief;
+use crate::project::Project;
+
+pub fn pre_receive(project: &Project, refs: &[PushedRef]) -> Result<PushReport> {
+    let mut report = PushReport::default();
+    let trust_at = |commit| {
+        project
+            .policies
+            .in_commit(commit)
+            .ok()
+            .flatten()
+            .map(|policy| policy.trust.clone())
+            .unwrap_or_default()
+    };
+    for pushed in refs {
+        let name = pushed.name.clone();
+        if name.starts_with(ledger::REFS) {
+            let trust = project.upstream.policy().map(|policy| policy.trust.clone()).unwrap_or_default();
+            let objection = ledger::check_update(&project.repo, pushed.old, pushed.new, &trust)?;
+            report.refs.extend(objection.is_some().then_some(RefReport { name, check: None, objection }));
+        } else if let Some(mut scope) = scope_of(project, pushed)?.filter(|_| pushed.holds_code()) {
+            (scope.fresh, scope.belief) = (true, Belief::Signed(trust_at(scope.rules)));
+            let selection = Selection {
+                stages: vec![Stage::Commit, Stage::Push],
+                without_commands: true,
+                policy_optional: true,
+                ..Selection::default()
+            };
+            let mut check = check(project, &scope, &selection, Occasion::Push)?;
+            // A draft may be pushed before it is judged, though not to a protected branch.
+            let is_protected = name
+                .strip_prefix("refs/heads/")
+                .map(|branch| project.upstream.is_protected(branch))
+                .transpose()?;
+            for gate in check.gates.iter_mut().filter(|_| is_protected == Some(false)) {
+                gate.blocks &= gate.decision.state != crate::model::report::State::Pending;
+            }
+            report.refs.push(RefReport { name, check: Some(check), objection: None });
+        }
+    }
+    Ok(report)
+}

@@ -1,0 +1,101 @@
+//! What one check is about: a snapshot, and what it is compared with.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::assent::Patience;
+use crate::model::content::{Snapshot, Source};
+use crate::model::id::{Digest, Oid};
+use crate::model::trust::Belief;
+use crate::project::Project;
+
+#[derive(Clone)]
+pub struct Scope {
+    pub snapshot: Snapshot,
+    /// The commit itself, or those that the snapshot would have as parents.
+    pub heads: Vec<Oid>,
+    pub base: Option<Oid>,
+    /// The commit whose gates bind the change: the base, or in `verify` the tip that it is to join.
+    pub rules: Option<Oid>,
+    /// What "changed" is measured from: the base, or at a commit HEAD.
+    pub changed_from: Option<Oid>,
+    pub all_files: bool,
+    pub fresh: bool,
+    pub message: Option<PathBuf>,
+    pub belief: Belief,
+    /// Verdicts that this process got from the judge itself.
+    pub own: Vec<Digest>,
+    /// `None` only reports what a person has yet to answer.
+    pub asking: Option<Asking>,
+    /// The forge's approval stands in for `assent --policy`.
+    pub accept_policy: bool,
+    /// Execute a closed run's commands; `Some(true)` without asking.
+    pub prove: Option<bool>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Asking {
+    /// Keeps the requests of a commit, a push and an action apart.
+    pub occasion: &'static str,
+    pub patience: Patience,
+}
+
+impl Scope {
+    /// Against the nearest protected branch; without one, against where the current run began or HEAD.
+    pub fn of(project: &Project, snapshot: Snapshot) -> Result<Self> {
+        let heads = heads_of(project, snapshot)?;
+        let base = match (project.upstream.base(&heads)?, snapshot.commit()) {
+            (Some(base), _) => Some(base),
+            (None, commit) => {
+                let began = project
+                    .current_run()?
+                    .and_then(|run| run.anchor.head)
+                    .filter(|head| project.repo.has(*head));
+                let from = began.or(project.repo.head()?);
+                from.map(|from| project.repo.merge_base(from, &heads))
+                    .transpose()?
+                    .flatten()
+                    .filter(|base| Some(*base) != commit)
+            }
+        };
+        Ok(Self::new(snapshot, heads, base))
+    }
+
+    /// Against where the snapshot left `tip`.
+    pub fn against(project: &Project, snapshot: Snapshot, tip: Oid) -> Result<Self> {
+        let heads = heads_of(project, snapshot)?;
+        let base = project.repo.merge_base(tip, &heads)?.unwrap_or(tip);
+        Ok(Self::new(snapshot, heads, Some(base)))
+    }
+
+    pub fn new(snapshot: Snapshot, heads: Vec<Oid>, base: Option<Oid>) -> Self {
+        Self {
+            snapshot,
+            changed_from: if snapshot.source == Source::Index { heads.first().copied() } else { base },
+            heads,
+            base,
+            rules: base,
+            all_files: false,
+            fresh: false,
+            message: None,
+            belief: Belief::Local,
+            own: Vec::new(),
+            asking: None,
+            accept_policy: false,
+            prove: None,
+        }
+    }
+
+    #[must_use]
+    pub fn asking(self, occasion: &'static str, patience: Patience) -> Self {
+        Self { asking: Some(Asking { occasion, patience }), ..self }
+    }
+}
+
+fn heads_of(project: &Project, snapshot: Snapshot) -> Result<Vec<Oid>> {
+    Ok(match snapshot.commit() {
+        Some(commit) => vec![commit],
+        None => project.repo.head()?.into_iter().chain(project.repo.merge_heads()).collect(),
+    })
+}

@@ -1,0 +1,50 @@
+use anyhow::Result;
+
+use super::input;
+use crate::model::document::Text;
+use crate::model::report::RunReport;
+use crate::model::run::{AnchorBody, CriterionSpec};
+use crate::project::Project;
+use crate::runs;
+
+/// Start a run: freeze its goal and its criteria
+///
+/// Without `--goal`, the body is read from stdin as JSON or YAML.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  echo '{goal: Refund once, criteria: [{text: Tests pass, run: make test}]}' | git anchors anchor refund"
+)]
+pub struct Args {
+    /// A short name for the run
+    slug: String,
+    /// What the work is for
+    #[arg(long)]
+    goal: Option<String>,
+    /// Something that a validator must prove (repeatable)
+    #[arg(long, requires = "goal")]
+    criterion: Vec<String>,
+    /// A criterion that this command proves (repeatable)
+    #[arg(long, requires = "goal", value_name = "CMD")]
+    run: Vec<String>,
+}
+
+pub fn run(project: &Project, args: Args) -> Result<RunReport> {
+    let slug = args.slug.parse()?;
+    let described = args
+        .criterion
+        .into_iter()
+        .map(|text| CriterionSpec { text: Some(Text(text)), ..CriterionSpec::default() });
+    let frozen =
+        args.run.into_iter().map(|run| CriterionSpec { run: Some(Text(run)), ..CriterionSpec::default() });
+    let body = match args.goal {
+        Some(goal) => AnchorBody {
+            goal: Text(goal),
+            criteria: described.chain(frozen).collect(),
+            ..AnchorBody::default()
+        },
+        None => {
+            input::body("{goal: TEXT, criteria: [{text: TEXT, run: CMD}]}; or use --goal and --criterion")?
+        }
+    };
+    runs::anchor(project, &slug, body)
+}

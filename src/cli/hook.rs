@@ -1,0 +1,150 @@
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+
+use super::{Answer, input, shown};
+use crate::assent::Patience;
+use crate::check::{self, Scope, Selection};
+use crate::install::Agent;
+use crate::model::policy::Stage;
+use crate::model::push::PushedRef;
+use crate::model::refusal::{Exit, Kind};
+use crate::model::report::{CheckReport, EarlierHookFailed, Occasion};
+use crate::model::text;
+use crate::project::Project;
+use crate::system::process::file_with;
+use crate::{agent, ui};
+
+const MAX_STDIN_BYTES: usize = 64 << 20;
+
+/// What git's and coding agents' hooks call
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  git anchors hook pre-push -- \"$@\"\n  git anchors hook agent claude")]
+pub struct Args {
+    /// The hook
+    name: Name,
+    /// What git passed to the hook, or the agent: claude, codex or gemini
+    arguments: Vec<OsString>,
+    /// A hook to run first, with the same arguments and input, if it is there
+    #[arg(long, value_name = "FILE", hide = true)]
+    after: Option<PathBuf>,
+    /// The shell script that calls us, whose other lines are to run first
+    #[arg(long, value_name = "FILE", hide = true)]
+    around: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Name {
+    PreCommit,
+    PreMergeCommit,
+    CommitMsg,
+    PrePush,
+    PreReceive,
+    Agent,
+}
+
+pub fn run(project: &Project, args: Args) -> Answer {
+    let input = if matches!(args.name, Name::PrePush | Name::PreReceive) {
+        input::stdin(MAX_STDIN_BYTES)?
+    } else {
+        Vec::new()
+    };
+    if let Some(failed) = run_earlier(&args, &input)? {
+        return shown(Ok(failed));
+    }
+    let missing = || {
+        Kind::Usage
+            .because("the hook was not given git's arguments")
+            .suggest("pass them on: git anchors hook NAME -- \"$@\"")
+    };
+    let first = args.arguments.into_iter().next().ok_or_else(missing);
+    match args.name {
+        Name::PreCommit | Name::PreMergeCommit => shown(before_commit(project, args.name == Name::PreCommit)),
+        Name::CommitMsg => shown(on_message(project, &PathBuf::from(first?))),
+        Name::PrePush => shown(check::push::pre_push(
+            project,
+            &first?.to_string_lossy(),
+            &PushedRef::from_pre_push(&input)?,
+        )),
+        Name::PreReceive => {
+            shown(check::receive::pre_receive(project, &PushedRef::from_pre_receive(&input)?))
+        }
+        Name::Agent => Err(Kind::Usage
+            .because("that is no agent")
+            .suggest("run exactly: git anchors hook agent claude|codex|gemini")
+            .into()),
+    }
+}
+
+/// Git does not read the index again after the hook of a clean merge, so nothing is fixed there.
+fn before_commit(project: &Project, may_fix: bool) -> Result<CheckReport> {
+    let selection = Selection::of_hook(Stage::Commit);
+    let mut scope = Scope::of(project, project.workspace.staged()?)?;
+    if may_fix {
+        let fixes = check::fix::fix(project, &scope, &selection, true)?;
+        for (paths, what) in [
+            (&fixes.fixed, "fixed"),
+            (&fixes.conflicts, "not fixed, since that conflicts with unstaged edits:"),
+        ] {
+            if !paths.is_empty() {
+                project.console.notice(&format!("{what} {}", text::list(paths, 10)));
+                scope.snapshot = project.workspace.staged()?;
+            }
+        }
+    }
+    check::check(project, &scope.asking("commit", Patience::Unlimited), &selection, Occasion::Commit)
+}
+
+fn on_message(project: &Project, file: &std::path::Path) -> Result<CheckReport> {
+    let scope = Scope {
+        message: Some(std::path::absolute(file)?),
+        ..Scope::of(project, project.workspace.staged()?)?
+    };
+    check::check(
+        project,
+        &scope.asking("commit", Patience::Unlimited),
+        &Selection::of_hook(Stage::Message),
+        Occasion::Commit,
+    )
+}
+
+fn run_earlier(args: &Args, input: &[u8]) -> Result<Option<EarlierHookFailed>> {
+    use std::os::unix::fs::PermissionsExt;
+    let after = args
+        .after
+        .as_ref()
+        .filter(|file| file.metadata().is_ok_and(|found| found.permissions().mode() & 0o111 != 0));
+    let Some(file) = after.or(args.around.as_ref()) else { return Ok(None) };
+    let mut shell = std::process::Command::new("/bin/sh");
+    // Like git, the shell also starts a script that has no `#!` line.
+    shell
+        .args(if after.is_some() { &["-c", "\"$0\" \"$@\""][..] } else { &["-e"] })
+        .arg(file)
+        .args(&args.arguments);
+    let status = shell
+        .env("ANCHORS_INSIDE", file)
+        .stdin(file_with(input)?)
+        .status()
+        .with_context(|| format!("cannot start {}", file.display()))?;
+    Ok((!status.success())
+        .then(|| EarlierHookFailed { hook: file.display().to_string(), exit: status.code() }))
+}
+
+/// An agent's call is told apart before any parsing, since an exit code of the parser's would be a verdict.
+pub fn agent_named(arguments: &[OsString]) -> Option<Agent> {
+    match arguments {
+        [hook, agent, name] if hook == "hook" && agent == "agent" => {
+            Agent::from_str(name.to_str()?, false).ok()
+        }
+        _ => None,
+    }
+}
+
+pub fn answer_agent(agent: Agent) -> Exit {
+    if let Some(reply) = agent::answer(agent, &input::stdin(MAX_STDIN_BYTES).unwrap_or_default()) {
+        ui::print_protocol(&reply);
+    }
+    Exit::Yes
+}

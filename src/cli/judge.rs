@@ -1,0 +1,132 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Answer, input, shown};
+use crate::check::judge::Hearing;
+use crate::check::{InForce, Scope, Selection, in_force};
+use crate::judgment::{self, Example, Judge};
+use crate::model::clause::Builtin;
+use crate::model::policy::Policy;
+use crate::model::record::FindingStep;
+use crate::model::refusal::Kind;
+use crate::model::report::{CalibrationReport, JudgeReport, PlainReport, State};
+use crate::project::{Policies, Project};
+use crate::{reviews, runs};
+
+/// Ask the configured model for the verdicts that are missing
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  git anchors judge --dry-run\n  git anchors judge docs/api.md --gate spellcheck"
+)]
+pub struct Args {
+    /// Only these files or folders, changed or not
+    paths: Vec<PathBuf>,
+    /// Only this gate (repeatable)
+    #[arg(long)]
+    gate: Vec<String>,
+    /// Also judge this run's criteria, within its budget
+    #[arg(long, value_name = "SLUG")]
+    run: Option<String>,
+    #[command(flatten)]
+    content: input::Content,
+    /// Take every target, changed or not
+    #[arg(long)]
+    all_files: bool,
+    /// Show what would be sent and its likely cost, and send nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Record your own verdict instead: a fail counts, and a pass is only shown
+    #[arg(long, value_parser = ["pass", "fail"], requires_all = ["reason", "gate", "paths"], conflicts_with = "dry_run")]
+    verdict: Option<String>,
+    /// The reason for `--verdict`
+    #[arg(long, value_name = "TEXT", requires = "verdict")]
+    reason: Option<String>,
+    /// Score the judge on labelled examples
+    #[arg(long, conflicts_with_all = ["paths", "run", "verdict", "dry_run"])]
+    calibrate: bool,
+    /// Your own examples for `--calibrate`, beside the built-in ones
+    #[arg(long, value_name = "FILE", requires = "calibrate")]
+    examples: Option<PathBuf>,
+    /// Print a built-in gate's rubric
+    #[arg(long, value_name = "GATE")]
+    rubric: Option<Builtin>,
+}
+
+pub fn run(project: &Project, args: &Args) -> Answer {
+    if let Some(builtin) = args.rubric {
+        return shown(Ok(PlainReport { text: judgment::rubric_text(builtin).to_owned() }));
+    }
+    // The judge is always the user's own choice, whichever commit is judged.
+    let policy = project.policies.on_disk()?.ok_or_else(Policies::missing)?;
+    if args.calibrate {
+        return shown(calibrate(project, &policy, args));
+    }
+    let paths = input::paths(project, &args.paths)?;
+    let scope = Scope {
+        all_files: args.all_files || !paths.is_empty(),
+        ..args.content.scope(project, || project.workspace.worktree())?
+    };
+    for path in &paths {
+        let refusal = || {
+            Kind::NotATarget
+                .because(format!("{path} does not exist, or git ignores it"))
+                .suggest("what git ignores is never sent")
+        };
+        project.repo.entry(scope.snapshot.tree, path)?.ok_or_else(refusal)?;
+    }
+    let run = args
+        .run
+        .as_deref()
+        .map_or_else(|| project.current_run(), |name| Ok(Some(project.find_run(name)?.0)))?;
+    let named = run.as_ref().filter(|_| args.run.is_some());
+    let criteria =
+        named.map(|run| runs::judged_gates(project, run, &scope, &policy)).transpose()?.unwrap_or_default();
+    let mut gates: Vec<InForce> = in_force(project, &scope, &Selection::new(&Selection::ALL, &args.gate))?;
+    gates.retain(|gate| gate.judgment().is_some());
+    gates.extend(criteria.iter().map(|(_, gate)| gate.clone()));
+    let hearing = Hearing {
+        project,
+        scope: &scope,
+        gates: &gates,
+        paths: &paths,
+        run: run.as_ref(),
+        runs_no_code: args.content.rev.is_some(),
+    };
+    if let Some((verdict, reason)) = args.verdict.as_ref().zip(args.reason.as_ref()) {
+        return shown(hearing.record_verdict(verdict == "pass", reason));
+    }
+    if args.dry_run {
+        return shown(hearing.dry_run(&policy));
+    }
+    let (report, _) = hearing.judge(&policy)?;
+    named.map(|run| runs::judge_criteria(project, run, &scope, criteria)).transpose()?;
+    end_findings(project, &scope, &report)?;
+    shown(Ok(report))
+}
+
+fn end_findings(project: &Project, scope: &Scope, report: &JudgeReport) -> Result<()> {
+    let passed = report.verdicts.iter().filter(|verdict| verdict.decision.state == State::Passed);
+    let ended: Vec<_> = passed.map(|verdict| (verdict.gate.as_str(), verdict.paths.as_slice())).collect();
+    reviews::end_judged(project, scope.snapshot.tree, FindingStep::Passed, &ended)
+}
+
+fn calibrate(project: &Project, policy: &Policy, args: &Args) -> Result<CalibrationReport> {
+    let mut examples = Example::builtin()?;
+    if let Some(file) = &args.examples {
+        let unreadable = |error| {
+            Kind::Usage.because(format!("cannot read {}: {error}", file.display())).suggest("check the path")
+        };
+        examples.extend(Example::parse(&file.to_string_lossy(), &std::fs::read(file).map_err(unreadable)?)?);
+    }
+    if let Some(name) = args.gate.iter().find(|name| examples.iter().all(|example| example.gate != **name)) {
+        return Err(Kind::UnknownGate
+            .because(format!("there are no examples for `{name}`"))
+            .suggest("give some with --examples FILE")
+            .into());
+    }
+    examples.retain(|example| args.gate.is_empty() || args.gate.contains(&example.gate));
+    let judge = Judge::new(&project.repo, policy, 0.0)?;
+    judge.require_ready()?;
+    judgment::calibrate(&judge, policy, &examples, &*project.console)
+}

@@ -1,0 +1,238 @@
+//! The command line: one file for each command.
+
+mod input;
+
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches};
+
+use crate::model::actor::Actor;
+use crate::model::refusal::{Exit, Kind, Refusal};
+use crate::project::Project;
+use crate::ui::{Format, Output, Shown, Terminal};
+
+/// Gates, runs and reviews for git: nothing passes without proof tied to the exact content
+#[derive(clap::Parser)]
+#[command(name = "git-anchors", bin_name = "git anchors", version, max_term_width = 110)]
+#[command(after_help = "Exits: 0 yes, 1 no, 2 refused, 3 could not decide.\nStart with: git anchors init")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON envelope
+    #[arg(long, global = true, conflicts_with = "text", help_heading = "Global options")]
+    json: bool,
+    /// Print text, even where the envelope is the default
+    #[arg(long, global = true, help_heading = "Global options")]
+    text: bool,
+    /// Who is acting: `human:NAME` or `agent:VENDOR/MODEL` (default: `$ANCHORS_BY`)
+    #[arg(long, global = true, value_name = "WHO", help_heading = "Global options")]
+    by: Option<Actor>,
+}
+
+mod act;
+mod amend;
+mod anchor;
+mod assent;
+mod check;
+mod claim;
+mod close;
+mod completions;
+mod dismiss;
+mod doctor;
+mod evidence;
+mod fail;
+mod findings;
+mod fix;
+mod hook;
+mod init;
+mod judge;
+mod log;
+mod man;
+mod map;
+mod prove;
+mod redact;
+mod resolve;
+mod review;
+mod schema;
+mod serve;
+mod set;
+mod status;
+mod sync;
+mod uninstall;
+mod validate;
+mod verify;
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Init(init::Args),
+    Check(check::Args),
+    Fix(fix::Args),
+    Verify(verify::Args),
+    Doctor(doctor::Args),
+    Uninstall(uninstall::Args),
+    Anchor(anchor::Args),
+    Claim(claim::Args),
+    Amend(amend::Args),
+    Validate(validate::Args),
+    Evidence(evidence::Args),
+    Fail(fail::Args),
+    Set(set::Args),
+    Status(status::Args),
+    Close(close::Args),
+    Prove(prove::Args),
+    Review(review::Args),
+    Findings(findings::Args),
+    Resolve(resolve::Args),
+    Dismiss(dismiss::Args),
+    Map(map::Args),
+    Judge(judge::Args),
+    Assent(assent::Args),
+    Act(act::Args),
+    Serve(serve::Args),
+    Sync(sync::Args),
+    Log(log::Args),
+    Redact(redact::Args),
+    Hook(hook::Args),
+    Completions(completions::Args),
+    Man(man::Args),
+    Schema(schema::Args),
+}
+
+/// Agents drive these, so they answer with an envelope unless a terminal is looking.
+const RUN_COMMANDS: [&str; 10] =
+    ["anchor", "claim", "amend", "validate", "evidence", "fail", "set", "status", "close", "prove"];
+
+type Answer = Result<Box<dyn Shown>>;
+
+fn shown(report: Result<impl Shown + 'static>) -> Answer {
+    Ok(Box::new(report?))
+}
+
+pub fn main() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    let exit = if let Some(agent) = hook::agent_named(&arguments[1..]) {
+        hook::answer_agent(agent)
+    } else {
+        match Cli::command()
+            .try_get_matches_from(&arguments)
+            .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)))
+        {
+            Ok((cli, matches)) => {
+                answer(output(matches.subcommand_name().unwrap_or_default(), cli.json, cli.text), cli)
+            }
+            Err(error) => misused(&error, &arguments[1..]),
+        }
+    };
+    ExitCode::from(exit.code())
+}
+
+/// The definition of the command line, from which its manuals are generated.
+pub fn definition() -> clap::Command {
+    Cli::command()
+}
+
+fn output(command: &str, json: bool, text: bool) -> Output {
+    let format = match command {
+        _ if json || (RUN_COMMANDS.contains(&command) && !text && !std::io::stdout().is_terminal()) => {
+            Format::Json
+        }
+        "hook" => Format::Hook,
+        _ => Format::Text,
+    };
+    Output { format, command: command.to_owned() }
+}
+
+fn answer(output: Output, cli: Cli) -> Exit {
+    let mut project = None;
+    let answer = match cli.command {
+        Command::Completions(args) => shown(completions::run(&args)),
+        Command::Man(args) => shown(man::run(&args)),
+        Command::Schema(args) => shown(schema::run(&args)),
+        command => open(cli.by).and_then(|opened| dispatch(project.insert(opened), command, output.format)),
+    };
+    let exit = match answer {
+        Ok(report) => output.report(&*report, || project.as_ref()?.repo.program("GIT_PAGER").ok()),
+        Err(error) => output.refusal(&Refusal::from_error(&error)),
+    };
+    // Freeing a large index entry by entry would only delay the exit.
+    std::mem::forget(project);
+    exit
+}
+
+fn open(by: Option<Actor>) -> Result<Project> {
+    let invalid = |problem: String| {
+        Kind::Usage.because(format!("ANCHORS_BY is not valid: {problem}")).suggest("correct it, or unset it")
+    };
+    let from_environment = crate::system::variable("ANCHORS_BY")
+        .filter(|_| by.is_none())
+        .map(|by| by.parse().map_err(invalid))
+        .transpose()?;
+    let project = Project::open(Arc::new(Terminal::default()), by.or(from_environment))?;
+    Output::set_colour(project.repo.config("color.ui").as_deref());
+    Ok(project)
+}
+
+fn dispatch(project: &Project, command: Command, format: Format) -> Answer {
+    match command {
+        Command::Init(args) => shown(init::run(project, &args)),
+        Command::Check(args) => shown(check::run(project, &args)),
+        Command::Fix(args) => shown(fix::run(project, &args)),
+        Command::Verify(args) => shown(verify::run(project, &args)),
+        Command::Doctor(args) => shown(doctor::run(project, &args)),
+        Command::Uninstall(args) => shown(uninstall::run(project, &args)),
+        Command::Anchor(args) => shown(anchor::run(project, args)),
+        Command::Claim(args) => shown(claim::run(project, args)),
+        Command::Amend(args) => shown(amend::run(project, &args)),
+        Command::Validate(args) => shown(validate::run(project, args)),
+        Command::Evidence(args) => shown(evidence::run(project, &args)),
+        Command::Fail(args) => shown(fail::run(project, &args)),
+        Command::Set(args) => shown(set::run(project, &args)),
+        Command::Status(args) => status::run(project, &args),
+        Command::Close(args) => shown(close::run(project, &args)),
+        Command::Prove(args) => shown(prove::run(project, &args)),
+        Command::Review(args) => review::run(project, &args, format),
+        Command::Findings(args) => shown(findings::run(project, &args)),
+        Command::Resolve(args) => shown(resolve::run(project, &args)),
+        Command::Dismiss(args) => shown(dismiss::run(project, &args)),
+        Command::Map(args) => map::run(project, &args),
+        Command::Judge(args) => judge::run(project, &args),
+        Command::Assent(args) => shown(assent::run(project, &args)),
+        Command::Act(args) => shown(act::run(project, &args, format)),
+        Command::Serve(args) => shown(serve::run(project, &args)),
+        Command::Sync(args) => shown(sync::run(project, &args)),
+        Command::Log(args) => shown(log::run(project, &args)),
+        Command::Redact(args) => shown(redact::run(project, &args)),
+        Command::Hook(args) => hook::run(project, args),
+        Command::Completions(_) | Command::Man(_) | Command::Schema(_) => {
+            unreachable!("these need no repository")
+        }
+    }
+}
+
+/// Help, the version, or a usage error, which gets an envelope like any other.
+fn misused(error: &clap::Error, arguments: &[OsString]) -> Exit {
+    let words: Vec<&str> =
+        arguments.iter().filter_map(|word| word.to_str()).take_while(|word| *word != "--").collect();
+    let definition = Cli::command();
+    let command =
+        words.iter().copied().find(|word| definition.find_subcommand(word).is_some()).unwrap_or_default();
+    let output = output(command, words.contains(&"--json"), words.contains(&"--text"));
+    if output.format != Format::Json || !error.use_stderr() {
+        let _ = error.print();
+        return if error.use_stderr() { Exit::Refused } else { Exit::Yes };
+    }
+    let said = error.render().to_string();
+    let message = crate::model::text::one_line(
+        said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "),
+    );
+    let tips = said.lines().filter_map(|line| line.trim().strip_prefix("tip: "));
+    output.refusal(
+        &tips
+            .fold(Kind::Usage.because(message), Refusal::suggest)
+            .suggest(format!("see: git anchors help {command}").trim_end()),
+    )
+}

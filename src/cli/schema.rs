@@ -1,0 +1,13 @@
+use anyhow::Result;
+
+use crate::model::policy::PolicySpec;
+use crate::model::report::PlainReport;
+
+/// Print the policy's JSON Schema
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  git anchors schema > anchors.schema.json")]
+pub struct Args {}
+
+pub fn run(_: &Args) -> Result<PlainReport> {
+    Ok(PlainReport { text: serde_json::to_string_pretty(&schemars::schema_for!(PolicySpec))? + "\n" })
+}

@@ -1,0 +1,33 @@
+use anyhow::Result;
+
+use crate::model::refusal::Kind;
+use crate::model::report::RunReport;
+use crate::project::Project;
+use crate::runs;
+
+/// Write a criterion's custom field, which the policy's `fields` declares
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  git anchors set refund c1 ticket PAY-12")]
+pub struct Args {
+    /// The run
+    slug: String,
+    /// The criterion, such as c1
+    id: String,
+    /// The field, or FIELD=VALUE
+    field: String,
+    /// Its value
+    #[arg(allow_negative_numbers = true)]
+    value: Option<String>,
+}
+
+pub fn run(project: &Project, args: &Args) -> Result<RunReport> {
+    let pair = args
+        .value
+        .as_deref()
+        .map(|value| (args.field.as_str(), value))
+        .or_else(|| args.field.split_once('='));
+    let (field, value) = pair.ok_or_else(|| {
+        Kind::Usage.because("the field has no value").suggest("give FIELD VALUE, or FIELD=VALUE")
+    })?;
+    runs::set(project, &args.slug, &args.id, field, value)
+}

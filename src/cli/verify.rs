@@ -1,0 +1,59 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::check::{self, Scope, Selection, verify};
+use crate::model::report::{CheckReport, Occasion};
+use crate::project::Project;
+use crate::{reviews, system, ui};
+
+/// Decide the gates on a commit, believing only what runs here or is signed
+///
+/// This is the command for CI. It works in a plain or shallow clone, and fetches what it needs.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  git anchors verify --junit anchors.xml")]
+pub struct Args {
+    /// The commit
+    #[arg(default_value = "HEAD")]
+    rev: String,
+    /// What it is to join (default: from the CI event, else the default branch)
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// Only this gate (repeatable)
+    #[arg(long)]
+    gate: Vec<String>,
+    /// Accept that the change alters or removes gates, on the forge's approval
+    #[arg(long)]
+    accept_policy: bool,
+    /// Execute the commands of the closed run that a `closed_run` gate needs
+    #[arg(long)]
+    prove: bool,
+    /// Run a command that came from another clone without asking
+    #[arg(long)]
+    yes: bool,
+    /// Ask the judge for the verdicts that no trusted key has signed
+    #[arg(long)]
+    judge: bool,
+    /// Also write a report in `JUnit` XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+}
+
+pub fn run(project: &Project, args: &Args) -> Result<CheckReport> {
+    let scope = verify::scope(project, project.repo.resolve(&args.rev)?, args.base.as_deref())?;
+    let mut scope =
+        Scope { accept_policy: args.accept_policy, prove: args.prove.then_some(args.yes), ..scope };
+    let selection = Selection::new(&Selection::OF_VERIFY, &args.gate);
+    verify::fetch_ledger_if_needed(project, &scope, &selection, args.judge)?;
+    if args.judge {
+        scope.own = verify::judge(project, &scope, &selection)?;
+    }
+    let report = check::check(project, &scope, &selection, Occasion::Verify)?;
+    check::record(project, &[&report]);
+    let report = CheckReport { to_review: reviews::count(project, report.snapshot), ..report };
+    if let Some(file) = &args.junit {
+        system::replace_file(&std::path::absolute(file)?, ui::ci::junit(&report)?.as_bytes(), 0o644)?;
+    }
+    ui::ci::tell_github(&report)?;
+    Ok(report)
+}

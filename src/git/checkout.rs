@@ -1,0 +1,67 @@
+//! A folder of files and the index that describes it: the user's worktree, or the kept copy.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use gix::worktree::stack::state::{attributes, ignore};
+
+use super::Repo;
+use crate::model::id::Digest;
+use crate::system::store::Store;
+
+pub struct Checkout {
+    pub(super) repo: Rc<Repo>,
+    /// The repository's settings, applied to this folder.
+    pub(super) gix: gix::Repository,
+    pub(super) root: PathBuf,
+    pub(super) index: gix::index::File,
+    pub(super) cache: Store,
+}
+
+impl Checkout {
+    /// The worktree, with the index that git is about to commit.
+    pub fn of_worktree(repo: &Rc<Repo>) -> Result<Self> {
+        let index =
+            std::env::var_os("GIT_INDEX_FILE").map_or_else(|| repo.git_dir.join("index"), PathBuf::from);
+        Self::in_place(repo, repo.root()?.join(index))
+    }
+
+    pub(super) fn in_place(repo: &Rc<Repo>, index: PathBuf) -> Result<Self> {
+        let name = Digest::of_bytes(repo.git_dir.as_os_str().as_encoded_bytes()).short();
+        Self::open(repo, repo.root()?, index, repo.cache().folder("worktrees").folder(&name))
+    }
+
+    pub(super) fn open(repo: &Rc<Repo>, root: &Path, index: PathBuf, cache: Store) -> Result<Self> {
+        let mut gix = repo.gix.clone();
+        gix.set_workdir(root.to_owned())?;
+        // Like git, leave the checksum to fsck.
+        let options = gix::index::decode::Options::default();
+        let index = gix::index::File::at_or_default(index, gix.object_hash(), true, options)
+            .context("cannot read the index")?;
+        Ok(Self { repo: repo.clone(), gix, root: root.to_owned(), index, cache })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn cache(&self) -> &Store {
+        &self.cache
+    }
+
+    /// The index that a gate's own git would read, if that is not this one, as in `git commit -a`.
+    pub fn ordinary_index(&self) -> Result<Option<Self>> {
+        let ordinary = self.repo.git_dir.join("index");
+        let is_this = self.index.path().canonicalize().map_or(true, |path| path == ordinary);
+        (!is_this).then(|| Self::in_place(&self.repo, ordinary)).transpose()
+    }
+
+    pub(super) fn filters(&self, source: attributes::Source) -> Result<gix::filter::Pipeline<'_>> {
+        Ok(gix::filter::Pipeline::new(&self.gix, self.gix.attributes_only(&self.index, source)?.detach())?)
+    }
+
+    pub(super) fn excludes(&self) -> Result<gix::AttributeStack<'_>> {
+        Ok(self.gix.excludes(&self.index, None, ignore::Source::WorktreeThenIdMappingIfNotSkipped)?)
+    }
+}

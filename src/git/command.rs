@@ -1,0 +1,135 @@
+//! Starting git, and keeping our repository away from the gits that gates start.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use anyhow::{Context, Result, bail};
+use bstr::ByteSlice;
+
+use super::Repo;
+use crate::system::process::file_with;
+
+/// What `git rev-parse --local-env-vars` lists, and what a hook is told about the commit being made.
+const LOCAL_VARIABLES: [&str; 20] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_CONFIG_COUNT",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_GRAFT_FILE",
+    "GIT_INDEX_FILE",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_PREFIX",
+    "GIT_SHALLOW_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_NAMESPACE",
+    "GIT_REFLOG_ACTION",
+    "GIT_AUTHOR_DATE",
+];
+
+pub fn clear_environment(command: &mut Command) {
+    for name in LOCAL_VARIABLES.iter().filter(|name| std::env::var_os(name).is_some()) {
+        command.env_remove(name);
+    }
+}
+
+/// How a command used git.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GitUse {
+    None,
+    Some,
+    /// It asked what is staged.
+    Staged,
+}
+
+/// A file in which every git below a command leaves a line.
+pub struct Trace(PathBuf);
+
+impl Trace {
+    pub fn new() -> Result<Self> {
+        let name = format!("git-anchors-{}.trace", crate::system::random_token()?);
+        Ok(Self(std::path::absolute(std::env::temp_dir().join(name))?))
+    }
+
+    pub fn attach(&self, command: &mut Command) {
+        command.env("GIT_TRACE2", &self.0).env("GIT_TRACE2_BRIEF", "1");
+    }
+
+    /// How git was used by the processes that worked below `root`, or in no repository at all.
+    pub fn read(self, root: &Path) -> GitUse {
+        let Ok(trace) = std::fs::read(&self.0) else { return GitUse::None };
+        let _ = std::fs::remove_file(&self.0);
+        let mut asked_for_staged = false;
+        for line in trace.lines() {
+            if line.starts_with(b"start ") {
+                asked_for_staged = line.fields().any(|word| matches!(word, b"--cached" | b"--staged"));
+            } else if asked_for_staged
+                && line.strip_prefix(b"worktree ") == Some(root.as_os_str().as_encoded_bytes())
+            {
+                return GitUse::Staged;
+            }
+        }
+        GitUse::Some
+    }
+}
+
+impl Repo {
+    pub(super) fn git<S: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = S>) -> Command {
+        let mut git = Command::new("git");
+        git.arg("--git-dir").arg(&self.git_dir).arg("--no-replace-objects");
+        if let Some(root) = &self.root {
+            git.arg("--work-tree").arg(root).current_dir(root);
+        }
+        git.args(arguments).stdin(Stdio::null()).env("LC_ALL", "C");
+        git
+    }
+
+    /// Changes the repository's own settings, with the arguments of `git config`.
+    pub fn configure(&self, arguments: &[&str]) -> Result<()> {
+        succeed(self.git(["config", "--local"]).args(arguments)).map(drop)
+    }
+
+    /// The program that git would use, for `GIT_PAGER` or `GIT_EDITOR`.
+    pub fn program(&self, variable: &str) -> Result<String> {
+        Ok(succeed(&mut self.git(["var", variable]))?.trim().to_str_lossy().into_owned())
+    }
+
+    /// Where git looks for hooks.
+    pub fn hooks_dir(&self) -> Result<PathBuf> {
+        let path = succeed(&mut self.git(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]))?;
+        Ok(path.trim_end().to_path_lossy().into_owned())
+    }
+}
+
+pub(super) fn attempt(git: &mut Command) -> Result<Output> {
+    git.output().context("cannot start git")
+}
+
+/// The command's stdout, or its stderr as the error.
+pub(super) fn succeed(git: &mut Command) -> Result<Vec<u8>> {
+    let output = attempt(git)?;
+    if !output.status.success() {
+        bail!("git failed: {}", complaint(&output));
+    }
+    Ok(output.stdout)
+}
+
+pub(super) fn feed(git: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
+    succeed(git.stdin(file_with(input).context("cannot write a temporary file")?))
+}
+
+pub(super) fn complaint(output: &Output) -> String {
+    let said = output.stderr.to_str_lossy();
+    let lines = said.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("hint:"));
+    match lines.take(4).collect::<Vec<_>>().join("; ") {
+        nothing if nothing.is_empty() => output.status.to_string(),
+        said => said,
+    }
+}

@@ -1,0 +1,154 @@
+//! The only code that touches gix or starts git.
+//!
+//! gix reads, since a hook has no time to start a process. git writes refs and talks to remotes.
+
+mod checkout;
+mod command;
+mod derive;
+mod history;
+mod index;
+mod objects;
+mod refs;
+mod remote;
+mod renames;
+mod scan;
+mod scratch;
+mod survey;
+mod text;
+mod tree;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::Result;
+
+pub use self::checkout::Checkout;
+pub use self::command::{GitUse, Trace, clear_environment};
+pub use self::refs::RefUpdate;
+pub use self::remote::Pushed;
+pub use self::scan::{Blobs, Scan};
+pub use self::scratch::Scratch;
+pub use self::survey::Moment;
+pub use self::text::LineDiff;
+use crate::model::id::Oid;
+use crate::model::path::RepoPath;
+use crate::model::refusal::Kind;
+use crate::system::store::Store;
+
+pub struct Repo {
+    gix: gix::Repository,
+    root: Option<PathBuf>,
+    git_dir: PathBuf,
+    common_dir: PathBuf,
+    /// Objects that were worked out here, and are written only if something is to refer to them.
+    unwritten: RefCell<HashMap<Oid, (gix::objs::Kind, Rc<Vec<u8>>)>>,
+    trees: RefCell<HashMap<Oid, Rc<Vec<u8>>>>,
+}
+
+impl Repo {
+    /// The repository that git itself would use here.
+    pub fn discover() -> Result<Rc<Self>> {
+        let gix = options().discover_with_environment_overrides(".").map_err(|error| {
+            Kind::NotARepository
+                .because(format!("no git repository can be opened here: {error}"))
+                .suggest("change to a repository, or create one with `git init`")
+        })?;
+        Self::new(gix)
+    }
+
+    /// The repository of a submodule, if it is checked out.
+    pub fn submodule(&self, path: &RepoPath) -> Option<Rc<Self>> {
+        let folder = self.root.as_ref()?.join(path.as_path());
+        Self::new(folder.join(".git").exists().then(|| options().open(folder).ok())??).ok()
+    }
+
+    fn new(gix: gix::Repository) -> Result<Rc<Self>> {
+        let root = gix.workdir().map(Path::canonicalize).transpose()?;
+        let (git_dir, common_dir) = (gix.git_dir().canonicalize()?, gix.common_dir().canonicalize()?);
+        let mut gix = gix;
+        gix.objects.ignore_replacements = true;
+        Ok(Rc::new(Self {
+            gix,
+            root,
+            git_dir,
+            common_dir,
+            unwritten: RefCell::default(),
+            trees: RefCell::default(),
+        }))
+    }
+
+    pub fn is_bare(&self) -> bool {
+        self.root.is_none()
+    }
+
+    /// The top of the worktree.
+    pub fn root(&self) -> Result<&Path> {
+        let refusal = || {
+            Kind::NotARepository
+                .because("this repository has no worktree")
+                .suggest("run the command in a clone")
+        };
+        Ok(self.root.as_deref().ok_or_else(refusal)?)
+    }
+
+    pub fn common_dir(&self) -> &Path {
+        &self.common_dir
+    }
+
+    /// Local state that all worktrees share.
+    pub fn store(&self) -> Store {
+        Store::new(self.common_dir.join("anchors"))
+    }
+
+    /// Local state of this worktree alone.
+    pub fn worktree_store(&self) -> Store {
+        Store::new(self.git_dir.join("anchors").join("worktree"))
+    }
+
+    /// What only spares work, and may be deleted at any time.
+    pub fn cache(&self) -> Store {
+        self.store().folder("cache").folder("v1")
+    }
+
+    /// A path that the user typed, from the current folder. `None` if it lies outside the worktree.
+    pub fn locate(&self, path: &Path) -> Option<RepoPath> {
+        use std::os::unix::ffi::OsStrExt;
+        let absolute = std::env::current_dir().ok()?.join(path);
+        // The file need not exist and may be a link itself; the folders that lead to it are followed.
+        let existing =
+            absolute.ancestors().skip(usize::from(absolute.is_symlink())).find(|folder| folder.exists())?;
+        let real = existing.canonicalize().ok()?.join(absolute.strip_prefix(existing).ok()?);
+        RepoPath::default().resolve(real.strip_prefix(self.root.as_ref()?).ok()?.as_os_str().as_bytes())
+    }
+
+    pub fn config(&self, key: &str) -> Option<String> {
+        self.gix
+            .config_snapshot()
+            .string(key)
+            .map(|value| value.to_string())
+            .filter(|value| !value.is_empty())
+    }
+
+    pub fn config_flag(&self, key: &str) -> Option<bool> {
+        self.gix.config_snapshot().boolean(key)
+    }
+
+    pub fn config_all(&self, key: &str) -> Vec<String> {
+        let values = self.gix.config_snapshot().strings_implicit(key);
+        values.into_iter().flatten().flatten().map(|value| value.to_string()).collect()
+    }
+
+    fn oid(id: &gix::oid) -> Oid {
+        Oid::from_bytes(id.as_bytes())
+    }
+
+    fn gix_id(id: Oid) -> gix::ObjectId {
+        gix::ObjectId::from_bytes_or_panic(id.as_bytes())
+    }
+}
+
+fn options() -> gix::open::Options {
+    gix::open::Options::default().config_overrides(["core.useReplaceRefs=false"])
+}

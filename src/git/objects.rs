@@ -1,0 +1,171 @@
+//! Reading and writing objects.
+
+use std::collections::HashSet;
+use std::io::Write as _;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use gix::objs::{Find, Kind, Write as _};
+use rayon::prelude::*;
+
+use super::Repo;
+use super::command::{feed, succeed};
+use crate::model::content::Mode;
+use crate::model::id::Oid;
+
+/// From this many objects on, a pack is cheaper than loose files.
+const PACK_FROM: usize = 64;
+
+impl Repo {
+    pub fn empty_tree(&self) -> Oid {
+        Self::oid(&self.gix.object_hash().empty_tree())
+    }
+
+    /// Whether `id` has the length of this repository's ids.
+    pub fn could_hold(&self, id: Oid) -> bool {
+        id.as_bytes().len() == self.gix.object_hash().len_in_bytes()
+    }
+
+    pub fn has(&self, id: Oid) -> bool {
+        id == self.empty_tree()
+            || self.unwritten.borrow().contains_key(&id)
+            || (self.could_hold(id) && self.gix.has_object(Self::gix_id(id)).unwrap_or(false))
+    }
+
+    pub fn size(&self, id: Oid) -> Option<u64> {
+        Some(self.gix.try_find_header(Self::gix_id(id)).ok()??.size())
+    }
+
+    pub fn blob(&self, id: Oid) -> Result<Vec<u8>> {
+        self.read(id, Kind::Blob)
+    }
+
+    /// A blob's content, or nothing where there is no blob.
+    pub fn blob_or_empty(&self, id: Option<Oid>) -> Result<Vec<u8>> {
+        id.map_or_else(|| Ok(Vec::new()), |id| self.blob(id))
+    }
+
+    /// Applies `work` to the content of each blob, on all cores.
+    pub fn map_blobs<T: Send>(&self, ids: &[Oid], work: impl Fn(usize, &[u8]) -> T + Sync) -> Result<Vec<T>> {
+        let mut results: Vec<Option<T>> = Vec::new();
+        if ids.len() > 32 {
+            let store = self.gix.clone().into_sync();
+            let open = || {
+                let mut objects = store.to_thread_local().objects;
+                objects.ignore_replacements = true;
+                (objects, Vec::new())
+            };
+            let read =
+                ids.par_iter().enumerate().with_min_len(16).map_init(open, |(objects, buffer), (at, id)| {
+                    Some(work(at, objects.try_find(&Self::gix_id(*id), buffer).ok()??.data))
+                });
+            read.collect_into_vec(&mut results);
+        }
+        results.resize_with(ids.len(), || None);
+        let rest = results.into_iter().enumerate();
+        rest.map(|(at, result)| result.map_or_else(|| Ok(work(at, &self.blob(ids[at])?)), Ok)).collect()
+    }
+
+    pub(super) fn read(&self, id: Oid, kind: Kind) -> Result<Vec<u8>> {
+        if let Some((_, data)) = self.unwritten.borrow().get(&id) {
+            return Ok(data.to_vec());
+        }
+        let mut buffer = Vec::new();
+        match self.gix.objects.try_find(&Self::gix_id(id), &mut buffer) {
+            Ok(Some(found)) if found.kind == kind => Ok(buffer),
+            _ if id == self.empty_tree() => Ok(Vec::new()),
+            // In a partial clone only git can fetch it.
+            _ => succeed(&mut self.git(["cat-file", &kind.to_string(), &id.to_string()]))
+                .with_context(|| format!("cannot read the {kind} {id}")),
+        }
+    }
+
+    /// The id that `content` has as a blob.
+    pub fn hash_blob(&self, content: &[u8]) -> Result<Oid> {
+        Ok(Self::oid(&gix::objs::compute_hash(self.gix.object_hash(), Kind::Blob, content)?))
+    }
+
+    /// Makes a blob, in memory until a tree that holds it is written.
+    pub fn new_blob(&self, content: Vec<u8>) -> Result<Oid> {
+        self.new_object(Kind::Blob, content)
+    }
+
+    /// Makes a commit that needs no identity, in memory until it is written.
+    pub fn new_commit(&self, tree: Oid, parent: Option<Oid>, message: &str) -> Result<Oid> {
+        let parent = parent.map(|parent| format!("parent {parent}\n")).unwrap_or_default();
+        let who = format!("git anchors <anchors@localhost> {} +0000", jiff::Timestamp::now().as_second());
+        self.new_object(
+            Kind::Commit,
+            format!("tree {tree}\n{parent}author {who}\ncommitter {who}\n\n{message}\n").into_bytes(),
+        )
+    }
+
+    pub(super) fn new_object(&self, kind: Kind, data: Vec<u8>) -> Result<Oid> {
+        let id = Self::oid(&gix::objs::compute_hash(self.gix.object_hash(), kind, &data)?);
+        self.unwritten.borrow_mut().insert(id, (kind, Rc::new(data)));
+        Ok(id)
+    }
+
+    /// Writes a tree where git can read it, without waiting for the disk.
+    pub fn write(&self, tree: Oid) -> Result<()> {
+        for (id, kind, data) in self.unwritten_below(&[tree])? {
+            if !self.gix.has_object(Self::gix_id(id))? || id == self.empty_tree() {
+                self.gix.objects.write_buf(kind, &data).context("cannot write to the object database")?;
+            }
+            self.unwritten.borrow_mut().remove(&id);
+        }
+        Ok(())
+    }
+
+    /// Writes commits or trees, and returns once they are on the disk.
+    pub fn write_durably(&self, roots: &[Oid]) -> Result<()> {
+        let objects = self.unwritten_below(roots)?;
+        if objects.is_empty() {
+            return Ok(());
+        }
+        let mut pack = [&b"PACK\0\0\0\x02"[..], &u32::try_from(objects.len())?.to_be_bytes()].concat();
+        let mut deflate = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+        for (_, kind, data) in &objects {
+            let header = match kind {
+                Kind::Commit => gix::odb::pack::data::entry::Header::Commit,
+                Kind::Tree => gix::odb::pack::data::entry::Header::Tree,
+                Kind::Blob | Kind::Tag => gix::odb::pack::data::entry::Header::Blob,
+            };
+            header.write_to(data.len() as u64, &mut pack)?;
+            deflate.write_all(data)?;
+            pack.extend(deflate.reset(Vec::new())?);
+        }
+        let mut checksum = gix::hash::hasher(self.gix.object_hash());
+        checksum.update(&pack);
+        pack.extend(checksum.try_finalize()?.as_bytes());
+        let store =
+            if objects.len() < PACK_FROM { ["unpack-objects", "-q"] } else { ["index-pack", "--stdin"] };
+        let mut git = self.git(["-c", "core.fsync=objects,pack-metadata", "-c", "core.fsyncMethod=batch"]);
+        feed(git.args(store), &pack).context("cannot write to the object database")?;
+        objects.iter().for_each(|(id, ..)| drop(self.unwritten.borrow_mut().remove(id)));
+        Ok(())
+    }
+
+    /// The objects in memory that `roots` need, each after those that it refers to.
+    fn unwritten_below(&self, roots: &[Oid]) -> Result<Vec<(Oid, Kind, Rc<Vec<u8>>)>> {
+        let mut found = Vec::new();
+        let mut visited = HashSet::new();
+        let mut pending = roots.to_vec();
+        while let Some(id) = pending.pop() {
+            let Some((kind, data)) = self.unwritten.borrow().get(&id).cloned().filter(|_| visited.insert(id))
+            else {
+                continue;
+            };
+            match kind {
+                Kind::Commit => pending.push(self.commit(id)?.tree),
+                Kind::Tree => self.for_each_child(id, |_, entry| {
+                    pending.extend((entry.mode != Mode::Submodule).then_some(entry.id))
+                })?,
+                Kind::Blob | Kind::Tag => {}
+            }
+            found.push((id, kind, data));
+        }
+        found.reverse();
+        Ok(found)
+    }
+}

@@ -1,0 +1,254 @@
+//! One parallel pass over a folder's files, which compares their metadata with the index's.
+
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use gix::index::entry::Flags;
+use rayon::prelude::*;
+use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat};
+use rustix::io::Errno;
+
+use super::index::{IndexEntry, Named, by_name, mode_of, staged};
+use crate::model::content::Mode;
+use crate::model::path::RepoPath;
+
+/// A time on the clock that stamps files, in nanoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment(i128);
+
+impl Moment {
+    /// No file that is written from now on bears an earlier time.
+    pub fn now() -> Self {
+        #[cfg(target_os = "linux")]
+        let now = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
+        #[cfg(not(target_os = "linux"))]
+        let now = rustix::time::clock_gettime(rustix::time::ClockId::Realtime);
+        Self::new(now.tv_sec, now.tv_nsec)
+    }
+
+    /// Waits until what was just written can be told from what is written next.
+    pub fn next_tick() -> Self {
+        let now = rustix::time::clock_gettime(rustix::time::ClockId::Realtime);
+        let now = Self::new(now.tv_sec, now.tv_nsec);
+        loop {
+            match Self::now() {
+                tick if tick > now || now.0 - tick.0 > 1_000_000_000 => return tick,
+                _ => std::thread::sleep(std::time::Duration::from_micros(200)),
+            }
+        }
+    }
+
+    pub(super) fn new(seconds: impl Into<i128>, nanoseconds: impl Into<i128>) -> Self {
+        Self(seconds.into() * 1_000_000_000 + nanoseconds.into())
+    }
+
+    /// The latest that a file may have changed. Some file systems round down by up to two seconds.
+    pub(super) fn of_change(stat: &Stat) -> Self {
+        Self::new(stat.st_ctime + if stat.st_ctime_nsec == 0 { 2 } else { 0 }, stat.st_ctime_nsec)
+    }
+}
+
+/// Differs once a file is written, replaced or given another mode.
+#[allow(
+    clippy::cast_possible_truncation,
+    clippy::cast_sign_loss,
+    clippy::unnecessary_cast,
+    reason = "types differ by platform"
+)]
+pub(super) fn stamp(stat: &Stat) -> u64 {
+    let times =
+        [stat.st_mtime as u64, stat.st_mtime_nsec as u64, stat.st_ctime as u64, stat.st_ctime_nsec as u64];
+    let parts = times.into_iter().chain([stat.st_ino as u64, stat.st_size as u64]);
+    parts.fold(0, |sum: u64, part| (sum ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29))
+}
+
+/// Metadata as the index keeps it.
+#[allow(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the index keeps the low 32 bits")]
+pub(super) fn index_stat(stat: &Stat) -> gix::index::entry::Stat {
+    use gix::index::entry::stat::Time;
+    gix::index::entry::Stat {
+        mtime: Time { secs: stat.st_mtime as u32, nsecs: stat.st_mtime_nsec as u32 },
+        ctime: Time { secs: stat.st_ctime as u32, nsecs: stat.st_ctime_nsec as u32 },
+        dev: stat.st_dev as u32,
+        ino: stat.st_ino as u32,
+        uid: stat.st_uid,
+        gid: stat.st_gid,
+        size: stat.st_size as u32,
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Survey {
+    /// Indexed paths whose metadata does not vouch for their content.
+    pub doubtful: Vec<RepoPath>,
+    /// What the index does not know, ignored or not. Folders are not entered.
+    pub unknown: Vec<RepoPath>,
+    /// An entry that a sparse checkout leaves out.
+    pub left_out: Option<RepoPath>,
+    /// The sum of the stamps of all indexed files.
+    pub stamp: u64,
+    pub last_change: Moment,
+    /// Fingerprints of the folders that hold nothing but what the index lists.
+    pub plain_folders: Vec<u64>,
+}
+
+impl Survey {
+    fn merge(mut self, other: Self) -> Self {
+        self.doubtful.extend(other.doubtful);
+        self.unknown.extend(other.unknown);
+        self.plain_folders.extend(other.plain_folders);
+        self.left_out = self.left_out.or(other.left_out);
+        Self {
+            stamp: self.stamp.wrapping_add(other.stamp),
+            last_change: self.last_change.max(other.last_change),
+            ..self
+        }
+    }
+}
+
+pub(super) struct Surveyor<'a> {
+    paths: &'a [u8],
+    index_written: Moment,
+    started: Moment,
+    ignore_case: bool,
+    /// From the last survey. A folder that has not changed since need not be listed again.
+    pub plain_folders: HashSet<u64>,
+}
+
+/// Below this many entries, handing work to another thread costs more than it saves.
+const SHARE_FROM: usize = 256;
+
+impl<'a> Surveyor<'a> {
+    pub fn new(index: &'a gix::index::State, ignore_case: bool) -> Self {
+        let index_written = Moment::new(index.timestamp().unix_seconds(), index.timestamp().nanoseconds());
+        Self {
+            paths: index.path_backing(),
+            index_written,
+            started: Moment::now(),
+            ignore_case,
+            plain_folders: HashSet::new(),
+        }
+    }
+
+    pub fn survey(&self, root: &Path, entries: &[IndexEntry]) -> Result<Survey> {
+        let top = std::fs::File::open(root).with_context(|| format!("cannot open {}", root.display()))?;
+        self.folder(top.as_fd(), &RepoPath::default(), entries)
+    }
+
+    /// Whether the index can be believed about this file, whatever flags the entry carries.
+    pub fn vouches(&self, entry: &IndexEntry, stat: &Stat) -> bool {
+        let (known, found) = (&entry.stat, index_stat(stat));
+        let same_kind = match FileType::from_raw_mode(stat.st_mode) {
+            FileType::RegularFile if stat.st_mode & 0o100 == 0 => mode_of(entry) == Mode::File,
+            FileType::RegularFile => mode_of(entry) == Mode::Executable,
+            FileType::Symlink => mode_of(entry) == Mode::Symlink,
+            _ => false,
+        };
+        // A file as young as the index may have been written again within the same tick.
+        let is_racy = Moment::new(known.mtime.secs, known.mtime.nsecs) >= self.index_written
+            || (known.size == 0 && !entry.id.is_empty_blob());
+        let is_same = (known.mtime, known.ctime, known.size, known.ino)
+            == (found.mtime, found.ctime, found.size, found.ino);
+        same_kind && is_same && !is_racy && staged(entry).is_some()
+    }
+
+    fn folder(&self, folder: BorrowedFd, path: &RepoPath, entries: &[IndexEntry]) -> Result<Survey> {
+        let depth = if path.is_top() { 0 } else { path.as_bytes().len() + 1 };
+        let children: Vec<Named> = by_name(self.paths, entries, depth).collect();
+        let own =
+            self.list(folder, path, &children).with_context(|| format!("cannot list the folder ./{path}"))?;
+        let visit = |survey, child: &Named| self.child(survey, folder, path, child);
+        if entries.len() < SHARE_FROM {
+            return children.iter().try_fold(own, visit);
+        }
+        let parts = children.par_iter().try_fold(Survey::default, visit);
+        Ok(own.merge(parts.try_reduce(Survey::default, |a, b| Ok(a.merge(b)))?))
+    }
+
+    fn child(
+        &self,
+        mut survey: Survey,
+        folder: BorrowedFd,
+        path: &RepoPath,
+        child: &Named,
+    ) -> Result<Survey> {
+        let unreadable = || format!("cannot read {}", path.join(child.name));
+        if child.is_folder {
+            let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            match rustix::fs::openat(folder, child.name, flags, rustix::fs::Mode::empty()) {
+                Ok(below) => {
+                    return Ok(survey.merge(self.folder(
+                        below.as_fd(),
+                        &path.join(child.name),
+                        child.entries,
+                    )?));
+                }
+                Err(Errno::NOENT) => {}
+                Err(Errno::NOTDIR | Errno::LOOP) => survey.unknown.push(path.join(child.name)),
+                Err(error) => return Err(error).with_context(unreadable),
+            }
+            child.entries.iter().for_each(|entry| self.missing(&mut survey, entry));
+            return Ok(survey);
+        }
+        let entry = &child.entries[0];
+        match rustix::fs::statat(folder, child.name, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(_) | Err(Errno::NOENT) if mode_of(entry) == Mode::Tree => {
+                survey.left_out = Some(path.join(child.name))
+            }
+            Ok(stat) => {
+                let is_folder = FileType::from_raw_mode(stat.st_mode) == FileType::Directory;
+                if !is_folder {
+                    survey.stamp = survey.stamp.wrapping_add(stamp(&stat));
+                    survey.last_change = survey.last_change.max(Moment::of_change(&stat));
+                } else if mode_of(entry) != Mode::Submodule {
+                    survey.unknown.push(path.join(child.name));
+                }
+                if !self.vouches(entry, &stat) {
+                    survey.doubtful.push(path.join(child.name));
+                }
+            }
+            Err(Errno::NOENT) => self.missing(&mut survey, entry),
+            Err(error) => return Err(error).with_context(unreadable),
+        }
+        Ok(survey)
+    }
+
+    fn missing(&self, survey: &mut Survey, entry: &IndexEntry) {
+        let path = RepoPath::new(entry.path_in(self.paths).to_vec());
+        if entry.flags.contains(Flags::SKIP_WORKTREE) {
+            survey.left_out = Some(path)
+        } else {
+            survey.doubtful.push(path)
+        }
+    }
+
+    /// Finds the names in a folder that the index lacks.
+    fn list(&self, folder: BorrowedFd, path: &RepoPath, children: &[Named]) -> Result<Survey> {
+        let stat = rustix::fs::fstat(folder)?;
+        let mut survey = Survey { last_change: Moment::of_change(&stat), ..Survey::default() };
+        let mut hasher = DefaultHasher::new();
+        stamp(&stat).hash(&mut hasher);
+        children.iter().for_each(|child| child.name.hash(&mut hasher));
+        let fingerprint = hasher.finish();
+        if !self.plain_folders.contains(&fingerprint) {
+            let known: HashSet<&[u8]> =
+                children.iter().map(|child| child.name).chain([&b"."[..], b"..", b".git"]).collect();
+            for found in Dir::read_from(folder)? {
+                let found = found?;
+                let name = found.file_name().to_bytes();
+                if !(known.contains(name)
+                    || self.ignore_case && known.iter().any(|known| known.eq_ignore_ascii_case(name)))
+                {
+                    survey.unknown.push(path.join(name));
+                }
+            }
+        }
+        if survey.unknown.is_empty() && survey.last_change < self.started {
+            survey.plain_folders.push(fingerprint);
+        }
+        Ok(survey)
+    }
+}

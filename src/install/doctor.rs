@@ -1,0 +1,115 @@
+//! Checks the setup, and changes nothing.
+
+use anyhow::Result;
+
+use super::{Agent, agents, fetches_ledger, hooks};
+use crate::check::unused_patterns;
+use crate::judgment::Judge;
+use crate::model::policy::Policy;
+use crate::model::record::Book;
+use crate::model::refusal::Refusal;
+use crate::model::report::SetupReport;
+use crate::model::text::counted;
+use crate::project::{Policies, Project};
+
+pub fn doctor(project: &Project) -> Result<SetupReport> {
+    let mut report = SetupReport::default();
+    hooks::check(&project.repo, &mut report)?;
+    if project.repo.is_bare() {
+        return Ok(report);
+    }
+    let policy = project.policies.on_disk().and_then(|policy| Ok(policy.ok_or_else(Policies::missing)?));
+    for outcome in [
+        policy.and_then(|policy| check_policy(project, &policy, &mut report)),
+        check_ledger(project, &mut report),
+    ] {
+        if let Err(error) = outcome {
+            let Refusal { message, suggestions, .. } = Refusal::from_error(&error);
+            report.problem(message, suggestions.join("; "));
+        }
+    }
+    for agent in Agent::ALL
+        .into_iter()
+        .filter(|agent| project.repo.root().is_ok_and(|root| agents::is_installed(root, *agent)))
+    {
+        if starts(project, "git-anchors")? {
+            report.ok(format!("{} has our hooks", agent.name()));
+        } else {
+            report.problem(
+                format!("{} has our hooks, but git-anchors is not on PATH", agent.name()),
+                "add its folder to PATH",
+            );
+        }
+    }
+    Ok(report)
+}
+
+fn check_policy(project: &Project, policy: &Policy, report: &mut SetupReport) -> Result<()> {
+    report.ok(format!("the policy has {}", counted(policy.gates.len(), "gate")));
+    for warning in unused_patterns(
+        project,
+        project.workspace.worktree()?.tree,
+        &policy.gates.iter().collect::<Vec<_>>(),
+    )? {
+        report.warn(warning, "correct the pattern if it is a typo");
+    }
+    for (gate, command) in policy.gates.iter().filter_map(|gate| Some((gate, gate.command()?))) {
+        let is_plain = |program: &&str| {
+            command.dir.is_top() && command.env.is_empty() && !program.contains(['$', '{', '#'])
+        };
+        if let Some(program) = command.script.programs().next().filter(is_plain)
+            && !starts(project, program)?
+        {
+            report.problem(
+                format!("{}: `{program}` cannot be found", gate.name),
+                "install it, or correct the gate's `run`",
+            );
+        }
+    }
+    if policy.judge.is_some() {
+        let judge = Judge::new(&project.repo, policy, 0.0)?;
+        match judge.require_ready() {
+            Ok(()) => {
+                report.ok(format!("the judge is {} at {}", judge.settings.model(), judge.destination().0))
+            }
+            Err(refusal) => report.warn(refusal.message, refusal.suggestions.join("; ")),
+        }
+    }
+    Ok(())
+}
+
+fn check_ledger(project: &Project, report: &mut SetupReport) -> Result<()> {
+    let Some(remote) = &project.upstream.remote else {
+        report.warn("there is no remote for the ledger", "add `origin`, or: git config anchors.remote NAME");
+        return Ok(());
+    };
+    match project.upstream.patterns()?.as_slice() {
+        [] => report.warn(
+            "no protected branch is known, so changes are compared with HEAD",
+            format!("git remote set-head {remote} --auto"),
+        ),
+        branches => report.ok(format!("protected: {}", branches.join(", "))),
+    }
+    if !fetches_ledger(project, remote) || project.ledger.is_unfetched()? {
+        report.warn("`git fetch` has not brought the ledger", "git anchors init");
+    }
+    let waiting =
+        Book::ALL.iter().map(|book| project.ledger.has_unpublished(*book)).collect::<Result<Vec<_>>>()?;
+    report.ok(if waiting.contains(&true) {
+        "the ledger has records that only this clone holds"
+    } else {
+        "the ledger has nothing to publish"
+    });
+    Ok(())
+}
+
+/// Whether the shell would find something to start for `program`.
+fn starts(project: &Project, program: &str) -> Result<bool> {
+    let mut shell = std::process::Command::new("/bin/sh");
+    Ok(shell
+        .args(["-c", "command -v \"$1\"", "sh", program])
+        .current_dir(project.repo.root()?)
+        .output()?
+        .status
+        .success())
+}

@@ -1,0 +1,28 @@
+//! Explicit marks of what is open, and of what is claimed to be done.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{Fault, prose};
+
+pub fn open(text: &str) -> Vec<Fault> {
+    static MARKER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u:\b)(TODO|TBD|TBC|FIXME|XXX|NEEDS CLARIFICATION)(?-u:\b)|\?\?\?").expect("valid")
+    });
+    let in_run = |(start, run): (usize, &str)| {
+        MARKER
+            .find_iter(run)
+            .map(|found| (start + found.start(), format!("{} is still open", found.as_str())))
+            .collect::<Vec<_>>()
+    };
+    prose(text).flat_map(in_run).collect()
+}
+
+/// Whether a page has no ticked box and no word of completion, so that there is nothing to judge.
+pub fn claims_nothing(text: &str) -> bool {
+    static CLAIM: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u:\[x\]|100%|\b(done|complete|finished|implemented|shipped|fixed|pass|green|ready|works))|[✅✔✓☑]").expect("valid")
+    });
+    !CLAIM.is_match(text)
+}

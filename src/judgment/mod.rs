@@ -1,0 +1,19 @@
+//! The judgment layer: a model's opinion, with checked citations and a budget.
+
+mod answers;
+mod backend;
+mod budget;
+mod builtin;
+mod calibrate;
+mod case;
+mod judge;
+mod prompt;
+mod standing;
+
+pub use self::answers::read as read_answers;
+pub use self::builtin::rubric_text;
+pub use self::calibrate::{Example, calibrate};
+pub use self::case::{Case, Facts, cases};
+pub use self::judge::{Judge, Judged};
+pub use self::prompt::{Brief, Section};
+pub use self::standing::{combine, decision_of, standing};

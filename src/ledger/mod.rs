@@ -1,0 +1,188 @@
+//! Records in refs: one store for runs, evidence and reviews.
+//!
+//! Each ref holds one commit with all local records, on top of the remote's last published one.
+
+mod fetch;
+mod index;
+mod kept;
+mod publish;
+mod receive;
+mod sign;
+mod write;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+pub use self::kept::Keep;
+pub use self::receive::check_update;
+pub use self::write::Draft;
+use crate::git::Repo;
+use crate::model::console::Console;
+use crate::model::content::Change;
+use crate::model::id::Oid;
+use crate::model::path::RepoPath;
+use crate::model::record::{Book, Note, Record, Tag};
+use crate::model::refusal::Kind;
+use crate::model::trust::{Trusted, may_redact};
+
+pub const REFS: &str = "refs/anchors/";
+/// A larger note is refused when written, and passed over when fetched.
+const MAX_NOTE_BYTES: u64 = 64 << 20;
+
+pub struct Ledger {
+    repo: Rc<Repo>,
+    console: Arc<dyn Console>,
+    /// `None` in a repository that has no such remote.
+    remote: Option<String>,
+    /// Finds the keys that may redact. Asked only when a redaction turns up.
+    find_trust: Box<dyn Fn() -> Vec<Trusted>>,
+    trust: OnceCell<Vec<Trusted>>,
+    /// The tree of each book, once it has been read and has taken in what was fetched.
+    trees: [Cell<Option<Oid>>; 3],
+    index: RefCell<Option<index::Index>>,
+    is_locked: Cell<bool>,
+}
+
+impl Ledger {
+    pub fn new(
+        repo: Rc<Repo>,
+        console: Arc<dyn Console>,
+        remote: Option<String>,
+        find_trust: Box<dyn Fn() -> Vec<Trusted>>,
+    ) -> Self {
+        let (trust, trees, index, is_locked) = Default::default();
+        Self { repo, console, remote, find_trust, trust, trees, index, is_locked }
+    }
+
+    /// What the book holds now. It changes whenever a record is added.
+    pub fn tree(&self, book: Book) -> Result<Oid> {
+        if let Some(tree) = self.trees[book as usize].get() {
+            return Ok(tree);
+        }
+        let tree = self.repo.tree_of(self.absorb(book)?)?;
+        self.trees[book as usize].set(Some(tree));
+        Ok(tree)
+    }
+
+    /// Looks again for what other processes have written.
+    pub fn refresh(&self) {
+        self.trees.iter().for_each(|tree| tree.set(None));
+    }
+
+    pub fn note(&self, book: Book, subject: Oid) -> Result<Note> {
+        read_note(&self.repo, subject, self.repo.blob_at(self.tree(book)?, &note_path(subject))?)
+    }
+
+    /// The records on `subject`, unless one in a newer format leaves it undecided.
+    pub fn records(&self, book: Book, subject: Oid) -> Result<Vec<Record>> {
+        Ok(require_readable(self.note(book, subject)?)?.records())
+    }
+
+    /// The notes that hold a record with `tag`.
+    pub fn tagged(&self, book: Book, tag: Tag) -> Result<Vec<Note>> {
+        self.subjects(book, &[tag])?.concat().into_iter().map(|subject| self.note(book, subject)).collect()
+    }
+
+    /// What `work` gives for every note of a book, remembered under `name` for the notes that stay the same.
+    pub fn derive<T>(&self, book: Book, name: &str, work: impl Fn(Note) -> Option<T> + Sync) -> Result<Vec<T>>
+    where
+        T: Send + serde::Serialize + serde::de::DeserializeOwned,
+    {
+        let store = self.repo.cache().folder("listings");
+        let rows = self.repo.derive(
+            Some((&store, name)),
+            crate::model::id::Digest::of(&name),
+            self.tree(book)?,
+            |files| {
+                let blobs: Vec<Oid> = files.iter().map(|(_, blob)| *blob).collect();
+                let values = self
+                    .repo
+                    .map_blobs(&blobs, |at, bytes| work(Note::parse(subject_of(&files[at].0)?, bytes)))?;
+                Ok(files
+                    .into_iter()
+                    .zip(values)
+                    .filter_map(|((path, _), value)| Some((path, value?)))
+                    .collect())
+            },
+        )?;
+        Ok(rows.into_iter().map(|(_, value)| value).collect())
+    }
+
+    pub fn may_redact(&self, redaction: &Record) -> bool {
+        may_redact(self.trust.get_or_init(&self.find_trust), redaction)
+    }
+
+    /// Whether a remote may hold records that this clone has never asked for.
+    pub fn is_unfetched(&self) -> Result<bool> {
+        let Some(remote) = &self.remote else { return Ok(false) };
+        Ok(!self.repo.store().has(fetch::FETCHED) && self.repo.references(&tracking_refs(remote))?.is_empty())
+    }
+
+    /// Refuses to let a ledger that was never fetched pass for an empty one.
+    pub fn require_fetched(&self) -> Result<()> {
+        if !self.is_unfetched()? {
+            return Ok(());
+        }
+        let refusal = Kind::LedgerNotFetched.because("this clone has never fetched the ledger");
+        if self.repo.references(REFS)?.is_empty() {
+            return Err(refusal.suggest("fetch it: git anchors sync --fetch").into());
+        }
+        self.console
+            .notice(&format!("{refusal}, so only its own records show. Fetch it: git anchors sync --fetch"));
+        Ok(())
+    }
+}
+
+pub fn require_readable(note: Note) -> Result<Note> {
+    if note.has_newer() {
+        let refusal = Kind::NewerFormat
+            .because(format!("a record on {} was written in a newer format", note.subject().short()));
+        return Err(refusal.suggest("upgrade git-anchors").into());
+    }
+    Ok(note)
+}
+
+fn ref_name(book: Book) -> String {
+    format!("{REFS}{}", book.name())
+}
+
+fn tracking_refs(remote: &str) -> String {
+    format!("refs/anchors-remote/{remote}/")
+}
+
+/// The refspec with which a plain `git fetch` brings the ledger.
+pub fn refspec(remote: &str) -> String {
+    format!("+{REFS}*:{}*", tracking_refs(remote))
+}
+
+/// Two levels of fan-out, as git notes allow, keep each tree small at a million notes.
+fn note_path(subject: Oid) -> RepoPath {
+    let hex = subject.to_string();
+    RepoPath::new(format!("{}/{}/{}", &hex[..2], &hex[2..4], &hex[4..]))
+}
+
+fn subject_of(path: &RepoPath) -> Option<Oid> {
+    let subject = str::from_utf8(path.as_bytes()).ok()?.replace('/', "").parse().ok()?;
+    (note_path(subject) == *path).then_some(subject)
+}
+
+fn read_note(repo: &Repo, subject: Oid, blob: Option<Oid>) -> Result<Note> {
+    if blob.and_then(|blob| repo.size(blob)).is_some_and(|size| size > MAX_NOTE_BYTES) {
+        let mut note = Note::parse(subject, &[]);
+        note.malformed.push("its note is larger than 64 MiB".to_owned());
+        return Ok(note);
+    }
+    Ok(Note::parse(subject, &repo.blob_or_empty(blob)?))
+}
+
+/// The note before and after a change; `None` for a file that is no note.
+fn both_sides(repo: &Repo, change: &Change) -> Result<Option<(Note, Note)>> {
+    let Some(subject) = subject_of(&change.path) else { return Ok(None) };
+    Ok(Some((
+        read_note(repo, subject, change.blob_before())?,
+        read_note(repo, subject, change.blob_after())?,
+    )))
+}

@@ -1,0 +1,170 @@
+//! Adding records: serialised by a lock that dies with its holder, and durable once acknowledged.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Keep, Ledger, MAX_NOTE_BYTES, note_path, ref_name, require_readable, sign};
+use crate::git::RefUpdate;
+use crate::model::actor::Actor;
+use crate::model::content::{Edit, Entry};
+use crate::model::id::{Digest, Oid};
+use crate::model::record::{Body, Book, Fact, Note, Record};
+use crate::model::refusal::Kind;
+use crate::system;
+
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A record that is yet to be written.
+pub struct Draft {
+    book: Book,
+    subject: Option<Oid>,
+    body: Body,
+    seen: Option<Vec<Digest>>,
+}
+
+impl Draft {
+    pub fn on(book: Book, subject: Oid, body: Body) -> Self {
+        Self { book, subject: Some(subject), body, seen: None }
+    }
+
+    /// The record that starts a run, and is its subject.
+    pub fn anchor(body: Body) -> Self {
+        Self { book: Book::Runs, subject: None, body, seen: None }
+    }
+
+    /// For work that began with `note` in hand: what was written meanwhile counts as unseen.
+    #[must_use]
+    pub fn having_seen(self, note: &Note) -> Self {
+        Self { seen: Some(note.frontier()), ..self }
+    }
+}
+
+impl Ledger {
+    /// Runs `work` while no other process of ours writes, so that what it reads stays true.
+    pub fn exclusively<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.is_locked.get() {
+            return work();
+        }
+        let _lock = self.repo.store().lock("ledger.lock", PATIENCE)?;
+        self.is_locked.set(true);
+        self.refresh();
+        let result = work();
+        self.is_locked.set(false);
+        result
+    }
+
+    /// Writes all the drafts, and keeps `kept` locally, in one step.
+    pub fn append(&self, by: &Actor, drafts: Vec<Draft>, kept: &[Keep]) -> Result<Vec<Record>> {
+        if drafts.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.exclusively(|| {
+            let mut notes: BTreeMap<(Book, Oid), Note> = BTreeMap::new();
+            let (mut books, mut records, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+            for Draft { book, subject, body, seen } in drafts {
+                let before =
+                    subject.map(|subject| require_readable(self.note(book, subject)?)).transpose()?;
+                let seen = seen.or_else(|| before.as_ref().map(Note::frontier)).unwrap_or_default();
+                let (record, line) = Record::seal(
+                    &Fact { body, at: system::now(), by: by.clone(), subject, seen },
+                    &system::random_token()?,
+                )?;
+                notes.insert(
+                    (book, record.subject()),
+                    before.unwrap_or_else(|| Note::parse(record.subject(), &[])),
+                );
+                books.push(book);
+                records.push(record);
+                lines.push(line);
+            }
+            if let Some(key) = self.repo.config("anchors.signingKey") {
+                let signatures = sign::sign(&key, &records)?;
+                lines = lines
+                    .iter()
+                    .zip(signatures)
+                    .map(|(line, signature)| Record::signed_line(line, &signature))
+                    .collect();
+            }
+            for ((book, record), line) in books.iter().zip(&records).zip(&lines) {
+                notes.entry((*book, record.subject())).and_modify(|note| note.insert(line.as_bytes()));
+            }
+            self.require_authority(&notes, &records)?;
+            self.store(notes, kept)?;
+            Ok(records)
+        })
+    }
+
+    /// A redaction that no clone would honour is refused rather than recorded.
+    fn require_authority(&self, notes: &BTreeMap<(Book, Oid), Note>, written: &[Record]) -> Result<()> {
+        let redactions: Vec<Digest> = written
+            .iter()
+            .filter(|record| matches!(record.body, Body::Redact(_)))
+            .map(|record| record.id)
+            .collect();
+        let mut signed = notes.values().filter(|_| !redactions.is_empty()).flat_map(Note::records);
+        if signed.any(|record| redactions.contains(&record.id) && !self.may_redact(&record)) {
+            let refusal = Kind::Untrusted
+                .because("the policy has `trust`, so a redaction needs the signature of one of its keys");
+            return Err(refusal.suggest("sign with one: git config anchors.signingKey FILE").into());
+        }
+        Ok(())
+    }
+
+    fn store(&self, notes: BTreeMap<(Book, Oid), Note>, kept: &[Keep]) -> Result<()> {
+        let mut edits: BTreeMap<Book, Vec<Edit>> = BTreeMap::new();
+        for ((book, _), mut note) in notes {
+            self.redact(&mut note);
+            edits.entry(book).or_default().push(self.edit_for(&note)?);
+        }
+        let mut updates: Vec<RefUpdate> = self.keep(kept)?.into_iter().collect();
+        for (book, edits) in edits {
+            let tree = self.repo.edit(self.tree(book)?, &edits)?;
+            let old = self.repo.reference(&ref_name(book))?;
+            let new = self.repo.new_commit(tree, self.fetched_tip(book)?, "Unpublished records")?;
+            updates.push(RefUpdate { name: ref_name(book), old, new });
+        }
+        self.move_refs(&updates)
+    }
+
+    /// Applies the note's redactions, and forgets the text that local caches hold.
+    pub(super) fn redact(&self, note: &mut Note) {
+        if note.apply_redactions(|redaction| self.may_redact(redaction)) {
+            self.repo.cache().remove("listings");
+        }
+    }
+
+    pub(super) fn edit_for(&self, note: &Note) -> Result<Edit> {
+        let bytes = note.to_bytes();
+        if bytes.len() as u64 > MAX_NOTE_BYTES {
+            let refusal = Kind::TooLarge
+                .because(format!("the records on {} would pass 64 MiB", note.subject().short()));
+            return Err(refusal.suggest("abandon the run and anchor a new one").into());
+        }
+        Ok((note_path(note.subject()), Some(Entry::file(self.repo.new_blob(bytes)?))))
+    }
+
+    /// Objects reach the disk before any ref names them.
+    pub(super) fn move_refs(&self, updates: &[RefUpdate]) -> Result<()> {
+        self.repo.write_durably(&updates.iter().map(|update| update.new).collect::<Vec<_>>())?;
+        self.refresh();
+        let names: Vec<&str> = updates.iter().map(|update| update.name.as_str()).collect();
+        self.despite_locks(&names, || self.repo.update_refs(updates))
+    }
+
+    /// Tries `work` again while one of `refs` is locked, and clears a lock that a kill left.
+    pub(super) fn despite_locks(&self, refs: &[&str], work: impl Fn() -> Result<()>) -> Result<()> {
+        for _ in 0..12 {
+            refs.iter().for_each(|name| _ = self.repo.clear_abandoned_lock(name));
+            match work() {
+                Err(error)
+                    if format!("{error:#}").contains("cannot lock ref")
+                        && !format!("{error:#}").contains("but expected") => {}
+                done => return done,
+            }
+        }
+        let refusal = Kind::WriteContention.because(format!("git keeps {} locked", refs.join(" or ")));
+        Err(refusal.suggest("try again when other git commands have ended").into())
+    }
+}

@@ -1,0 +1,163 @@
+//! One condition, and the layer that decides it. Gates and criteria share these types.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use regex::bytes::{Regex, RegexBuilder};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::globs::Globs;
+use super::path::RepoPath;
+use super::script::Script;
+
+/// Who decides a clause, and so how far to trust the result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Layer {
+    /// A machine: the result is a fact.
+    Letter,
+    /// A model: the result is an opinion.
+    Judgment,
+    /// A person.
+    Assent,
+}
+
+impl fmt::Display for Layer {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Letter => "letter",
+            Self::Judgment => "judgment",
+            Self::Assent => "assent",
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Clause {
+    Run(Command),
+    /// A letter clause that is decided from git objects alone.
+    Content(Form),
+    ClosedRun,
+    Judgment(Judgment),
+    Assent(String),
+}
+
+impl Clause {
+    pub fn layer(&self) -> Layer {
+        match self {
+            Self::Run(_) | Self::Content(_) | Self::ClosedRun => Layer::Letter,
+            Self::Judgment(_) => Layer::Judgment,
+            Self::Assent(_) => Layer::Assent,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Command {
+    pub script: Script,
+    pub exit: i32,
+    pub timeout: Duration,
+    pub dir: RepoPath,
+    pub env: BTreeMap<String, String>,
+    pub inputs: Option<Globs>,
+    pub cache: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Form {
+    Untouched,
+    Forbid(LinePattern),
+    Count { pattern: LinePattern, min: Option<Bound>, max: Option<Bound> },
+    MaxChangedLines(u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a number or `base`")]
+pub enum Bound {
+    Lines(u64),
+    Named(NamedBound),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum NamedBound {
+    /// As many as the base has.
+    Base,
+}
+
+#[derive(Clone, Debug)]
+pub struct Judgment {
+    pub asks: Asks,
+    pub context: Option<Globs>,
+    /// Spellings that the project accepts.
+    pub words: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Asks {
+    /// One question about the whole change.
+    Clause(String),
+    /// Yes-or-no items about each target.
+    Rubric(Vec<String>),
+    Builtin(Builtin),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Builtin {
+    DocSelfContained,
+    ProgressHonest,
+    OpenQuestionsResolved,
+    Spellcheck,
+    RuleFulfilled,
+}
+
+impl Builtin {
+    pub const ALL: [Self; 5] = [
+        Self::DocSelfContained,
+        Self::ProgressHonest,
+        Self::OpenQuestionsResolved,
+        Self::Spellcheck,
+        Self::RuleFulfilled,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::DocSelfContained => "doc-self-contained",
+            Self::ProgressHonest => "progress-honest",
+            Self::OpenQuestionsResolved => "open-questions-resolved",
+            Self::Spellcheck => "spellcheck",
+            Self::RuleFulfilled => "rule-fulfilled",
+        }
+    }
+}
+
+/// A regular expression that is matched against one line at a time.
+#[derive(Clone, Debug)]
+pub struct LinePattern(Regex);
+
+impl LinePattern {
+    pub fn new(pattern: &str) -> Result<Self, String> {
+        if pattern.is_empty() {
+            return Err("the pattern is empty; quote it if it starts with #".to_owned());
+        }
+        let regex = RegexBuilder::new(pattern).multi_line(true).crlf(true).build();
+        regex.map(Self).map_err(|error| error.to_string())
+    }
+
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+
+    /// The matching lines of `content`, with their places counted from 0.
+    pub fn lines<'c>(&self, content: &'c [u8]) -> impl Iterator<Item = (usize, &'c [u8])> {
+        use bstr::ByteSlice;
+        let content = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
+        // One search of the whole rules out most files, unless the pattern tells a line from a text.
+        let tells_apart = [r"\A", r"\z", "(?-"].iter().any(|anchor| self.as_str().contains(anchor));
+        let searched = if tells_apart || self.0.is_match(content) { content } else { &[] };
+        searched.lines().enumerate().filter(|(_, line)| self.0.is_match(line))
+    }
+}

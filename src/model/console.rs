@@ -1,0 +1,48 @@
+//! How work in progress reaches a person, if there is one.
+
+/// What a person is asked to allow.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Question {
+    pub title: String,
+    pub clause: String,
+    /// A unified diff, or a command line.
+    pub shown: String,
+    /// Why, as recorded with a yes.
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Yes,
+    No { reason: String },
+}
+
+pub trait Console: Sync {
+    fn started(&self, name: &str);
+    fn finished(&self, name: &str);
+    /// Something that the user should know now, and that is no part of the report.
+    fn notice(&self, text: &str);
+    fn has_terminal(&self) -> bool;
+    /// Asks on the controlling terminal. `None` without an answer, or once `withdrawn` holds.
+    fn ask(&self, question: &Question, withdrawn: &dyn Fn() -> bool) -> Option<Answer>;
+    /// A plain yes or no on the controlling terminal; no when there is none.
+    fn confirm(&self, prompt: &str) -> bool;
+}
+
+/// For callers whose output is a protocol, such as an agent's hook.
+pub struct Nobody;
+
+impl Console for Nobody {
+    fn started(&self, _: &str) {}
+    fn finished(&self, _: &str) {}
+    fn notice(&self, _: &str) {}
+    fn has_terminal(&self) -> bool {
+        false
+    }
+    fn ask(&self, _: &Question, _: &dyn Fn() -> bool) -> Option<Answer> {
+        None
+    }
+    fn confirm(&self, _: &str) -> bool {
+        false
+    }
+}

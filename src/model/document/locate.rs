@@ -1,0 +1,56 @@
+//! Finds the line of a place in a YAML text.
+//!
+//! The parser gives positions only with errors, so this walks to the place and fails there.
+
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+
+use super::Step;
+
+/// The line of `place`, or of the nearest thing around it that the text spells out.
+pub fn line(text: &str, place: &[Step]) -> usize {
+    let stopped = Walk(place).deserialize(serde_yaml::Deserializer::from_str(text)).err();
+    stopped.and_then(|error| error.location()).map_or(1, |at| at.line())
+}
+
+struct Walk<'a>(&'a [Step]);
+
+impl<'de> DeserializeSeed<'de> for Walk<'_> {
+    type Value = ();
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Walk<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("to stop here")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        if let [Step::Index(index), rest @ ..] = self.0 {
+            for _ in 0..*index {
+                items.next_element::<IgnoredAny>()?;
+            }
+            items.next_element_seed(Walk(rest))?;
+        }
+        Err(de::Error::custom("here"))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        if let [Step::Key(wanted), rest @ ..] = self.0 {
+            while let Some(key) = entries.next_key::<String>()? {
+                if key == *wanted {
+                    entries.next_value_seed(Walk(rest))?;
+                } else {
+                    entries.next_value::<IgnoredAny>()?;
+                }
+            }
+        }
+        Err(de::Error::custom("here"))
+    }
+}

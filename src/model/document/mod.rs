@@ -1,0 +1,165 @@
+//! YAML or JSON that a person or an agent wrote, read strictly and with errors that point at a line.
+
+mod limits;
+mod locate;
+mod scalars;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use self::scalars::{List, Text};
+use super::refusal::{Kind, Refusal};
+use super::text;
+
+/// One step from a document's top towards a value in it.
+#[derive(Clone, Debug)]
+pub enum Step {
+    Key(String),
+    Index(usize),
+}
+
+/// What is wrong with a document, and where.
+#[derive(Debug)]
+pub struct Flaw {
+    place: Vec<Step>,
+    refusal: Refusal,
+}
+
+impl Flaw {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { place: Vec::new(), refusal: Kind::SchemaViolation.because(message) }
+    }
+
+    pub fn at(key: &str, message: impl Into<String>) -> Self {
+        Self::new(message).under(key)
+    }
+
+    #[must_use]
+    pub fn under(mut self, key: &str) -> Self {
+        self.place.insert(0, Step::Key(key.to_owned()));
+        self
+    }
+
+    #[must_use]
+    pub fn in_item(mut self, list: &str, index: usize) -> Self {
+        self.place.insert(0, Step::Index(index));
+        self.under(list)
+    }
+
+    #[must_use]
+    pub fn suggest(self, fix: impl Into<String>) -> Self {
+        Self { refusal: self.refusal.suggest(fix), ..self }
+    }
+
+    #[must_use]
+    pub fn choices<S: AsRef<str>>(self, given: &str, choices: impl IntoIterator<Item = S>) -> Self {
+        Self { refusal: self.refusal.choices(given, choices), ..self }
+    }
+}
+
+/// A flaw of something that has no lines to point at.
+impl From<Flaw> for Refusal {
+    fn from(flaw: Flaw) -> Self {
+        if flaw.refusal.suggestions.is_empty() {
+            flaw.refusal.suggest("correct it and try again")
+        } else {
+            flaw.refusal
+        }
+    }
+}
+
+pub struct Document {
+    name: String,
+    text: String,
+    kind: Kind,
+    pub value: Value,
+}
+
+impl Document {
+    /// Whatever is wrong with the document is refused as `kind`.
+    pub fn parse(name: &str, bytes: &[u8], kind: Kind) -> Result<Self, Refusal> {
+        let text = text::decode(bytes, name).map_err(|refusal| Refusal { kind, ..refusal })?;
+        let refuse = |line: usize, problem: &str| kind.because(format!("{name}:{line}: {problem}"));
+        // YAML refuses some JSON, such as the escaped halves of an emoji.
+        let is_json = serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();
+        limits::check(&text).map_err(|problem| refuse(1, problem).suggest("write it out more simply"))?;
+        let value = match (yaml(&text), is_json) {
+            (Ok(value), _) => value,
+            (Err(error), true) if !error.to_string().contains("duplicate") => {
+                serde_json::from_str(&text).map_err(|error| refuse(error.line(), &error.to_string()))?
+            }
+            (Err(error), _) => {
+                let line = error.location().map_or(1, |at| at.line());
+                return Err(refuse(line, &error.to_string()).suggest(QUOTING));
+            }
+        };
+        Ok(Self { name: name.to_owned(), text, kind, value })
+    }
+
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T, Refusal> {
+        read(&self.value).map_err(|flaw| self.refuse(flaw))
+    }
+
+    pub fn refuse(&self, flaw: Flaw) -> Refusal {
+        let line = locate::line(&self.text, &flaw.place);
+        let refusal = Refusal::from(flaw);
+        Refusal { kind: self.kind, message: format!("{}:{line}: {}", self.name, refusal.message), ..refusal }
+    }
+}
+
+const QUOTING: &str =
+    "indent with spaces, and put a value in single quotes if it starts with one of *!{[&\" or holds `: `";
+
+fn yaml(text: &str) -> Result<Value, serde_yaml::Error> {
+    let mut value: serde_yaml::Value = serde_yaml::from_str(text)?;
+    value.apply_merge()?;
+    serde_json::to_value(value).map_err(serde::ser::Error::custom)
+}
+
+/// Reads a part of a document.
+pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, Flaw> {
+    use serde_path_to_error::Segment;
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let steps = error.path().iter().filter_map(|segment| match segment {
+            Segment::Seq { index } => Some(Step::Index(*index)),
+            Segment::Map { key } => Some(Step::Key(key.clone())),
+            Segment::Enum { .. } | Segment::Unknown => None,
+        });
+        let message = error.inner().to_string();
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        let flaw = match (message.split(' ').take(2).collect::<Vec<_>>().as_slice(), quoted.next()) {
+            (["unknown", "field"], Some(key)) => {
+                Flaw::new(format!("unknown key `{key}`")).choices(key, quoted)
+            }
+            (["unknown", "variant"], Some(word)) => {
+                Flaw::new(format!("unknown value `{word}`")).choices(word, quoted)
+            }
+            (["missing", "field"], Some(key)) => {
+                Flaw::new(format!("`{key}` is missing")).suggest(format!("add `{key}`"))
+            }
+            _ if error.path().iter().next().is_none() => Flaw::new(message.as_str()),
+            _ => Flaw::new(format!("{}: {message}", error.path())),
+        };
+        Flaw { place: steps.collect(), ..flaw }
+    })
+}
+
+/// Removes the keys that hold nothing, so that adding an optional key changes no digest.
+pub fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(map) => {
+            map.retain(|_, value| !value.is_null());
+            map.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+/// A value as JSON with sorted keys and no nulls: the form that is digested.
+pub fn canonical(value: &impl serde::Serialize) -> Value {
+    let mut value = serde_json::to_value(value).expect("documents have string keys");
+    drop_nulls(&mut value);
+    value.sort_all_objects();
+    value
+}

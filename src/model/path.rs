@@ -1,0 +1,154 @@
+//! Paths inside a repository.
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use bstr::{ByteSlice, ByteVec};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// A path from the top of the repository: bytes, separated by `/`. The top itself is empty.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RepoPath(Vec<u8>);
+
+impl RepoPath {
+    pub fn new(bytes: impl Into<Vec<u8>>) -> Self {
+        Self(bytes.into())
+    }
+
+    /// Follows `relative` from this folder. `None` if that leaves the repository.
+    pub fn resolve(&self, relative: &[u8]) -> Option<Self> {
+        let mut parts: Vec<&[u8]> = self.components().collect();
+        for part in relative.split_str("/") {
+            match part {
+                b"" | b"." => {}
+                b".." => drop(parts.pop()?),
+                name => parts.push(name),
+            }
+        }
+        Some(Self(parts.join(&b'/')))
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn as_path(&self) -> &Path {
+        Path::new(OsStr::from_bytes(&self.0))
+    }
+
+    pub fn is_top(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn components(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.split_str("/").filter(|part| !part.is_empty())
+    }
+
+    #[must_use]
+    pub fn join(&self, name: &[u8]) -> Self {
+        if self.is_top() { Self::new(name) } else { Self([&self.0, name].join(&b'/')) }
+    }
+
+    #[must_use]
+    pub fn parent(&self) -> Self {
+        Self::new(self.0.rsplit_once_str("/").map_or(&[][..], |(folder, _)| folder))
+    }
+
+    pub fn name(&self) -> &[u8] {
+        self.0.rsplit_once_str("/").map_or(&self.0, |(_, name)| name)
+    }
+
+    /// Whether this is `folder` or lies below it.
+    pub fn is_within(&self, folder: &Self) -> bool {
+        folder.is_top()
+            || self.0.strip_prefix(folder.as_bytes()).is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
+    }
+
+    /// How to reach this path from `folder`, in a form that no program takes for an option.
+    pub fn as_argument_from(&self, folder: &Self) -> Self {
+        let shared = self.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
+        let up = folder.components().skip(shared).map(|_| &b".."[..]);
+        let path = up.chain(self.components().skip(shared)).collect::<Vec<_>>().join(&b'/');
+        match path.first() {
+            None | Some(b'-' | b'+' | b'@') => Self([b"./", &path[..]].concat()),
+            Some(_) => Self(path),
+        }
+    }
+
+    /// The path as one word of a shell command that a person can paste.
+    pub fn as_shell_word(&self) -> String {
+        match self.text() {
+            Cow::Borrowed(plain) => super::text::shell_word(plain),
+            Cow::Owned(_) => format!("$'{}'", self.0.escape_bytes().to_string().replace('\'', r"\'")),
+        }
+    }
+
+    /// Plain names as they are; others in double quotes with escapes, so that no byte is lost.
+    fn text(&self) -> Cow<'_, str> {
+        match self.0.to_str() {
+            Ok(plain) if !plain.starts_with('"') && !plain.contains(char::is_control) => plain.into(),
+            _ => format!("\"{}\"", self.0.escape_bytes()).into(),
+        }
+    }
+}
+
+impl fmt::Display for RepoPath {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&self.text())
+    }
+}
+
+impl fmt::Debug for RepoPath {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.text().fmt(f)
+    }
+}
+
+impl Serialize for RepoPath {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() {
+            serializer.serialize_str(&self.text())
+        } else {
+            serializer.serialize_bytes(&self.0)
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for RepoPath {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if !deserializer.is_human_readable() {
+            return <&[u8]>::deserialize(deserializer).map(Self::new);
+        }
+        let text = String::deserialize(deserializer)?;
+        Ok(match text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+            Some(escaped) => Self(Vec::unescape_bytes(escaped)),
+            None => Self::new(text),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn any_bytes_survive_json(bytes: Vec<u8>) {
+            let path = RepoPath::new(bytes);
+            let json = serde_json::to_string(&path).unwrap();
+            assert_eq!(serde_json::from_str::<RepoPath>(&json).unwrap(), path);
+        }
+
+        #[test]
+        fn an_argument_leads_back_to_its_path(path in "[-ab]{1,2}(/[-ab]{1,2}){0,3}", from in "([ab]/){0,3}") {
+            let (path, from) = (RepoPath::new(path), RepoPath::new(from.trim_end_matches('/')));
+            let argument = path.as_argument_from(&from);
+            assert!(!argument.as_bytes().starts_with(b"-"));
+            assert_eq!(from.resolve(argument.as_bytes()), Some(path));
+        }
+    }
+}

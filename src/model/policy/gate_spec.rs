@@ -1,0 +1,211 @@
+//! A gate as it is written, and the clause that this spells.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Stage, inside_repository};
+use crate::model::clause::{Asks, Bound, Builtin, Clause, Command, Form, Judgment, Layer, LinePattern};
+use crate::model::document::{Flaw, List, Text, canonical};
+use crate::model::globs::Globs;
+use crate::model::script::Script;
+
+/// A named clause that stands for the whole repository.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a gate, such as `{ name: tests, run: make test }`")]
+#[schemars(rename = "Gate")]
+pub struct GateSpec {
+    pub name: Option<Text>,
+    /// Who decides. It follows from the form, except for `clause`.
+    pub layer: Option<Layer>,
+    /// The targets, as gitignore-style patterns; `!` excludes. Default: every file.
+    pub paths: Option<List<String>>,
+    /// A shell command, which may use `{files}`, `{base}` and `{message}`.
+    pub run: Option<Text>,
+    /// The exit status that `run` must give. Default: 0.
+    pub exit: Option<u8>,
+    /// Paths that may not be added, changed, renamed, deleted or given another mode.
+    pub untouched: Option<List<String>>,
+    /// A regular expression that no added line may match.
+    pub forbid: Option<Text>,
+    /// A regular expression whose matching lines are counted against `min` and `max`.
+    pub count: Option<Text>,
+    pub min: Option<Bound>,
+    pub max: Option<Bound>,
+    /// The most lines that may be added and removed.
+    pub max_changed_lines: Option<u64>,
+    /// A run for this change must be closed, with all its criteria done.
+    pub closed_run: Option<bool>,
+    /// A statement about the change, for a model or a person to decide.
+    pub clause: Option<Text>,
+    /// Statements about each target, for a model to decide.
+    pub rubric: Option<List<String>>,
+    /// A built-in judgment gate.
+    #[serde(rename = "use")]
+    pub builtin: Option<Builtin>,
+    /// Files that the judge reads as well.
+    pub context: Option<List<String>>,
+    /// Spellings that `spellcheck` accepts.
+    pub words: Option<List<String>>,
+    /// Default: `[commit, push]` for the letter layer, and `[push]` for the others.
+    pub stages: Option<List<Stage>>,
+    /// `false` only reports.
+    pub blocking: Option<bool>,
+    /// Such as `90s` or `1h`. Default: `30m`.
+    pub timeout: Option<Text>,
+    /// The folder in which commands start.
+    pub dir: Option<String>,
+    pub env: Option<BTreeMap<String, Text>>,
+    /// Gates to wait for.
+    pub after: Option<List<String>>,
+    /// The only files, beside `{files}`, whose change makes `run` execute again.
+    pub inputs: Option<List<String>>,
+    /// `false` executes `run` every time.
+    pub cache: Option<bool>,
+    /// A shell command that repairs what the gate finds.
+    pub fix: Option<Text>,
+    /// Apply `fix` to the staged content at each commit.
+    pub autofix: Option<bool>,
+    pub review: Option<ReviewSpec>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "`{ ask: QUESTION }`")]
+#[schemars(rename = "Review")]
+pub struct ReviewSpec {
+    /// The question that a reviewer answers about each target.
+    pub ask: String,
+}
+
+const FORMS: [&str; 9] =
+    ["run", "untouched", "forbid", "count", "max_changed_lines", "closed_run", "clause", "rubric", "use"];
+
+/// Keys that mean nothing without one of some others.
+const COMPANIONS: [(&[&str], &[&str]); 6] = [
+    (&["exit", "inputs", "cache"], &["run"]),
+    (&["dir", "env"], &["run", "fix"]),
+    (&["min", "max"], &["count"]),
+    (&["context"], &["clause", "rubric", "use"]),
+    (&["words"], &["use"]),
+    (&["autofix"], &["fix"]),
+];
+
+impl GateSpec {
+    /// The key that spells the clause, if there is one.
+    pub(super) fn form(&self) -> Result<Option<&'static str>, Flaw> {
+        let keys = canonical(self);
+        let has = |key: &&&str| keys.get(**key).is_some();
+        for (dependants, needed) in COMPANIONS {
+            if let Some(key) = dependants.iter().find(has).filter(|_| !needed.iter().any(|key| has(&key))) {
+                return Err(Flaw::at(key, format!("`{key}` needs `{}` beside it", needed.join("` or `"))));
+            }
+        }
+        let mut forms = FORMS.iter().filter(has);
+        match (forms.next(), forms.next()) {
+            (Some(first), Some(second)) => {
+                Err(Flaw::at(second, format!("`{first}` and `{second}` cannot share a clause"))
+                    .suggest("give each one its own"))
+            }
+            (None, _) if self.review.is_none() || self.layer.is_some() => {
+                Err(Flaw::new("there is nothing to decide here")
+                    .suggest(format!("add one of: {}", FORMS.join(", "))))
+            }
+            (form, _) => Ok(form.copied()),
+        }
+    }
+
+    pub(super) fn to_clause(&self, form: &str) -> Result<Clause, Flaw> {
+        let pattern = |text: &str| LinePattern::new(text).map_err(|problem| Flaw::at(form, problem));
+        let clause = if let Some(run) = &self.run {
+            Clause::Run(self.command("run", run)?)
+        } else if self.untouched.is_some() {
+            Clause::Content(Form::Untouched)
+        } else if let Some(forbid) = &self.forbid {
+            Clause::Content(Form::Forbid(pattern(forbid)?))
+        } else if let Some(count) = &self.count {
+            self.check_bounds()?;
+            Clause::Content(Form::Count { pattern: pattern(count)?, min: self.min, max: self.max })
+        } else if let Some(lines) = self.max_changed_lines {
+            Clause::Content(Form::MaxChangedLines(lines))
+        } else if let Some(required) = self.closed_run {
+            required
+                .then_some(Clause::ClosedRun)
+                .ok_or_else(|| Flaw::at(form, "`closed_run` can only be `true`"))?
+        } else {
+            self.opinion(form)?
+        };
+        match self.layer {
+            Some(layer) if layer != clause.layer() => {
+                Err(Flaw::at("layer", format!("`{form}` is no form of the {layer} layer"))
+                    .suggest(format!("write `layer: {}`", clause.layer())))
+            }
+            _ => Ok(clause),
+        }
+    }
+
+    pub(super) fn command(&self, key: &str, script: &str) -> Result<Command, Flaw> {
+        let env = self.env.iter().flatten().map(|(name, value)| (name.clone(), value.0.clone()));
+        Ok(Command {
+            script: Script::parse(script).map_err(|problem| Flaw::at(key, problem))?,
+            exit: self.exit.unwrap_or(0).into(),
+            timeout: duration(self.timeout.as_deref().unwrap_or("30m"))?,
+            dir: inside_repository(self.dir.as_deref().unwrap_or("")).map_err(|flaw| flaw.under("dir"))?,
+            env: env.collect(),
+            inputs: globs("inputs", self.inputs.as_ref())?,
+            cache: self.cache.unwrap_or(true),
+        })
+    }
+
+    fn check_bounds(&self) -> Result<(), Flaw> {
+        match (self.min, self.max) {
+            (None, None) => {
+                Err(Flaw::at("count", "`count` has no bound")
+                    .suggest("add `min` or `max`: a number, or `base`"))
+            }
+            (Some(Bound::Lines(min)), Some(Bound::Lines(max))) if min > max => {
+                Err(Flaw::at("min", "`min` is above `max`"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A clause that a model or a person decides.
+    fn opinion(&self, form: &str) -> Result<Clause, Flaw> {
+        let statements =
+            self.clause.iter().map(|text| &text.0).chain(self.rubric.iter().flat_map(|items| items.iter()));
+        let statements: Vec<String> = statements.map(|text| crate::model::text::one_line(text)).collect();
+        if self.builtin.is_none() && (statements.is_empty() || statements.iter().any(String::is_empty)) {
+            return Err(Flaw::at(form, format!("`{form}` is blank")));
+        }
+        let asks = match (self.builtin, form, self.layer) {
+            (Some(Builtin::RuleFulfilled), ..) if self.context.is_none() => {
+                return Err(Flaw::at("use", "`rule-fulfilled` needs the files that state the rules")
+                    .suggest("add them as `context`, such as `context: \"specs/*.md\"`"));
+            }
+            (Some(builtin), ..) => Asks::Builtin(builtin),
+            (None, "rubric", _) => Asks::Rubric(statements),
+            (None, _, Some(Layer::Assent)) => return Ok(Clause::Assent(statements.concat())),
+            (None, _, Some(_)) => Asks::Clause(statements.concat()),
+            (None, _, None) => {
+                return Err(Flaw::at("clause", "nobody is named to decide this clause")
+                    .suggest("add `layer: judgment` for a model, or `layer: assent` for a person"));
+            }
+        };
+        let words = self.words.clone().unwrap_or_default().0;
+        Ok(Clause::Judgment(Judgment { asks, context: globs("context", self.context.as_ref())?, words }))
+    }
+}
+
+pub(super) fn globs(key: &str, patterns: Option<&List<String>>) -> Result<Option<Globs>, Flaw> {
+    patterns.map(|patterns| Globs::new(patterns).map_err(|problem| Flaw::at(key, problem))).transpose()
+}
+
+pub(super) fn duration(text: &str) -> Result<Duration, Flaw> {
+    const YEAR: Duration = Duration::from_hours(365 * 24);
+    humantime::parse_duration(text).ok().filter(|time| !time.is_zero() && *time < YEAR).ok_or_else(|| {
+        Flaw::at("timeout", format!("`{text}` is no length of time"))
+            .suggest("give it a unit, as in `90s` or `30m`")
+    })
+}

@@ -1,0 +1,208 @@
+//! The parts of a policy that are not gates.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::gate_spec::duration;
+use crate::model::actor::Actor;
+use crate::model::document::{Flaw, List, Text};
+use crate::model::path::RepoPath;
+
+/// How the kept copy is readied.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct CopySettings {
+    pub link: Vec<RepoPath>,
+    pub prepare: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    /// `assent`, names of gates, or a list of them.
+    pub requires: List<String>,
+    /// Commands of an agent that need this grant, as words that may hold `*`.
+    pub shell: Option<List<String>>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Bounds {
+    /// What a run may cost, in the currency of `judge.price`.
+    pub cost: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AssentSettings {
+    pub transport: Transport,
+}
+
+/// Where a person is asked: on the terminal, on the page of `serve`, or wherever they answer first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Transport {
+    Cli,
+    Web,
+    Both,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Api {
+    Openai,
+    Anthropic,
+    Ollama,
+    Claude,
+    Codex,
+    Command,
+}
+
+/// The model that decides judgment clauses.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct JudgeSettings {
+    pub api: Api,
+    pub model: Option<String>,
+    /// Default: the vendor's own.
+    pub url: Option<String>,
+    /// For `api: command`: a shell command with the request on stdin and the answers on stdout.
+    pub command: Option<Text>,
+    /// The part of `bounds.cost` that judging may spend. Default: 1.
+    pub budget_share: Option<f64>,
+    pub price: Option<Price>,
+    /// For one call. Default: `5m`.
+    pub timeout: Option<Text>,
+    /// Calls under way at once. Default: 4.
+    pub parallel: Option<std::num::NonZeroU8>,
+    /// The most that one reply may spend, reasoning included. Default: 4096.
+    pub max_tokens: Option<std::num::NonZeroU32>,
+}
+
+/// The cost of a million tokens.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+}
+
+impl Price {
+    pub fn of(&self, input_tokens: u32, output_tokens: u32) -> f64 {
+        (self.input * f64::from(input_tokens) + self.output * f64::from(output_tokens)) / 1e6
+    }
+}
+
+impl JudgeSettings {
+    pub(super) fn check(&self) -> Result<(), Flaw> {
+        self.timeout()?;
+        if (self.api == Api::Command) != self.command.is_some() {
+            return Err(
+                Flaw::new("`api: command` and `command` go together").suggest("give both, or neither")
+            );
+        }
+        if self.api != Api::Command && self.model.as_ref().is_none_or(|model| model.trim().is_empty()) {
+            return Err(Flaw::new("the judge has no model").suggest("add `model`"));
+        }
+        if self.url.as_ref().is_some_and(|url| !url.starts_with("http://") && !url.starts_with("https://")) {
+            return Err(Flaw::at("url", "`url` must start with http:// or https://"));
+        }
+        if self.budget_share.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
+            return Err(Flaw::at("budget_share", "`budget_share` must be between 0 and 1"));
+        }
+        if self.price.is_some_and(|price| price.input < 0.0 || price.output < 0.0) {
+            return Err(Flaw::at("price", "a price cannot be negative"));
+        }
+        Ok(())
+    }
+
+    pub fn timeout(&self) -> Result<Duration, Flaw> {
+        duration(self.timeout.as_deref().unwrap_or("5m"))
+    }
+
+    pub fn model(&self) -> &str {
+        self.model.as_deref().unwrap_or("command")
+    }
+
+    /// What verdicts are keyed by: the model, and the command if one stands for it.
+    pub fn identity(&self) -> (&str, Option<&str>) {
+        (self.model(), self.command.as_deref())
+    }
+
+    pub fn actor(&self) -> Actor {
+        Actor::agent(&crate::model::text::word(self.api), self.model())
+    }
+}
+
+/// The keys that every criterion has, which no custom field may take.
+pub const RESERVED_FIELDS: [&str; 12] = [
+    "id",
+    "text",
+    "status",
+    "evidence",
+    "setup",
+    "gate",
+    "judgment",
+    "run",
+    "layer",
+    "superseded_by",
+    "amended_by",
+    "added_by",
+];
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum FieldType {
+    String,
+    Number,
+    Boolean,
+}
+
+impl FieldType {
+    pub fn parse(self, text: &str) -> Option<Value> {
+        match self {
+            Self::String => Some(text.into()),
+            Self::Number => text.parse().ok().map(Value::Number),
+            Self::Boolean => text.parse().ok().map(Value::Bool),
+        }
+    }
+}
+
+/// What a validator is told.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Setup {
+    pub validator: Option<Validator>,
+    pub before: Option<Instructions>,
+    pub after: Option<Instructions>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Validator {
+    pub instructions: Option<String>,
+    pub require: Option<Requirement>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Requirement {
+    /// Only an executed command proves, even where a criterion says `judgment: true`.
+    Grounded,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, deny_unknown_fields, expecting = "expected text, or `{ instructions: TEXT }`")]
+pub enum Instructions {
+    Plain(String),
+    Keyed { instructions: String },
+}
+
+impl Instructions {
+    pub fn text(&self) -> &str {
+        let (Self::Plain(text) | Self::Keyed { instructions: text }) = self;
+        text
+    }
+}

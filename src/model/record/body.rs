@@ -1,0 +1,277 @@
+//! The kinds of record.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::actor::Actor;
+use crate::model::clause::Layer;
+use crate::model::id::{Digest, Oid};
+use crate::model::path::RepoPath;
+use crate::model::run::{CriterionSpec, Rigor, Slug};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Body {
+    Anchor(Anchor),
+    Claim(Claim),
+    Amend(Amend),
+    Evidence(Evidence),
+    Fail(Fail),
+    Set(Set),
+    Close(Close),
+    Result(GateResult),
+    Verdict(Verdict),
+    Spend(Spend),
+    Assent(Assent),
+    Review(Review),
+    Outcome(Outcome),
+    Redact(Redact),
+}
+
+impl Body {
+    /// The files that the record is about.
+    pub fn paths(&self) -> &[RepoPath] {
+        match self {
+            Self::Review(Review { path, .. }) | Self::Outcome(Outcome { path, .. }) => {
+                std::slice::from_ref(path)
+            }
+            Self::Verdict(Verdict { paths, .. }) | Self::Assent(Assent { paths, .. }) => paths,
+            _ => &[],
+        }
+    }
+
+    pub fn findings(&self) -> &[FindingText] {
+        match self {
+            Self::Review(Review { findings, .. }) | Self::Verdict(Verdict { findings, .. }) => findings,
+            _ => &[],
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Anchor {
+    pub slug: Slug,
+    pub goal: String,
+    pub plan: Option<String>,
+    pub rigor: Rigor,
+    pub criteria: Vec<Labelled>,
+    /// The worktree, HEAD and base where the run began.
+    pub snapshot: Oid,
+    pub head: Option<Oid>,
+    pub base: Option<Oid>,
+    /// How the files of its `untouched` criteria differed from the base then, for clones that lack the snapshot.
+    pub protected: Vec<crate::model::content::Edit>,
+    /// The holder's model, where its agent told it.
+    pub model: Option<Actor>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Labelled {
+    pub label: String,
+    pub spec: CriterionSpec,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Claim {
+    pub note: String,
+    pub refs: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Amend {
+    pub label: String,
+    pub reason: String,
+    pub add: Vec<Labelled>,
+    pub supersede: Vec<Supersede>,
+    pub reject: Vec<Digest>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Supersede {
+    pub criterion: Digest,
+    pub by: Successor,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Successor {
+    /// A place in the same amendment's `add`, counted from 0.
+    Added(usize),
+    Existing(Digest),
+}
+
+/// The tool decided a criterion on a snapshot.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Evidence {
+    pub criterion: Digest,
+    pub layer: Layer,
+    pub passed: bool,
+    pub snapshot: Oid,
+    /// The content that it holds for: the snapshot, or only the criterion's `paths` in it.
+    pub scope: Digest,
+    pub grounded: Option<Grounded>,
+    pub verdict: Option<String>,
+    /// Files that the command itself left in the worktree.
+    #[serde(default)]
+    pub left: Vec<RepoPath>,
+}
+
+impl Evidence {
+    pub fn new(criterion: Digest, layer: Layer, passed: bool, snapshot: Oid, scope: Digest) -> Self {
+        Self { criterion, layer, passed, snapshot, scope, grounded: None, verdict: None, left: Vec::new() }
+    }
+}
+
+/// What the tool saw when it executed a command.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grounded {
+    pub command: String,
+    pub exit: Option<i32>,
+    pub output: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fail {
+    pub criterion: Digest,
+    pub verdict: String,
+    pub snapshot: Option<Oid>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Set {
+    pub criterion: Digest,
+    pub field: String,
+    pub value: serde_json::Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Close {
+    /// Present when the run was abandoned.
+    pub reason: Option<String>,
+    pub snapshot: Oid,
+    pub base: Option<Oid>,
+    pub scopes: BTreeMap<Digest, Digest>,
+    /// What the run changed, so that its change can be told after a rebase or a squash.
+    pub edits: Vec<EditPrint>,
+}
+
+/// Short digests of a file's name, and of the lines added to it and removed from it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EditPrint {
+    pub file: String,
+    pub patch: String,
+}
+
+/// A letter gate was decided on a commit's tree.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GateResult {
+    pub gate: String,
+    pub definition: Digest,
+    pub commit: Oid,
+    pub base: Option<Oid>,
+    /// The files that the command was given.
+    pub given: Digest,
+    pub passed: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Verdict {
+    pub gate: String,
+    /// The rubric, context and model.
+    pub key: Digest,
+    pub passed: bool,
+    /// Given by hand rather than by the configured judge.
+    pub manual: bool,
+    pub paths: Vec<RepoPath>,
+    pub head: Option<Oid>,
+    pub items: Vec<ItemAnswer>,
+    pub findings: Vec<FindingText>,
+    pub reason: Option<String>,
+    /// The model would not take temperature 0.
+    #[serde(default)]
+    pub sampled: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ItemAnswer {
+    pub item: usize,
+    pub holds: bool,
+    pub citation: String,
+    pub remediation: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spend {
+    pub run_id: Option<Oid>,
+    pub input_tokens: u32,
+    pub output_tokens: u32,
+    /// In millionths of the price's currency.
+    pub micros: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Assent {
+    pub on: Matter,
+    pub gate: String,
+    pub yes: bool,
+    pub reason: Option<String>,
+    pub paths: Vec<RepoPath>,
+}
+
+/// What an assent is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Matter {
+    Change,
+    Overrule,
+    Policy,
+    Action,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Review {
+    pub gate: String,
+    pub question: Digest,
+    pub path: RepoPath,
+    pub head: Option<Oid>,
+    pub findings: Vec<FindingText>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FindingText {
+    pub title: String,
+    pub detail: String,
+    /// The file, where a verdict is about several.
+    pub path: Option<RepoPath>,
+}
+
+/// A step towards the end of a finding.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    pub finding: Digest,
+    pub step: FindingStep,
+    pub path: RepoPath,
+    /// The target as it was at this step.
+    pub blob: Option<Oid>,
+    pub snapshot: Option<Oid>,
+    pub command: Option<String>,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FindingStep {
+    /// The test was seen to fail.
+    Failing,
+    Resolved,
+    Dismissed,
+    /// The judge passed the changed target.
+    Passed,
+    Overruled,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Redact {
+    pub record: Digest,
+}

@@ -1,0 +1,230 @@
+//! How gates came out.
+
+use serde::Serialize;
+
+use super::Report;
+use crate::model::clause::Layer;
+use crate::model::id::{Digest, Oid};
+use crate::model::path::RepoPath;
+use crate::model::refusal::Exit;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Passed,
+    Skipped,
+    Overruled,
+    Failed,
+    Pending,
+    Error,
+}
+
+impl State {
+    pub fn exit(self) -> Exit {
+        match self {
+            Self::Passed | Self::Skipped | Self::Overruled => Exit::Yes,
+            Self::Failed => Exit::No,
+            Self::Pending | Self::Error => Exit::Undecided,
+        }
+    }
+}
+
+/// What a layer made of one clause.
+#[derive(Clone, Debug, Serialize)]
+pub struct Decision {
+    pub state: State,
+    pub cached: bool,
+    pub summary: String,
+    pub details: Vec<Detail>,
+    /// What the command printed. Left out of reports when it passed.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub output: String,
+    pub signed_by: Option<String>,
+    /// What to do about it.
+    pub next: Option<String>,
+    /// The command's exit status, if one ran.
+    pub exit: Option<i32>,
+    /// The subjects of the records that it rests on, which a push takes along.
+    #[serde(skip)]
+    pub subjects: Vec<Oid>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Detail {
+    pub path: RepoPath,
+    pub line: Option<usize>,
+    pub text: String,
+}
+
+impl Detail {
+    pub fn new(path: &RepoPath, line: Option<usize>, text: impl Into<String>) -> Self {
+        Self { path: path.clone(), line, text: text.into() }
+    }
+}
+
+impl std::fmt::Display for Detail {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(
+            f,
+            "{}{}: {}",
+            self.path,
+            self.line.map(|line| format!(":{line}")).unwrap_or_default(),
+            self.text
+        )
+    }
+}
+
+impl Decision {
+    pub fn new(state: State, summary: impl Into<String>) -> Self {
+        let (details, output, signed_by, next, exit, subjects) = Default::default();
+        Self {
+            state,
+            cached: false,
+            summary: summary.into(),
+            details,
+            output,
+            signed_by,
+            next,
+            exit,
+            subjects,
+        }
+    }
+
+    pub fn holds_if(holds: bool, summary: impl Into<String>) -> Self {
+        Self::new(if holds { State::Passed } else { State::Failed }, summary)
+    }
+
+    #[must_use]
+    pub fn with_next(self, next: impl Into<String>) -> Self {
+        Self { next: Some(next.into()), ..self }
+    }
+
+    #[must_use]
+    pub fn with_details(self, details: Vec<Detail>) -> Self {
+        Self { details, ..self }
+    }
+}
+
+/// Whose policy a gate in force comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    Snapshot,
+    /// The snapshot changes or lacks the gate, which HEAD has.
+    Head,
+    Base,
+    Run,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct GateReport {
+    pub name: String,
+    pub layer: Layer,
+    #[serde(flatten)]
+    pub decision: Decision,
+    /// Whether this state stops the work.
+    pub blocks: bool,
+    pub from: Origin,
+    #[serde(skip)]
+    pub definition: Digest,
+    /// The files that its command was given.
+    #[serde(skip)]
+    pub given: Digest,
+}
+
+impl GateReport {
+    /// A report on something that must hold and is no gate of a policy.
+    pub fn of(name: &str, layer: Layer, decision: Decision) -> Self {
+        let (blocks, none) = (decision.state.exit() != Exit::Yes, Digest::of(&()));
+        Self {
+            name: name.to_owned(),
+            layer,
+            decision,
+            blocks,
+            from: Origin::Snapshot,
+            definition: none,
+            given: none,
+        }
+    }
+}
+
+pub fn exit_of(gates: &[GateReport]) -> Exit {
+    gates.iter().filter(|gate| gate.blocks).map(|gate| gate.decision.state.exit()).max().unwrap_or(Exit::Yes)
+}
+
+/// What asked for a check, and so what it blocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    Check,
+    Commit,
+    Push,
+    Verify,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CheckReport {
+    pub snapshot: Oid,
+    pub commit: Option<Oid>,
+    pub base: Option<Oid>,
+    pub gates: Vec<GateReport>,
+    pub to_review: usize,
+    pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub occasion: Occasion,
+}
+
+impl Report for CheckReport {
+    fn exit(&self) -> Exit {
+        exit_of(&self.gates)
+    }
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct PushReport {
+    pub refs: Vec<RefReport>,
+    pub published: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RefReport {
+    pub name: String,
+    pub check: Option<CheckReport>,
+    /// Why the ledger may not move so.
+    pub objection: Option<String>,
+}
+
+impl Report for PushReport {
+    fn exit(&self) -> Exit {
+        let exit = |pushed: &RefReport| {
+            pushed.check.as_ref().map_or(Exit::yes_if(pushed.objection.is_none()), Report::exit)
+        };
+        self.refs.iter().map(exit).max().unwrap_or(Exit::Yes)
+    }
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct FixReport {
+    pub gates: Vec<GateReport>,
+    pub fixed: Vec<RepoPath>,
+    /// Left alone, since the fix conflicts with unstaged edits.
+    pub conflicts: Vec<RepoPath>,
+}
+
+impl Report for FixReport {
+    fn exit(&self) -> Exit {
+        exit_of(&self.gates).max(Exit::yes_if(self.conflicts.is_empty()))
+    }
+}
+
+/// The hook that was there before ours said no.
+#[derive(Debug, Serialize)]
+pub struct EarlierHookFailed {
+    pub hook: String,
+    pub exit: Option<i32>,
+}
+
+impl Report for EarlierHookFailed {
+    fn exit(&self) -> Exit {
+        Exit::No
+    }
+}

@@ -1,0 +1,255 @@
+//! What `anchor` and `amend` are given.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::clause::{Bound, Layer};
+use crate::model::document::{Flaw, List, Text};
+use crate::model::globs::Globs;
+use crate::model::policy::{Gate, GateSpec, Policy};
+use crate::model::refusal::{Kind, Refusal};
+use crate::model::text;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Slug(String);
+
+impl Slug {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for Slug {
+    type Error = Refusal;
+
+    fn try_from(text: String) -> Result<Self, Refusal> {
+        let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+        if text.len() <= 100
+            && text.starts_with(is_plain)
+            && text.chars().all(|c| is_plain(c) || "._-".contains(c))
+        {
+            return Ok(Self(text));
+        }
+        Err(Kind::InvalidSlug
+            .because(format!("`{}` is no valid slug", text::shorten(&text, 100)))
+            .suggest("use up to 100 of a-z, 0-9, '.', '_' and '-', starting with a letter or a digit"))
+    }
+}
+
+impl FromStr for Slug {
+    type Err = Refusal;
+
+    fn from_str(text: &str) -> Result<Self, Refusal> {
+        text.to_owned().try_into()
+    }
+}
+
+impl fmt::Display for Slug {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// How hard validators are to look.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Rigor {
+    Light,
+    #[default]
+    Standard,
+    High,
+    Max,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a mapping with `goal` and `criteria`")]
+pub struct AnchorBody {
+    pub goal: Text,
+    pub plan: Option<String>,
+    #[serde(default)]
+    pub rigor: Rigor,
+    #[serde(default)]
+    pub criteria: Vec<CriterionSpec>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a mapping with `reason`")]
+pub struct AmendBody {
+    pub reason: Text,
+    #[serde(default)]
+    pub add: Vec<CriterionSpec>,
+    #[serde(default)]
+    pub supersede: Vec<SupersedeSpec>,
+    #[serde(default)]
+    pub reject: List<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SupersedeSpec {
+    pub id: String,
+    /// A criterion, or a place in `add` counted from 1.
+    pub by: Text,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a criterion, such as `{ text: It builds, run: make }`")]
+pub struct CriterionSpec {
+    pub text: Option<Text>,
+    pub run: Option<Text>,
+    pub fails_before: Option<bool>,
+    pub judgment: Option<bool>,
+    /// A label that groups what one validator takes.
+    pub gate: Option<String>,
+    pub setup: Option<String>,
+    pub paths: Option<List<String>>,
+    pub layer: Option<Layer>,
+    pub exit: Option<u8>,
+    pub timeout: Option<Text>,
+    pub dir: Option<String>,
+    pub env: Option<BTreeMap<String, Text>>,
+    pub untouched: Option<List<String>>,
+    pub forbid: Option<Text>,
+    pub count: Option<Text>,
+    pub min: Option<Bound>,
+    pub max: Option<Bound>,
+    pub max_changed_lines: Option<u64>,
+    pub clause: Option<Text>,
+    pub rubric: Option<List<String>>,
+    pub context: Option<List<String>>,
+}
+
+/// What it takes to prove a criterion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Proof {
+    /// The command that was frozen with it.
+    Frozen,
+    /// A command that a validator chooses.
+    Chosen,
+    /// A validator's command or verdict, or the judge's.
+    Prose,
+    /// The tool's own reading of git objects.
+    Content,
+    Judge,
+    Person,
+}
+
+impl Proof {
+    pub fn layer(self) -> Layer {
+        match self {
+            Self::Frozen | Self::Chosen | Self::Content => Layer::Letter,
+            Self::Prose | Self::Judge => Layer::Judgment,
+            Self::Person => Layer::Assent,
+        }
+    }
+}
+
+impl CriterionSpec {
+    pub fn proof(&self) -> Proof {
+        if self.run.is_some() {
+            Proof::Frozen
+        } else if self.untouched.is_some()
+            || self.forbid.is_some()
+            || self.count.is_some()
+            || self.max_changed_lines.is_some()
+        {
+            Proof::Content
+        } else if self.layer == Some(Layer::Assent) {
+            Proof::Person
+        } else if self.layer == Some(Layer::Judgment) || self.rubric.is_some() || self.clause.is_some() {
+            Proof::Judge
+        } else if self.judgment == Some(true) {
+            Proof::Prose
+        } else {
+            Proof::Chosen
+        }
+    }
+
+    /// The criterion in words: its own, or else those of its clause.
+    pub fn describe(&self) -> String {
+        let said = self.text.as_ref().or(self.clause.as_ref()).map(|text| text.trim().to_owned());
+        said.or_else(|| self.rubric.as_ref().map(|items| items.join(" "))).unwrap_or_else(|| self.form())
+    }
+
+    /// What a machine checks.
+    pub fn form(&self) -> String {
+        let forms = [
+            self.run.as_ref().map(|run| run.trim().to_owned()),
+            self.untouched.as_ref().map(|paths| format!("untouched: {}", paths.join(", "))),
+            self.forbid.as_ref().map(|pattern| format!("forbid: {}", pattern.0)),
+            self.count.as_ref().map(|pattern| format!("count: {}", pattern.0)),
+            self.max_changed_lines.map(|lines| format!("max_changed_lines: {lines}")),
+        ];
+        forms.into_iter().flatten().next().unwrap_or_default()
+    }
+
+    /// The files whose change makes its evidence stale; `None` for all.
+    pub fn scope(&self) -> Result<Option<Globs>, Flaw> {
+        let patterns = self.paths.as_ref().or(self.untouched.as_ref());
+        patterns
+            .map(|patterns| Globs::new(patterns).map_err(|problem| Flaw::at("paths", problem)))
+            .transpose()
+    }
+
+    /// The criterion as the evaluator takes it, with the `command` that a validator chose, if any.
+    pub fn to_gate(&self, label: &str, command: Option<&str>) -> Result<Gate, Flaw> {
+        let spec = self.clone();
+        let proof = self.proof();
+        let run = command.map(|command| Text(command.to_owned())).or(spec.run);
+        let is_opinion = run.is_none() && proof.layer() != Layer::Letter;
+        let statement = (is_opinion && spec.rubric.is_none()).then(|| Text(self.describe()));
+        let gate = GateSpec {
+            name: Some(Text(label.to_owned())),
+            layer: if is_opinion { Some(proof.layer()) } else { spec.layer },
+            paths: spec.paths,
+            run,
+            exit: spec.exit,
+            timeout: spec.timeout,
+            dir: spec.dir,
+            env: spec.env,
+            untouched: spec.untouched,
+            forbid: spec.forbid,
+            count: spec.count,
+            min: spec.min,
+            max: spec.max,
+            max_changed_lines: spec.max_changed_lines,
+            clause: spec.clause.or(statement),
+            rubric: spec.rubric,
+            context: spec.context,
+            ..GateSpec::default()
+        };
+        Gate::new(&gate, false)
+    }
+
+    pub fn check(&self, policy: &Policy) -> Result<(), Refusal> {
+        text::required(&self.describe(), "a criterion's `text`")?;
+        let proof = self.proof();
+        if self.fails_before == Some(true) && proof != Proof::Frozen {
+            return Err(Flaw::new("`fails_before` needs `run` beside it")
+                .suggest("add the command that must fail")
+                .into());
+        }
+        if self.judgment == Some(true) && proof.layer() != Layer::Judgment {
+            let flaw =
+                Flaw::new("`judgment: true` cannot go with a clause that a machine or a person decides");
+            return Err(flaw.suggest("remove one of the two").into());
+        }
+        if let Some(setup) = self.setup.as_ref().filter(|setup| !policy.setups.contains_key(*setup)) {
+            let refusal = Kind::UnknownSetup.because(format!("the policy has no setup `{setup}`"));
+            return Err(refusal
+                .choices(setup, policy.setups.keys())
+                .suggest("add it under `setups` in .anchors.yml"));
+        }
+        self.to_gate("criterion", matches!(proof, Proof::Chosen | Proof::Prose).then_some("true"))?;
+        if matches!(proof, Proof::Judge | Proof::Person) {
+            policy
+                .require_decider(Some(proof.layer()))
+                .map_err(|flaw| Refusal { kind: Kind::InvalidConfig, ..flaw.into() })?;
+        }
+        Ok(())
+    }
+}

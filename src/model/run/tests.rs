@@ -1,0 +1,261 @@
+//! Properties of the fold, over arbitrary records that no honest writer would produce too.
+
+use proptest::prelude::*;
+
+use super::{CriterionSpec, Rigor, Run, Status};
+use crate::model::clause::Layer;
+use crate::model::document::Text;
+use crate::model::id::{Digest, Oid};
+use crate::model::record::{
+    Amend, Anchor, Body, Close, Evidence, Fact, Fail, Grounded, Labelled, Note, Record,
+};
+
+const WRITERS: [&str; 3] = ["agent:a/holder", "agent:b/validator", "human:person"];
+const COMMANDS: [&str; 2] = ["make test", "true"];
+
+fn tree() -> Oid {
+    Oid::from_bytes(&[7; 20])
+}
+
+fn content(version: usize) -> Digest {
+    Digest::of(&version)
+}
+
+/// A run with a criterion of each kind, and the lines written to it so far.
+#[derive(Debug)]
+struct Story {
+    records: Vec<Record>,
+    lines: Vec<String>,
+}
+
+impl Story {
+    fn new() -> Self {
+        let text = || Some(Text("It works".to_owned()));
+        let specs = [
+            CriterionSpec { run: Some(Text(COMMANDS[0].to_owned())), ..CriterionSpec::default() },
+            CriterionSpec { text: text(), ..CriterionSpec::default() },
+            CriterionSpec { text: text(), judgment: Some(true), ..CriterionSpec::default() },
+            CriterionSpec { text: text(), layer: Some(Layer::Assent), ..CriterionSpec::default() },
+            CriterionSpec { text: text(), layer: Some(Layer::Judgment), ..CriterionSpec::default() },
+            CriterionSpec { max_changed_lines: Some(9), ..CriterionSpec::default() },
+        ];
+        let (slug, criteria, rigor) = ("run".parse().unwrap(), Labelled::after(0, &specs), Rigor::Standard);
+        let (plan, head, base, protected, model) = Default::default();
+        let anchor = Anchor {
+            slug,
+            goal: "Goal".to_owned(),
+            plan,
+            rigor,
+            criteria,
+            snapshot: tree(),
+            head,
+            base,
+            protected,
+            model,
+        };
+        let mut story = Self { records: Vec::new(), lines: Vec::new() };
+        story.write(Body::Anchor(anchor), 0, 0);
+        story
+    }
+
+    /// The writer has seen all but the last `unseen` records.
+    fn write(&mut self, body: Body, writer: usize, unseen: usize) {
+        let seen = self.records[..self.records.len().saturating_sub(unseen)]
+            .iter()
+            .map(|record| record.id)
+            .collect();
+        let subject = self.records.first().map(Record::subject);
+        let fact = Fact { body, at: String::new(), by: WRITERS[writer].parse().unwrap(), subject, seen };
+        let (record, line) = Record::seal(&fact, &self.lines.len().to_string()).unwrap();
+        self.records.push(record);
+        self.lines.push(line);
+    }
+
+    fn criterion(&self, place: usize) -> Digest {
+        self.records[0].part(place)
+    }
+
+    fn evidence(
+        &self,
+        place: usize,
+        layer: Layer,
+        command: Option<usize>,
+        exit: i32,
+        version: usize,
+    ) -> Evidence {
+        let grounded = command.map(|command| Grounded {
+            command: COMMANDS[command].to_owned(),
+            exit: Some(exit),
+            output: None,
+        });
+        Evidence {
+            grounded,
+            verdict: Some("Fine".to_owned()),
+            ..Evidence::new(self.criterion(place), layer, true, tree(), content(version))
+        }
+    }
+
+    fn fail(&self, place: usize) -> Body {
+        Body::Fail(Fail { criterion: self.criterion(place), verdict: "No".to_owned(), snapshot: None })
+    }
+
+    fn reject(&self, places: impl IntoIterator<Item = usize>) -> Body {
+        let reject = places.into_iter().map(|place| self.criterion(place)).collect();
+        Body::Amend(Amend {
+            label: "a1".to_owned(),
+            reason: "Why".to_owned(),
+            add: Vec::new(),
+            supersede: Vec::new(),
+            reject,
+        })
+    }
+
+    fn close(&self, version: usize) -> Body {
+        let scopes = (0..6).map(|place| (self.criterion(place), content(version))).collect();
+        Body::Close(Close { reason: None, snapshot: tree(), base: None, scopes, edits: Vec::new() })
+    }
+
+    fn fold(&self, order: impl IntoIterator<Item = usize>) -> Run {
+        let lines: Vec<&str> =
+            order.into_iter().map(|at| self.lines[at % self.lines.len()].as_str()).collect();
+        Run::fold(&Note::parse(self.records[0].subject(), lines.join("\n").as_bytes())).unwrap()
+    }
+
+    fn run(&self) -> Run {
+        self.fold(0..self.lines.len())
+    }
+}
+
+fn statuses(run: &Run) -> Vec<Status> {
+    run.criteria.iter().map(|criterion| run.status(criterion, content(0))).collect()
+}
+
+fn stories() -> impl Strategy<Value = Story> {
+    let step = (
+        0..8,
+        0..6_usize,
+        0..3_usize,
+        0..3_usize,
+        0..3_usize,
+        prop::option::of(0..2_usize),
+        0..2,
+        0..2_usize,
+    );
+    prop::collection::vec(step, 0..16).prop_map(|steps| {
+        let mut story = Story::new();
+        for (kind, place, writer, unseen, layer, command, exit, version) in steps {
+            let evidence = story.evidence(
+                place,
+                [Layer::Letter, Layer::Judgment, Layer::Assent][layer],
+                command,
+                exit,
+                version,
+            );
+            let body = match kind {
+                0 => story.fail(place),
+                1 => story.reject(place..6),
+                2 => story.close(version),
+                3 => Body::Evidence(Evidence { passed: false, ..evidence }),
+                _ => Body::Evidence(evidence),
+            };
+            story.write(body, writer, unseen);
+        }
+        story
+    })
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn order_and_duplication_change_nothing(story in stories(), extra: Vec<usize>, keys: [u8; 32]) {
+        let mut order: Vec<usize> = (0..story.lines.len()).collect();
+        order.sort_by_key(|at| keys[*at]);
+        let (plain, shuffled) = (story.run(), story.fold(extra.into_iter().chain(order)));
+        prop_assert_eq!((statuses(&plain), plain.is_open()), (statuses(&shuffled), shuffled.is_open()));
+    }
+
+    #[test]
+    fn nothing_is_done_or_closed_without_evidence(story in stories()) {
+        let run = story.run();
+        let has_pass = |id: Digest, on: Option<Digest>| story.records.iter().any(|record| {
+            matches!(&record.body, Body::Evidence(it) if it.criterion == id && it.passed && on.is_none_or(|on| it.scope == on))
+        });
+        for (criterion, status) in run.criteria.iter().zip(statuses(&run)) {
+            prop_assert!(status != Status::Done || has_pass(criterion.id, Some(content(0))));
+        }
+        prop_assert!(run.is_open() || (run.active().count() > 0 && run.active().all(|criterion| has_pass(criterion.id, None))));
+    }
+
+    #[test]
+    fn redaction_changes_no_id_and_no_failure(story in stories(), pick: usize) {
+        let (before, mut story) = (statuses(&story.run()), story);
+        let target = story.records[pick % story.records.len()].id;
+        story.write(Body::Redact(crate::model::record::Redact { record: target }), 2, 0);
+        let mut note = Note::parse(story.records[0].subject(), story.lines.join("\n").as_bytes());
+        note.apply_redactions(|_| true);
+        prop_assert!(note.records().iter().any(|record| record.id == target && record.redacted));
+        for (before, after) in before.into_iter().zip(statuses(&Run::fold(&note).unwrap())) {
+            prop_assert!(before != Status::Failed || after == Status::Failed);
+        }
+    }
+}
+
+#[test]
+fn evidence_counts_only_from_whom_and_in_what_form_the_rules_allow() {
+    use Layer::{Assent, Judgment, Letter};
+    for (place, writer, layer, command, exit, counts) in [
+        (0, 0, Letter, Some(0), 0, true),
+        (0, 1, Letter, Some(1), 0, false),
+        (0, 0, Letter, Some(0), 1, false),
+        (0, 0, Judgment, Some(0), 0, false),
+        (0, 1, Judgment, None, 0, false),
+        (1, 1, Letter, Some(1), 0, true),
+        (1, 1, Letter, Some(1), 1, false),
+        (1, 0, Letter, Some(1), 0, false),
+        (1, 1, Judgment, None, 0, false),
+        (2, 1, Judgment, None, 0, true),
+        (2, 1, Letter, Some(1), 0, true),
+        (2, 1, Letter, None, 0, false),
+        (2, 0, Judgment, None, 0, false),
+        (3, 2, Assent, None, 0, true),
+        (3, 1, Assent, None, 0, false),
+        (3, 2, Judgment, None, 0, false),
+        (4, 1, Judgment, None, 0, true),
+        (4, 0, Judgment, None, 0, false),
+        (4, 1, Letter, Some(0), 0, false),
+        (5, 0, Letter, Some(0), 0, true),
+        (5, 1, Judgment, None, 0, false),
+    ] {
+        let mut story = Story::new();
+        story.write(Body::Evidence(story.evidence(place, layer, command, exit, 0)), writer, 0);
+        assert_eq!(
+            statuses(&story.run())[place] == Status::Done,
+            counts,
+            "c{} by {} as {layer}, {command:?}",
+            place + 1,
+            WRITERS[writer]
+        );
+    }
+}
+
+#[test]
+fn a_close_stands_only_if_it_saw_its_evidence_and_all_that_speaks_against_it() {
+    let proven = || {
+        let mut story = Story::new();
+        story.write(story.reject(1..6), 0, 0);
+        story.write(Body::Evidence(story.evidence(0, Layer::Letter, Some(0), 0, 0)), 0, 0);
+        story
+    };
+    for (version, unseen, closes) in [(0, 0, true), (1, 0, false), (0, 1, false)] {
+        let mut story = proven();
+        story.write(story.close(version), 0, unseen);
+        assert_eq!(story.run().is_open(), !closes, "content {version}, {unseen} unseen");
+    }
+    for meanwhile in [proven().fail(0), proven().fail(1), proven().reject([1])] {
+        let mut story = proven();
+        story.write(meanwhile, 1, 0);
+        story.write(story.close(0), 0, 1);
+        assert!(story.run().is_open());
+    }
+}

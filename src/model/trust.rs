@@ -1,0 +1,96 @@
+//! Which keys may speak for which layers.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer};
+use ssh_key::{PublicKey, SshSig};
+
+use super::clause::Layer;
+use super::document::List;
+use super::record::Record;
+
+/// Keeps our signatures apart from those that the same key makes for anything else.
+pub const SIGNATURE_NAMESPACE: &str = "git-anchors";
+
+/// A key whose signed records `verify` believes.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Trusted {
+    /// How reports name the key's owner.
+    pub name: String,
+    /// An SSH public key, as in a `.pub` file.
+    pub key: Key,
+    /// The layers that the key may speak for.
+    pub may: List<Layer>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Key(pub PublicKey);
+
+impl<'de> Deserialize<'de> for Key {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        PublicKey::from_openssh(String::deserialize(deserializer)?.trim()).map(Self).map_err(|error| {
+            serde::de::Error::custom(format!(
+                "not an SSH public key ({error}); paste the line from its .pub file"
+            ))
+        })
+    }
+}
+
+impl JsonSchema for Key {
+    fn schema_name() -> Cow<'static, str> {
+        "Key".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string" })
+    }
+}
+
+impl Trusted {
+    pub fn signed(&self, record: &Record) -> bool {
+        record.signatures().any(|(signed, armoured)| {
+            SshSig::from_pem(armoured)
+                .is_ok_and(|signature| self.key.0.verify(SIGNATURE_NAMESPACE, signed, &signature).is_ok())
+        })
+    }
+}
+
+/// Which records a check takes at their word.
+#[derive(Clone, Debug)]
+pub enum Belief {
+    /// Hooks and `check`: any verdict or assent.
+    Local,
+    /// `verify`: only what one of these keys signed.
+    Signed(Vec<Trusted>),
+}
+
+impl Belief {
+    /// The trusted name that signed `record` for `layer`.
+    pub fn signer(&self, record: &Record, layer: Layer) -> Option<&str> {
+        let Self::Signed(keys) = self else { return None };
+        keys.iter().find(|key| key.may.contains(&layer) && key.signed(record)).map(|key| key.name.as_str())
+    }
+
+    pub fn counts(&self, record: &Record, layer: Layer) -> bool {
+        self.is_local() || self.signer(record, layer).is_some()
+    }
+
+    pub fn is_local(&self) -> bool {
+        matches!(self, Self::Local)
+    }
+
+    /// Whether any record could count for `layer`. If none can, the ledger need not be read.
+    pub fn may_count(&self, layer: Layer) -> bool {
+        match self {
+            Self::Local => true,
+            Self::Signed(keys) => keys.iter().any(|key| key.may.contains(&layer)),
+        }
+    }
+}
+
+/// Where there are trusted keys, a redaction takes effect only with the signature of one.
+pub fn may_redact(keys: &[Trusted], redaction: &Record) -> bool {
+    keys.is_empty() || keys.iter().any(|key| key.signed(redaction))
+}

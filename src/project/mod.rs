@@ -1,0 +1,91 @@
+//! One repository as the jobs see it: its policies, its upstream, its ledger and its workspace.
+
+mod policies;
+mod runs;
+mod upstream;
+
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+pub use self::policies::Policies;
+pub use self::upstream::Upstream;
+use crate::assent::Desk;
+use crate::git::Repo;
+use crate::ledger::Ledger;
+use crate::model::actor::Actor;
+use crate::model::console::Console;
+use crate::model::path::RepoPath;
+use crate::model::refusal::Kind;
+use crate::workspace::Workspace;
+
+pub struct Project {
+    pub repo: Rc<Repo>,
+    pub console: Arc<dyn Console>,
+    pub policies: Rc<Policies>,
+    pub upstream: Rc<Upstream>,
+    pub ledger: Ledger,
+    pub workspace: Workspace,
+    named: Option<Actor>,
+}
+
+impl Project {
+    /// `named` is what the user calls themselves, if they said.
+    pub fn open(console: Arc<dyn Console>, named: Option<Actor>) -> Result<Self> {
+        let repo = Repo::discover()?;
+        let policies = Rc::new(Policies::new(repo.clone()));
+        let upstream = Rc::new(Upstream::new(repo.clone(), policies.clone()));
+        let source = upstream.clone();
+        let trust = Box::new(move || source.policy().map(|policy| policy.trust.clone()).unwrap_or_default());
+        let ledger = Ledger::new(repo.clone(), console.clone(), upstream.remote.clone(), trust);
+        Ok(Self {
+            workspace: Workspace::new(repo.clone(), console.clone()),
+            repo,
+            console,
+            policies,
+            upstream,
+            ledger,
+            named,
+        })
+    }
+
+    /// Who records are written by.
+    pub fn by(&self) -> Actor {
+        self.named.clone().unwrap_or_else(|| self.git_user())
+    }
+
+    fn git_user(&self) -> Actor {
+        let email = crate::system::variable("GIT_AUTHOR_EMAIL").or_else(|| self.repo.config("user.email"));
+        Actor::unnamed(email.as_deref().unwrap_or("unknown"))
+    }
+
+    pub fn desk(&self) -> Desk<'_> {
+        // An answer is a person's, even to a question that an agent's command asked.
+        let person = self.named.clone().filter(|named| !named.is_agent()).unwrap_or_else(|| self.git_user());
+        Desk { repo: &self.repo, ledger: &self.ledger, console: &*self.console, person }
+    }
+
+    /// The model of the agent that works in this worktree, if it told us lately.
+    pub fn agent_model(&self) -> Option<Actor> {
+        let store = self.repo.worktree_store();
+        let is_recent = crate::system::age(&store.path("model"))? < std::time::Duration::from_hours(24);
+        store.load("model").filter(|_| is_recent)
+    }
+
+    pub fn learn_agent_model(&self, model: &Actor) {
+        self.repo.worktree_store().cache("model", model);
+    }
+
+    /// A path as the user typed it, from the current folder.
+    pub fn locate(&self, path: &Path) -> Result<RepoPath> {
+        self.repo.root()?;
+        let refusal = || {
+            Kind::NotATarget
+                .because(format!("{} is outside the repository", path.display()))
+                .suggest("give a path inside it")
+        };
+        Ok(self.repo.locate(path).ok_or_else(refusal)?)
+    }
+}

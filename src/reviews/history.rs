@@ -1,0 +1,83 @@
+//! The records about a commit or a file, and taking the text out of one.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use crate::ledger::Draft;
+use crate::model::id::{Digest, Oid};
+use crate::model::path::RepoPath;
+use crate::model::record::{Body, Book, Record, Redact, Tag};
+use crate::model::refusal::Kind;
+use crate::project::Project;
+
+/// The records on a commit's tree, on the files that it changed, and of the runs that were proven on it.
+pub fn about_commit(project: &Project, commit: Oid) -> Result<Vec<Record>> {
+    let (repo, ledger) = (&project.repo, &project.ledger);
+    let commit = repo.commit(commit)?;
+    let mut records = ledger.note(Book::Evidence, commit.tree)?.records();
+    let parent = repo.tree_of(commit.parents.first().copied().filter(|parent| repo.has(*parent)))?;
+    let blobs: BTreeSet<Oid> =
+        repo.diff(parent, commit.tree)?.iter().filter_map(|change| change.blob_after()).collect();
+    for blob in blobs {
+        records.extend(
+            [ledger.note(Book::Evidence, blob)?.records(), ledger.note(Book::Reviews, blob)?.records()]
+                .concat(),
+        );
+    }
+    records.extend(
+        ledger.tagged(Book::Runs, Tag::ProvenOn(commit.tree))?.iter().flat_map(|note| note.records()),
+    );
+    Ok(by_time(records))
+}
+
+/// The records that name a file, and those on its current content under any name.
+pub fn about_path(project: &Project, path: &RepoPath) -> Result<Vec<Record>> {
+    let current = project.repo.blob_at(project.workspace.worktree()?.tree, path)?;
+    let mut records = Vec::new();
+    for book in [Book::Evidence, Book::Reviews] {
+        let subjects: BTreeSet<Oid> =
+            project.ledger.subjects(book, &[Tag::Path(path)])?.concat().into_iter().chain(current).collect();
+        for subject in subjects {
+            records.extend(project.ledger.note(book, subject)?.records());
+        }
+    }
+    Ok(by_time(records))
+}
+
+fn by_time(mut records: Vec<Record>) -> Vec<Record> {
+    records.sort_by(|a, b| a.at.cmp(&b.at));
+    records
+}
+
+/// Redacts the record whose id starts so, or the one that holds such a finding.
+pub fn redact(project: &Project, id: &str) -> Result<Digest> {
+    let mut named = Vec::new();
+    for book in Book::ALL {
+        let notes = id
+            .get(..6)
+            .map(|start| project.ledger.tagged(book, Tag::Id(start)))
+            .transpose()?
+            .unwrap_or_default();
+        let is_named = |it: &Record| {
+            it.id.is_named_by(id) || (0..it.body.findings().len()).any(|index| it.part(index).is_named_by(id))
+        };
+        named.extend(
+            notes.iter().flat_map(|note| note.records()).filter(is_named).map(|record| (book, record)),
+        );
+    }
+    match named.as_slice() {
+        [(book, record)] => {
+            let redaction = Draft::on(*book, record.subject(), Body::Redact(Redact { record: record.id }));
+            project.ledger.append(&project.by(), vec![redaction], &[]).map(|_| record.id)
+        }
+        [] => Err(Kind::UnknownRecord
+            .because(format!("there is no record `{id}`"))
+            .suggest("`git anchors log` and `status --json` show ids")
+            .into()),
+        _ => Err(Kind::Ambiguous
+            .because(format!("several records start with `{id}`"))
+            .choices("", named.iter().map(|(_, it)| it.id.to_string()))
+            .into()),
+    }
+}

@@ -1,0 +1,72 @@
+//! The machine: local files, locks, clocks and child processes. Nothing here knows of git.
+
+pub mod ancestry;
+pub mod process;
+pub mod signals;
+pub mod store;
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+/// 128 random bits, in hex.
+pub fn random_token() -> Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| anyhow::anyhow!("no source of randomness: {error}"))?;
+    Ok(hex::encode(bytes))
+}
+
+/// The time as records show it.
+pub fn now() -> String {
+    format!("{:.3}", jiff::Timestamp::now())
+}
+
+/// Days since 1970.
+pub fn today() -> i64 {
+    jiff::Timestamp::now().as_second() / 86_400
+}
+
+/// How long ago a file was last written; `None` if it is missing.
+pub fn age(path: &std::path::Path) -> Option<Duration> {
+    Some(path.symlink_metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
+}
+
+/// A variable of the environment, unless it is unset or empty.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The whole environment, apart from what is not text.
+pub fn variables() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+}
+
+/// Removes a file, a link or a whole folder, if it is there.
+pub fn remove(path: &std::path::Path) -> std::io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => std::fs::remove_dir_all(path),
+        Ok(_) => std::fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
+}
+
+/// Replaces a user's file in one step, so that a kill leaves the old content or the new.
+pub fn replace_file(path: &std::path::Path, content: &[u8], new_mode: u32) -> Result<()> {
+    use std::io::Write;
+    use std::os::unix::fs::PermissionsExt;
+
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let write = || -> Result<()> {
+        let folder = path.parent().unwrap_or(&path);
+        std::fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(content)?;
+        file.as_file().set_permissions(
+            path.metadata().map_or(PermissionsExt::from_mode(new_mode), |old| old.permissions()),
+        )?;
+        file.persist(&path)?;
+        Ok(())
+    };
+    anyhow::Context::with_context(write(), || format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,141 @@
+//! A folder of local state. A damaged file reads as a missing one.
+
+use std::fs::{self, File, TryLockError};
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::model::id::Digest;
+use crate::model::refusal::Kind;
+
+#[derive(Clone, Debug)]
+pub struct Store(PathBuf);
+
+/// Held until dropped. The kernel frees it when the process dies, so none is ever left behind.
+pub struct Lock(#[expect(dead_code, reason = "closing the file is what unlocks it")] File);
+
+impl Store {
+    pub fn new(folder: PathBuf) -> Self {
+        Self(folder)
+    }
+
+    #[must_use]
+    pub fn folder(&self, name: &str) -> Self {
+        Self(self.0.join(name))
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        let mut names: Vec<String> =
+            entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        names.sort();
+        names
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.path(name).exists()
+    }
+
+    pub fn load<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        let bytes = fs::read(self.path(name)).ok()?;
+        let (sum, payload) = bytes.split_first_chunk()?;
+        (*sum == checksum(payload)).then(|| postcard::from_bytes(payload).ok())?
+    }
+
+    /// Writes in place, which is much cheaper than a rename; the checksum catches a torn write.
+    pub fn save(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        let payload = postcard::to_stdvec(value)?;
+        let bytes = [&checksum(&payload), payload.as_slice()].concat();
+        let mut file = self.open(name)?;
+        let written = file.write_all(&bytes).and_then(|()| file.set_len(bytes.len() as u64));
+        written.with_context(|| format!("cannot write {}", self.path(name).display()))
+    }
+
+    /// Saves what only spares work later. A full or read-only disk must not fail a check over it.
+    pub fn cache(&self, name: &str, value: &impl Serialize) {
+        let _ = self.save(name, value);
+    }
+
+    /// The value last worked out under `name`, if that was for the same `key`; else a new one.
+    pub fn memo<T: Serialize + DeserializeOwned>(
+        &self,
+        name: &str,
+        key: Digest,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        if let Some((_, value)) = self.load::<(Digest, T)>(name).filter(|(known, _)| *known == key) {
+            return Ok(value);
+        }
+        let value = work()?;
+        self.cache(name, &(key, &value));
+        Ok(value)
+    }
+
+    pub fn remove(&self, name: &str) {
+        let _ = super::remove(&self.path(name));
+    }
+
+    /// Removes what has not been written for `age`.
+    pub fn expire(&self, age: Duration) {
+        let is_old = |name: &&String| super::age(&self.path(name)).is_some_and(|found| found > age);
+        self.names().iter().filter(is_old).for_each(|name| self.remove(name));
+    }
+
+    pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
+        let file = self.open(name)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Lock(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => {
+                Err(error).with_context(|| format!("cannot lock {}", self.path(name).display()))
+            }
+        }
+    }
+
+    /// Those who only ask share the lock, so that they never take each other for its holder.
+    pub fn is_locked(&self, name: &str) -> bool {
+        File::open(self.path(name))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    pub fn lock(&self, name: &str, patience: Duration) -> Result<Lock> {
+        let start = Instant::now();
+        loop {
+            if let Some(lock) = self.try_lock(name)? {
+                return Ok(lock);
+            }
+            if start.elapsed() > patience {
+                let refusal = Kind::WriteContention
+                    .because(format!("another process still holds {}", self.path(name).display()));
+                return Err(refusal.suggest("try again when it has ended").into());
+            }
+            std::thread::sleep(
+                (start.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(40)),
+            );
+        }
+    }
+
+    pub fn create(&self) -> Result<()> {
+        fs::create_dir_all(&self.0).with_context(|| format!("cannot create {}", self.0.display()))
+    }
+
+    fn open(&self, name: &str) -> Result<File> {
+        let open = || File::options().write(true).create(true).truncate(false).open(self.path(name));
+        let file = open().or_else(|_| fs::create_dir_all(&self.0).and_then(|()| open()));
+        file.with_context(|| format!("cannot write {}", self.path(name).display()))
+    }
+}
+
+fn checksum(payload: &[u8]) -> [u8; 4] {
+    let mut sum = flate2::Crc::new();
+    sum.update(payload);
+    sum.sum().to_le_bytes()
+}

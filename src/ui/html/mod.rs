@@ -1,0 +1,90 @@
+//! Reports as HTML. `maud` escapes all text, and no page has a script.
+
+mod map;
+mod views;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+pub use self::map::map;
+pub use self::views::{assents, findings, reviews, runs};
+use super::page::{DiffLine, visible};
+use crate::model::path::RepoPath;
+use crate::model::refusal::Refusal;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum View {
+    Assents,
+    Runs,
+    Map,
+    Reviews,
+    Findings,
+}
+
+impl View {
+    pub const ALL: [Self; 5] = [Self::Assents, Self::Runs, Self::Map, Self::Reviews, Self::Findings];
+
+    pub fn path(self) -> String {
+        if self == Self::Assents { "/".to_owned() } else { format!("/{self:?}").to_lowercase() }
+    }
+}
+
+pub struct Site {
+    pub name: String,
+    /// `None` for a file that stands alone.
+    pub token: Option<String>,
+}
+
+impl Site {
+    pub fn link(&self, view: View, path: Option<&RepoPath>) -> String {
+        let Some(token) = &self.token else { return format!("#{view:?}") };
+        let mut query = form_urlencoded::Serializer::new(String::new());
+        query.append_pair("token", token).extend_pairs(path.map(|path| ("path", path.to_string())));
+        format!("{}?{}", view.path(), query.finish())
+    }
+
+    /// A page that `reloads` looks for new requests by itself.
+    pub fn document(&self, sections: &[(View, Markup)], reloads: bool) -> String {
+        let views: Vec<View> = if self.token.is_some() {
+            View::ALL.to_vec()
+        } else {
+            sections.iter().map(|(view, _)| *view).collect()
+        };
+        let is_current = |view: View| matches!(sections, [(only, _)] if *only == view);
+        let document = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                    @if reloads { meta http-equiv="refresh" content="3"; }
+                    title { (self.name) " · git anchors" }
+                    style { (PreEscaped(include_str!("style.css"))) }
+                }
+                body {
+                    header {
+                        span.brand { "git anchors " span.dim { (self.name) } }
+                        nav aria-label="Views" {
+                            @for view in views { a href=(self.link(view, None)) aria-current=[is_current(view).then_some("page")] { (format!("{view:?}")) } }
+                        }
+                    }
+                    main { @for (view, content) in sections { section id=(format!("{view:?}")) { h1 { (format!("{view:?}")) } (content) } } }
+                }
+            }
+        };
+        document.into_string()
+    }
+}
+
+pub fn problem(refusal: &Refusal) -> Markup {
+    html! { article role="alert" { p.bad { (refusal.message) } @for suggestion in &refusal.suggestions { p { (suggestion) } } } }
+}
+
+fn badge(tone: &str, text: impl std::fmt::Display) -> Markup {
+    html! { span class={ "badge " (tone) } { (text) } }
+}
+
+fn diff(text: &str) -> Markup {
+    let class = |line| ["context", "file", "hunk", "added", "removed"][DiffLine::of(line) as usize];
+    html! { pre.diff tabindex="0" { @for line in text.lines() { span class=(class(line)) { (visible(line)) "\n" } } } }
+}

@@ -1,0 +1,222 @@
+//! The kept copy: a checkout of ours in the user's cache folder, updated by difference.
+
+use std::ffi::OsString;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use super::job::Site;
+use super::{Job, Ran, Setting, Workspace, borrow};
+use crate::git::{Blobs, Moment, Scan, Scratch};
+use crate::model::content::Edit;
+use crate::model::id::Digest;
+use crate::model::path::RepoPath;
+use crate::model::policy::{CopySettings, Gate, GateSpec};
+use crate::model::{document, text};
+use crate::system::store::{Lock, Store};
+use crate::system::{self, variable};
+
+const PATIENCE: Duration = Duration::from_hours(1);
+const UNUSED_FOR: Duration = Duration::from_hours(30 * 24);
+
+pub(super) struct KeptCopy<'w> {
+    workspace: &'w Workspace,
+    home: Store,
+    scratch: Scratch,
+    /// Folders that mirror the worktree's installed dependencies.
+    borrowed: Vec<RepoPath>,
+    environment: Vec<(OsString, Option<OsString>)>,
+    _lock: Lock,
+}
+
+impl<'w> KeptCopy<'w> {
+    pub fn open(workspace: &'w Workspace) -> Result<Self> {
+        let worktree = workspace.repo.root()?;
+        let copies = copies_folder(worktree)?;
+        let home = copies.folder(&Digest::of_bytes(worktree.as_os_str().as_encoded_bytes()).short());
+        let lock = if let Some(lock) = home.try_lock("lock")? {
+            lock
+        } else {
+            workspace.console.notice("waiting for another check to finish with the kept copy");
+            home.lock("lock", PATIENCE)?
+        };
+        if !home.has("owner") {
+            remove_unused(&copies);
+        }
+        home.save("owner", &worktree.as_os_str().as_encoded_bytes())?;
+        // Some tools name a project after its folder.
+        let root = home.path("copy").join(worktree.file_name().unwrap_or("worktree".as_ref()));
+        let scratch = Scratch::open(&workspace.repo, &root)?;
+        Ok(Self { workspace, home, scratch, borrowed: Vec::new(), environment: Vec::new(), _lock: lock })
+    }
+
+    /// Runs jobs that share their settings: side by side, and `singly` once one has changed files.
+    pub fn run(
+        &mut self,
+        jobs: &[Job],
+        places: &[usize],
+        setting: &Setting,
+        quick: bool,
+        singly: bool,
+    ) -> Result<Vec<Ran>> {
+        let settings = jobs[places[0]].copy;
+        if quick && !singly && settings.prepare.is_none() {
+            self.fill(setting, settings, &[])?;
+            let start = Moment::next_tick();
+            let ran = self.site().run_all(jobs, places, setting);
+            let after = self.scan(Blobs::Discard)?;
+            if after.edits.is_empty() && after.unfaithful.is_none() && after.last_change < start {
+                return Ok(ran);
+            }
+        }
+        if !singly {
+            let before = self.ready(setting, settings)?;
+            let mut ran = self.site().run_all(jobs, places, setting);
+            let after = self.scan(Blobs::Discard)?;
+            if let [only] = ran.as_mut_slice() {
+                only.changed = changed_files(&after);
+                return Ok(ran);
+            }
+            if after.is_undisturbed_since(&before) {
+                return Ok(ran);
+            }
+        }
+        let mut alone = |job: &Job| {
+            self.ready(setting, settings)?;
+            let ran = self.site().run(job, setting);
+            Ok(Ran { changed: changed_files(&self.scan(Blobs::Discard)?), ..ran })
+        };
+        places.iter().map(|at| alone(&jobs[*at])).collect()
+    }
+
+    /// Runs jobs one after another, and returns what they made of the snapshot's files.
+    pub fn transform(&mut self, jobs: &[Job], setting: &Setting) -> Result<(Vec<Ran>, Vec<Edit>)> {
+        self.ready(setting, jobs[0].copy)?;
+        let ran = jobs.iter().map(|job| self.site().run(job, setting)).collect();
+        let scan = self.scan(Blobs::Keep)?;
+        Ok((ran, scan.edits.iter().filter(|(path, _)| !scan.is_untracked(path)).cloned().collect()))
+    }
+
+    /// Makes the copy hold exactly the snapshot, whatever was done to it, and prepares it.
+    fn ready(&mut self, setting: &Setting, settings: &CopySettings) -> Result<Scan> {
+        self.fill(setting, settings, &[])?;
+        let mut scan = self.repair(setting, settings)?;
+        let Some(prepare) = &settings.prepare else { return Ok(scan) };
+        let state = self.scratch.checkout.cache().clone();
+        let key = Digest::of(&(prepare, setting.snapshot.tree, state.load::<borrow::Stamps>("borrowed")));
+        if state.load("prepared") != Some(key) {
+            state.remove("prepared");
+            self.prepare(prepare, setting, settings)?;
+            state.cache("prepared", &key);
+            scan = self.repair(setting, settings)?;
+        }
+        Ok(scan)
+    }
+
+    fn repair(&mut self, setting: &Setting, settings: &CopySettings) -> Result<Scan> {
+        // A restored .gitignore can bring more strays to light.
+        for _ in 0..4 {
+            let scan = self.scan(Blobs::Discard)?;
+            if scan.edits.is_empty() && scan.unfaithful.is_none() {
+                return Ok(scan);
+            }
+            let damaged: Vec<RepoPath> =
+                scan.edits.into_iter().map(|(path, _)| path).chain(scan.unfaithful).collect();
+            self.fill(setting, settings, &damaged)?;
+        }
+        bail!(
+            "the kept copy cannot be made to hold the snapshot; is something writing to {}?",
+            self.scratch.checkout.root().display()
+        )
+    }
+
+    fn fill(&mut self, setting: &Setting, settings: &CopySettings, damaged: &[RepoPath]) -> Result<()> {
+        let repo = &self.workspace.repo;
+        self.scratch
+            .fill(setting.snapshot.tree, setting.staged_over, damaged)
+            .context("cannot update the kept copy")?;
+        let loan = borrow::Loan { worktree: repo.root()?, copy: &self.scratch.checkout };
+        let is_tracked =
+            |path: &RepoPath| repo.entry(setting.snapshot.tree, path).is_ok_and(|entry| entry.is_some());
+        self.borrowed = loan
+            .mirror(&settings.link, is_tracked)
+            .context("cannot lend installed dependencies to the kept copy")?;
+        self.environment = loan.environment(&self.home)?;
+        Ok(())
+    }
+
+    fn prepare(&self, prepare: &str, setting: &Setting, copy: &CopySettings) -> Result<()> {
+        let spec = GateSpec { run: Some(document::Text(prepare.to_owned())), ..GateSpec::default() };
+        let gate = Gate::new(&spec, false).map_err(crate::model::refusal::Refusal::from)?;
+        let command = gate.command().context("`prepare` is no command")?;
+        let job =
+            Job { name: "prepare", command, clause: gate.digest, files: Vec::new(), copy, after: Vec::new() };
+        match self.site().run(&job, setting) {
+            Ran { end: Ok(0), .. } => Ok(()),
+            Ran { end, output, .. } => {
+                bail!(
+                    "`prepare` failed in the kept copy: {}\n{}",
+                    end.map_or_else(|why| why, |code| format!("exit {code}")),
+                    text::tail(&output, 20)
+                )
+            }
+        }
+    }
+
+    fn scan(&self, blobs: Blobs) -> Result<Scan> {
+        let mut scan = self.scratch.scan(blobs)?;
+        scan.edits.retain(|(path, _)| !self.borrowed.iter().any(|folder| path.is_within(folder)));
+        Ok(scan)
+    }
+
+    fn site(&self) -> Site<'_> {
+        Site {
+            root: self.scratch.checkout.root(),
+            environment: &self.environment,
+            console: &*self.workspace.console,
+        }
+    }
+}
+
+fn changed_files(scan: &Scan) -> Vec<RepoPath> {
+    let edited = scan.edits.iter().map(|(path, _)| path).filter(|path| !scan.is_untracked(path));
+    edited.chain(&scan.unfaithful).cloned().collect()
+}
+
+/// Tools search parent folders for settings, so a copy never lies inside the worktree.
+fn copies_folder(worktree: &Path) -> Result<Store> {
+    let default = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
+    let chosen = variable("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let folder = chosen
+        .or_else(|| Some(std::env::home_dir()?.join(default)))
+        .filter(|folder| !folder.starts_with(worktree));
+    let private =
+        || std::env::temp_dir().join(format!("git-anchors-{}", rustix::process::geteuid().as_raw()));
+    let folder = folder.map_or_else(private, |folder| folder.join("git-anchors"));
+    std::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder)
+        .with_context(|| format!("cannot create {}", folder.display()))?;
+    if rustix::fs::stat(&folder)?.st_uid != rustix::process::geteuid().as_raw() {
+        bail!("{} belongs to another user; set XDG_CACHE_HOME to a folder of your own", folder.display());
+    }
+    Ok(Store::new(folder.join("v1")))
+}
+
+/// Removes the copies of worktrees that are gone, or that have not needed one for a month.
+fn remove_unused(copies: &Store) {
+    use std::os::unix::ffi::OsStringExt;
+    for name in copies.names() {
+        let home = copies.folder(&name);
+        let is_gone = home
+            .load::<Vec<u8>>("owner")
+            .is_some_and(|owner| !PathBuf::from(OsString::from_vec(owner)).exists());
+        let is_unused = is_gone || system::age(&home.path("owner")).is_some_and(|age| age > UNUSED_FOR);
+        if let Some(Ok(Some(_lock))) = is_unused.then(|| home.try_lock("lock")) {
+            copies.remove(&name);
+        }
+    }
+}

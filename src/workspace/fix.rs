@@ -1,0 +1,93 @@
+//! Running `fix` commands, on the worktree or on what is staged.
+
+use anyhow::Result;
+
+use super::copy::KeptCopy;
+use super::job::Site;
+use super::{Job, Ran, Setting, Workspace};
+use crate::model::content::Entry;
+use crate::model::path::RepoPath;
+
+#[derive(Default)]
+pub struct Fixed {
+    pub ran: Vec<Ran>,
+    pub changed: Vec<RepoPath>,
+    /// Files that were left alone, since the fix conflicts with their unstaged edits.
+    pub conflicts: Vec<RepoPath>,
+}
+
+impl Workspace {
+    /// Runs the jobs on the user's files, one after another since they write.
+    pub fn fix_worktree(&self, jobs: &[Job], setting: &Setting) -> Result<Fixed> {
+        let site = Site { root: self.repo.root()?, environment: &[], console: &*self.console };
+        let ran = jobs.iter().map(|job| site.run(job, setting)).collect();
+        self.forget();
+        let changed = self
+            .repo
+            .diff(setting.snapshot.tree, self.worktree()?.tree)?
+            .into_iter()
+            .map(|change| change.path)
+            .collect();
+        Ok(Fixed { ran, changed, conflicts: Vec::new() })
+    }
+
+    /// Fixes the staged content in the kept copy, then carries each fix to the worktree and the index.
+    pub fn fix_staged(&self, jobs: &[Job], setting: &Setting) -> Result<Fixed> {
+        if jobs.is_empty() {
+            return Ok(Fixed::default());
+        }
+        let (ran, edits) = KeptCopy::open(self)?.transform(jobs, setting)?;
+        let mut fixed = Fixed { ran, ..Fixed::default() };
+        // What a killed command wrote may be half a file.
+        if fixed.ran.iter().any(|ran| ran.end.is_err()) {
+            return Ok(fixed);
+        }
+        let mut staged = Vec::new();
+        // A formatter of the whole tree must not slip other files into this commit.
+        for (path, after) in edits.into_iter().filter(|(path, _)| setting.touched.binary_search(path).is_ok())
+        {
+            let before = self.repo.entry(setting.snapshot.tree, &path)?;
+            match (before.filter(Entry::is_file), after.filter(Entry::is_file)) {
+                (Some(before), Some(after)) if self.merge_into_worktree(&path, before, after)? => {
+                    staged.push((path, after))
+                }
+                _ => fixed.conflicts.push(path),
+            }
+        }
+        if !staged.is_empty() {
+            let checkout = self.checkout()?;
+            checkout.stage(&staged)?;
+            checkout.index_after_commit()?.map(|next| next.stage(&staged)).transpose()?;
+            self.forget();
+        }
+        fixed.changed = staged.into_iter().map(|(path, _)| path).collect();
+        Ok(fixed)
+    }
+
+    fn merge_into_worktree(&self, path: &RepoPath, before: Entry, after: Entry) -> Result<bool> {
+        use std::os::unix::fs::PermissionsExt;
+        let checkout = self.checkout()?;
+        let file = checkout.root().join(path.as_path());
+        let Some(found) = file.symlink_metadata().ok().filter(std::fs::Metadata::is_file) else {
+            return Ok(false);
+        };
+        let current = std::fs::read(&file)?;
+        let as_file = |entry: Entry| checkout.as_file(path, &self.repo.blob(entry.id)?);
+        let merged = self.repo.merge_text(&as_file(before)?, &current, &as_file(after)?)?;
+        // The user may have saved the file while we merged.
+        let Some(merged) = merged.filter(|_| std::fs::read(&file).is_ok_and(|now| now == current)) else {
+            return Ok(false);
+        };
+        crate::system::replace_file(&file, &merged, 0o644)?;
+        if before.mode != after.mode {
+            let mode = found.permissions().mode();
+            let mode = if after.mode == crate::model::content::Mode::Executable {
+                mode | ((mode & 0o444) >> 2)
+            } else {
+                mode & !0o111
+            };
+            std::fs::set_permissions(&file, PermissionsExt::from_mode(mode))?;
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,128 @@
+//! The cache of commands that passed.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::job::search_path;
+use super::{Job, Setting, Workspace};
+use crate::git::GitUse;
+use crate::model::content::Source;
+use crate::model::id::Digest;
+
+const LIFETIME_SECONDS: i64 = Duration::from_hours(24).as_secs().cast_signed();
+const MOST: usize = 1000;
+
+pub(super) struct Passes<'w> {
+    workspace: &'w Workspace,
+    /// When each key passed.
+    known: HashMap<Digest, i64>,
+    programs: HashMap<(Option<String>, std::path::PathBuf, String), Option<(u64, i64, i64)>>,
+    added: Vec<Digest>,
+    removed: Vec<Digest>,
+}
+
+impl<'w> Passes<'w> {
+    pub fn load(workspace: &'w Workspace) -> Self {
+        let mut known: HashMap<Digest, i64> = workspace.repo.cache().load("passes").unwrap_or_default();
+        let now = jiff::Timestamp::now().as_second();
+        known.retain(|_, passed| (0..LIFETIME_SECONDS).contains(&(now - *passed)));
+        Self { workspace, known, programs: HashMap::new(), added: Vec::new(), removed: Vec::new() }
+    }
+
+    /// `None` for a job that is never cached.
+    pub fn key(&mut self, job: &Job, setting: &Setting) -> Result<Option<Digest>> {
+        if !job.command.cache || setting.message.is_some() {
+            return Ok(None);
+        }
+        let tree = setting.snapshot.tree;
+        let content = match &job.command.inputs {
+            None => Digest::of(&tree),
+            Some(inputs) => {
+                let given: std::collections::HashSet<_> = job.files.iter().collect();
+                let mut files = self.workspace.repo.files(tree)?;
+                files.retain(|(path, _)| inputs.matches(path) || given.contains(path));
+                Digest::of(&files)
+            }
+        };
+        let programs = job.command.script.programs().map(|program| self.identify(program, job));
+        let programs = programs.collect::<Result<Vec<_>>>()?;
+        Ok(Some(Digest::of(&(
+            job.clause,
+            job.command.script.expand(setting.base),
+            &job.files,
+            content,
+            programs,
+        ))))
+    }
+
+    pub fn has(&self, key: Digest, setting: &Setting) -> Result<bool> {
+        // The marker spares working out git's state for the many commands that never called it.
+        Ok(self.known.contains_key(&key)
+            || (self.known.contains_key(&marker(key))
+                && self.known.contains_key(&self.with_git(key, setting)?)))
+    }
+
+    /// A failure also withdraws an earlier pass, such as one of a flaky test.
+    pub fn record(&mut self, key: Digest, passed: bool, git: GitUse, setting: &Setting) -> Result<()> {
+        match (passed, git) {
+            (true, GitUse::None) => self.added.push(key),
+            (true, _) => self.added.extend([marker(key), self.with_git(key, setting)?]),
+            (false, _) => {
+                self.removed.extend([key, marker(key)].into_iter().filter(|key| self.known.contains_key(key)))
+            }
+        }
+        Ok(())
+    }
+
+    pub fn save(self) {
+        if self.added.is_empty() && self.removed.is_empty() {
+            return;
+        }
+        // Read again, since commands can take long and another check may have ended meanwhile.
+        let mut known = Self::load(self.workspace).known;
+        let now = jiff::Timestamp::now().as_second();
+        known.retain(|key, _| !self.removed.contains(key));
+        let mut entries: Vec<(Digest, i64)> =
+            known.into_iter().chain(self.added.iter().map(|key| (*key, now))).collect();
+        entries.sort_by_key(|(_, passed)| *passed);
+        self.workspace.repo.cache().cache("passes", &&entries[entries.len().saturating_sub(MOST)..]);
+    }
+
+    /// The key of a command that called git: it may have read HEAD, or what is staged over what.
+    fn with_git(&self, key: Digest, setting: &Setting) -> Result<Digest> {
+        let Setting { snapshot, staged_over, .. } = setting;
+        let staged = if snapshot.source == Source::Worktree {
+            self.workspace.ordinary_index()?
+        } else {
+            snapshot.tree
+        };
+        let head = self.workspace.repo.head()?;
+        let over = if snapshot.source == Source::Worktree { head } else { *staged_over };
+        Ok(Digest::of(&(key, head, over, staged)))
+    }
+
+    /// The size and time of the file that the shell would start for `program`.
+    fn identify(&mut self, program: &str, job: &Job) -> Result<Option<(u64, i64, i64)>> {
+        let folder = self.workspace.repo.root()?.join(job.command.dir.as_path());
+        let key = (job.command.env.get("PATH").cloned(), folder, program.to_owned());
+        Ok(*self.programs.entry(key).or_insert_with_key(|(own_path, folder, _)| {
+            let path = if program.contains('/') {
+                Some(".".into())
+            } else {
+                own_path.clone().map(Into::into).or_else(search_path)
+            };
+            let mut files = std::env::split_paths(path.as_ref()?)
+                .filter_map(|entry| folder.join(entry).join(program).metadata().ok());
+            files
+                .find(|file| file.is_file() && file.mode() & 0o111 != 0)
+                .map(|file| (file.len(), file.mtime(), file.mtime_nsec()))
+        }))
+    }
+}
+
+fn marker(key: Digest) -> Digest {
+    Digest::of(&(key, "called git"))
+}

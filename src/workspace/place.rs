@@ -1,0 +1,178 @@
+//! Deciding where jobs run, and making sure afterwards that they saw their snapshot.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::copy::KeptCopy;
+use super::job::Site;
+use super::passes::Passes;
+use super::{Job, Ran, Setting, View, Workspace};
+use crate::git::{Blobs, GitUse, Moment};
+use crate::model::content::Source;
+use crate::model::id::Digest;
+use crate::model::path::RepoPath;
+
+/// What earlier checks in this worktree showed. It picks the quickest route, and never a result.
+#[derive(Default, Serialize, Deserialize)]
+struct Experience {
+    /// Where the worktree last differed from the index.
+    edited: Vec<RepoPath>,
+    scan: Duration,
+    /// How long each clause took when it last passed.
+    clauses: HashMap<Digest, Duration>,
+}
+
+impl Experience {
+    /// Whether the jobs are over sooner than a scan, so that scanning only after them is the cheaper bet.
+    ///
+    /// That one scan sees both what the files hold and that none was written since the jobs began.
+    fn are_quick(&self, jobs: &[Job], places: &[usize]) -> bool {
+        let times: Option<Vec<Duration>> =
+            places.iter().map(|at| self.clauses.get(&jobs[*at].clause).copied()).collect();
+        let worthwhile = self.scan.saturating_sub(Duration::from_millis(2)).min(Duration::from_millis(50));
+        times.and_then(|times| times.into_iter().max()).is_some_and(|longest| longest < worthwhile)
+    }
+}
+
+enum Attempt {
+    Ran(Vec<Ran>),
+    Differs(String),
+    Disturbed,
+}
+
+impl Workspace {
+    /// Runs each job on exactly the snapshot, unless it has passed on it already.
+    pub fn run(&self, jobs: &[Job], setting: &Setting) -> Result<Vec<Ran>> {
+        if jobs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut passes = Passes::load(self);
+        let keys = jobs.iter().map(|job| passes.key(job, setting)).collect::<Result<Vec<_>>>()?;
+        let mut is_due = vec![false; jobs.len()];
+        for at in (0..jobs.len()).rev() {
+            is_due[at] |= setting.fresh || !keys[at].map_or(Ok(false), |key| passes.has(key, setting))?;
+            // What a job waits for may be there to build something for it.
+            if is_due[at] {
+                jobs[at].after.iter().for_each(|earlier| is_due[*earlier] = true);
+            }
+        }
+        let due: Vec<usize> = (0..jobs.len()).filter(|at| is_due[*at]).collect();
+        let mut results: Vec<Ran> =
+            jobs.iter().map(|job| Ran { cached: true, ..Ran::new(Ok(job.command.exit)) }).collect();
+        if !due.is_empty() {
+            self.place(jobs, &due, setting, &mut results)?;
+        }
+        for at in due {
+            if let Some(key) = keys[at] {
+                passes.record(key, results[at].passed(jobs[at].command), results[at].git, setting)?;
+            }
+        }
+        passes.save();
+        Ok(results)
+    }
+
+    fn place(&self, jobs: &[Job], due: &[usize], setting: &Setting, results: &mut [Ran]) -> Result<()> {
+        let cache = self.checkout()?.cache().clone();
+        let mut experience: Experience = cache.load("experience").unwrap_or_default();
+        let quick = experience.are_quick(jobs, due);
+        let (for_copy, singly, reason) =
+            match self.in_worktree(jobs, due, setting, &experience.edited, quick)? {
+                Attempt::Differs(reason) => (due.to_vec(), false, reason),
+                Attempt::Disturbed => (due.to_vec(), true, "files changed while commands ran".to_owned()),
+                Attempt::Ran(ran) => {
+                    let mut misled = Vec::new();
+                    for (at, ran) in due.iter().zip(ran) {
+                        misled.extend(self.misleads_git(ran.git, setting)?.then_some(*at));
+                        results[*at] = ran;
+                    }
+                    (misled, false, "a command asked git what is staged".to_owned())
+                }
+            };
+        if !for_copy.is_empty() {
+            self.console.notice(&format!("using the kept copy: {reason}"));
+            let mut copy = KeptCopy::open(self)?;
+            for group in for_copy.chunk_by(|a, b| jobs[*a].copy == jobs[*b].copy) {
+                let ran = copy.run(jobs, group, setting, quick, singly)?;
+                group.iter().zip(ran).for_each(|(at, ran)| results[*at] = ran);
+            }
+        }
+        if let Some(view) = self.view.borrow().as_ref() {
+            experience.edited = view.scan.edits.iter().take(16).map(|(path, _)| path.clone()).collect();
+            experience.scan = view.took;
+        }
+        if experience.clauses.len() > 1000 {
+            experience.clauses.clear();
+        }
+        for (job, ran) in due.iter().map(|at| (&jobs[*at], &results[*at])) {
+            experience
+                .clauses
+                .insert(job.clause, if ran.passed(job.command) { ran.took } else { Duration::MAX });
+        }
+        cache.cache("experience", &experience);
+        Ok(())
+    }
+
+    fn in_worktree(
+        &self,
+        jobs: &[Job],
+        due: &[usize],
+        setting: &Setting,
+        edited: &[RepoPath],
+        quick: bool,
+    ) -> Result<Attempt> {
+        let checkout = self.checkout()?;
+        let site = Site { root: checkout.root(), environment: &[], console: &*self.console };
+        let mut before = self.view.borrow().clone();
+        if before.is_none() && checkout.index_tree()? == setting.snapshot.tree {
+            if let Some(path) =
+                checkout.first_edit_among(edited.iter().chain(setting.touched.iter().take(256)))?
+            {
+                return Ok(Attempt::Differs(differs_at(path)));
+            }
+            if quick {
+                let start = Moment::now();
+                let ran = site.run_all(jobs, due, setting);
+                let after = self.look(Blobs::Discard)?;
+                if after.scan.last_change < start && self.difference(&after, setting)?.is_none() {
+                    return Ok(Attempt::Ran(ran));
+                }
+                before = Some(after);
+            }
+        }
+        let before = before.map_or_else(|| self.look(Blobs::Discard), Ok)?;
+        if let Some(path) = self.difference(&before, setting)? {
+            return Ok(Attempt::Differs(differs_at(&path)));
+        }
+        let ran = site.run_all(jobs, due, setting);
+        let after = self.look(before.blobs)?;
+        let only_added =
+            self.repo.diff(before.tree, after.tree)?.iter().all(|change| change.before.is_none());
+        Ok(if only_added && after.scan.is_undisturbed_since(&before.scan) {
+            Attempt::Ran(ran)
+        } else {
+            Attempt::Disturbed
+        })
+    }
+
+    /// A path at which the worktree does not hold the snapshot.
+    fn difference(&self, view: &View, setting: &Setting) -> Result<Option<RepoPath>> {
+        let first = self.repo.diff(setting.snapshot.tree, view.tree)?.into_iter().next();
+        Ok(first.map(|change| change.path).or_else(|| view.scan.unfaithful.clone()))
+    }
+
+    /// Whether git, called in the worktree, told a command about something other than the snapshot.
+    fn misleads_git(&self, git: GitUse, setting: &Setting) -> Result<bool> {
+        Ok(match (git, setting.snapshot.source) {
+            (GitUse::None, _) | (_, Source::Worktree) => false,
+            (GitUse::Staged, _) if self.repo.head()? != setting.staged_over => true,
+            _ => self.ordinary_index()? != setting.snapshot.tree,
+        })
+    }
+}
+
+fn differs_at(path: &RepoPath) -> String {
+    format!("the worktree differs from the snapshot at {path}")
+}

@@ -1,0 +1,152 @@
+//! The docs and the layout stay true. `UPDATE_DOCS=1 cargo test docs` rewrites the generated pages.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use crate::harness::Repo;
+
+fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+#[track_caller]
+fn assert_current(path: &str, generated: &str) {
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(project(path), generated).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(project(path)).unwrap() == generated,
+        "{path} is out of date; run: UPDATE_DOCS=1 cargo test docs"
+    );
+}
+
+#[test]
+fn the_command_reference_and_the_schema_are_current() {
+    let repo = Repo::unborn("");
+    let mut page = format!(
+        "# Commands\n\nGenerated from `git anchors help`.\n\n```text\n{}\n```\n",
+        repo.ok("git anchors -h")
+    );
+    for command in git_anchors::cli::definition().get_subcommands().map(clap::Command::get_name) {
+        let help = repo.ok(&format!("git anchors {command} -h"));
+        let (own, rest) = help.split_once("Global options:").unwrap();
+        write!(
+            page,
+            "\n## {command}\n\n```text\n{own}Example:{}\n```\n",
+            rest.split_once("Example:").unwrap().1
+        )
+        .unwrap();
+    }
+    assert_current("docs/commands.md", &page);
+    assert_current("docs/policy.schema.json", &repo.run("git anchors schema").stdout);
+}
+
+fn blocks(page: &str, language: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(project(page)).unwrap();
+    text.split(&format!("```{language}\n"))
+        .skip(1)
+        .map(|rest| rest.split_once("```").unwrap().0.to_owned())
+        .collect()
+}
+
+#[test]
+fn the_readmes_walkthrough_happens_as_it_is_shown() {
+    let repo = Repo::unborn("");
+    repo.sneak("tests/pay.rs", "#[test]\nfn refunds_once() {}\n#[test]\nfn rounds_down() {}\n");
+    repo.sneak(".anchors.yml", &blocks("README.md", "yaml")[0]);
+    repo.script("../bin/cargo", "true");
+    repo.ok("git anchors init");
+    let sessions = blocks("README.md", "console").concat();
+    let steps: Vec<&str> = sessions.trim_start_matches("$ ").split("\n$ ").collect();
+    assert!(steps.len() > 3);
+    for step in steps {
+        let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
+        let said = repo.run(&format!("{command} 2>&1")).stdout;
+        let without_times = |text: &str| {
+            regex::Regex::new(r"(?m) +\d+\.\ds$| on \d{4}-.*")
+                .unwrap()
+                .replace_all(text.trim_end(), "")
+                .into_owned()
+        };
+        assert_eq!(without_times(&said), without_times(shown), "{command}");
+    }
+}
+
+#[test]
+fn every_policy_in_the_docs_is_valid() {
+    let pages = ["gates", "runs", "reviews", "judgment", "assent"]
+        .map(|page| blocks(&format!("docs/{page}.md"), "yaml"))
+        .concat();
+    let policies: Vec<&String> = pages.iter().filter(|block| block.starts_with("# .anchors.yml")).collect();
+    assert!(policies.len() >= 5);
+    for policy in policies {
+        git_anchors::model::policy::Policy::parse("docs", policy.as_bytes()).unwrap();
+    }
+}
+
+/// From the bottom up. A module may use only those on earlier lines.
+const LAYERS: [&[&str]; 12] = [
+    &["model"],
+    &["system"],
+    &["git"],
+    &["workspace", "ledger"],
+    &["letter", "judgment", "assent"],
+    &["project"],
+    &["check"],
+    &["runs", "reviews", "install"],
+    &["inbox"],
+    &["ui"],
+    &["web", "agent"],
+    &["cli"],
+];
+
+#[test]
+fn imports_point_one_way_and_each_power_has_one_home() {
+    let layer = |module: &str| LAYERS.iter().position(|layer| layer.contains(&module));
+    let used = regex::Regex::new(r"crate::(\w+)|crate::\{([^}]*)\}").unwrap();
+    let mut pending = vec![project("src")];
+    while let Some(path) = pending.pop() {
+        let module = path
+            .strip_prefix(project("src"))
+            .unwrap()
+            .iter()
+            .next()
+            .map(|name| name.to_str().unwrap().trim_end_matches(".rs"));
+        if path.is_dir() {
+            pending.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+        } else if let Some(module) =
+            module.filter(|module| !["lib", "main", "launcher", "build"].contains(module))
+        {
+            let source = std::fs::read_to_string(&path).unwrap();
+            for found in used.captures_iter(&source) {
+                for other in found
+                    .get(1)
+                    .or(found.get(2))
+                    .unwrap()
+                    .as_str()
+                    .split(", ")
+                    .filter(|other| ![module, "seeded"].contains(other))
+                {
+                    assert!(
+                        layer(other).unwrap() < layer(module).unwrap(),
+                        "{} uses {other}",
+                        path.display()
+                    );
+                }
+            }
+            assert!(
+                module == "git" || !(source.contains("gix::") || source.contains("Command::new(\"git\")")),
+                "{}",
+                path.display()
+            );
+            assert!(
+                module != "model"
+                    || !["std::fs", "std::process", "std::env", "std::io"]
+                        .iter()
+                        .any(|io| source.contains(io)),
+                "{}",
+                path.display()
+            );
+        }
+    }
+}

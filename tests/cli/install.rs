@@ -1,0 +1,96 @@
+//! `init`, `uninstall` and `doctor`, beside other hooks.
+
+use crate::harness::{NO_BAD, Repo, column, gate};
+
+#[test]
+fn hooks_that_were_there_keep_running_with_their_input() {
+    let repo = Repo::unborn("");
+    repo.write(
+        ".git/hooks/shared.sh",
+        "echo \"${0##*/} $1 $(cut -d' ' -f1)\" >>$WORLD/log; test ! -e $WORLD/veto",
+    );
+    for hook in ["pre-commit", "pre-push"] {
+        repo.script(&format!(".git/hooks/{hook}"), ". \"$(dirname \"$0\")/shared.sh\"");
+    }
+    let before = repo.ok("ls .git/hooks && cat .git/hooks/pre-push");
+    let repo = repo.adopt(&gate(NO_BAD)).published();
+    repo.ok("rm ../log && git commit --allow-empty -m x && git push");
+    assert_eq!(repo.read("../log"), "pre-commit  \npre-push origin refs/heads/main\n");
+    repo.run("touch ../veto && git commit --allow-empty -m x").exits(1);
+    repo.sneak("a.txt", "BAD");
+    repo.run("rm ../veto && git push").blocked_by("gate");
+    repo.ok("git anchors uninstall && git push");
+    assert_eq!(repo.ok("ls .git/hooks && cat .git/hooks/pre-push"), before);
+    assert!(!repo.has(".git/hooks.before-anchors") && !repo.read(".git/config").contains("anchors"));
+}
+
+#[test]
+fn husky_gets_a_line_in_the_users_own_files() {
+    let repo = Repo::unborn("");
+    let generated =
+        "own=\"$(dirname \"$(dirname \"$0\")\")/${0##*/}\"; test ! -f \"$own\" || sh -e \"$own\" \"$@\"";
+    for hook in ["pre-commit", "pre-merge-commit", "commit-msg", "pre-push"] {
+        repo.script(&format!(".husky/_/{hook}"), generated);
+    }
+    let own = "cat >>$WORLD/log\nexit 0\n";
+    repo.write(".husky/pre-push", own);
+    repo.ok("git config core.hooksPath .husky/_");
+    let repo = repo.adopt(&gate(NO_BAD)).published();
+    repo.run("echo BAD >a.txt && git commit -am x").blocked_by("gate");
+    repo.run("git commit -qanm x && git push").blocked_by("gate");
+    assert!(repo.read("../log").starts_with("refs/heads/main"));
+    assert_eq!(
+        repo.ok("git anchors doctor >/dev/null && git anchors uninstall >/dev/null && git status --short"),
+        ""
+    );
+}
+
+#[test]
+fn another_managers_folder_is_left_alone() {
+    let repo = Repo::unborn("");
+    repo.run("git config core.hooksPath $WORLD/shared && git anchors init")
+        .exits(1)
+        .says("git anchors hook NAME");
+    assert!(!repo.has("../shared"));
+}
+
+#[test]
+fn a_hook_finds_the_binary_under_a_bare_path_and_blocks_when_it_is_gone() {
+    let repo = Repo::with_gate("true");
+    repo.ok("mkdir ../apps ../bare && cp \"$(command -v git-anchors)\" ../apps/ && ../apps/git-anchors init && ln -s \"$(command -v git)\" ../bare/");
+    let commit = "PATH=$WORLD/bare git commit --allow-empty -m x";
+    repo.run(commit).exits(0).says("✓ gate");
+    repo.run(&format!("rm ../apps/git-anchors && {commit}")).exits(1).says("git-anchors is gone");
+}
+
+#[test]
+fn the_starter_policy_fits_the_project() {
+    for (files, gates) in [
+        ("touch Cargo.toml", "cargo-fmt, cargo-test"),
+        (
+            r#"touch pnpm-lock.yaml && echo '{"scripts":{"lint":"x","test":"y"}}' >package.json"#,
+            "pnpm-lint, pnpm-test",
+        ),
+        ("mkdir tests && touch uv.lock && echo '[tool.ruff]' >pyproject.toml", "ruff, pytest"),
+        ("touch go.mod", "gofmt, go-vet, go-test"),
+    ] {
+        Repo::unborn("")
+            .run(&format!("{files} && anchors init"))
+            .exits(0)
+            .says(&format!("no-conflict-markers, {gates}\n"));
+    }
+}
+
+#[test]
+fn doctor_finds_what_is_wrong() {
+    let repo = Repo::with_policy("gates: [{ name: lint, run: no-such-linter, paths: '*.typo' }]").published();
+    repo.ok("rm .git/hooks/pre-push");
+    let steps = repo
+        .anchors("doctor")
+        .says("pre-push")
+        .says("`*.typo` matches no file")
+        .says("no-such-linter")
+        .result(1);
+    assert_eq!(column(&steps["steps"], "state"), "problem ok warning problem ok ok");
+    repo.run("git anchors check").exits(0).says("matches no file");
+}

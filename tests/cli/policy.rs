@@ -1,0 +1,111 @@
+//! Policies as people write them, and as they get them wrong.
+
+use crate::harness::{NO_BAD, Repo, gate};
+
+#[test]
+fn a_broken_policy_is_refused_with_its_line_and_the_likely_fix() {
+    let repo = Repo::with_gate("true");
+    for (gate, line, advice) in [
+        ("name: b\n    runn: x", 4, "did you mean `run`"),
+        ("run: x\n    name: a", 4, "two gates are named"),
+        ("name: b\n    run: fmt {file}", 4, "did you mean `{files}`"),
+        ("name: b\n    run: cat {message}", 4, "stages: [message]"),
+        ("name: b\n    run: x\n    stages: [comit]", 5, "did you mean `commit`"),
+        ("name: b\n    run: x\n    forbid: y", 5, "cannot share"),
+        ("name: b\n    run: x\n    timeout: 30", 5, "unit"),
+        ("name: b\n    run: x\n    after: b", 5, "circle"),
+        ("name: b\n    run: x\n    after: c", 5, "no gate"),
+        ("name: b\n    run: x\n    dir: ../up", 5, "outside"),
+        ("name: b\n    run: x\n    layer: assent", 5, "layer: letter"),
+        ("name: b\n    run: x\n    paths: *.rs", 5, "quotes"),
+        ("name: b\n    run: x\n    paths: []", 5, "matches nothing"),
+        ("name: b\n    run: ! grep BAD a.txt", 4, "quotes"),
+        ("name: b\n    run: x\n    paths:\n      - !vendor", 6, "quotes"),
+        ("name: b\n    forbid: #[ignore]", 4, "quotes"),
+        ("name: b\n    forbid: '('", 4, "unclosed"),
+        ("name: b\n    count: x", 4, "`min` or `max`"),
+        ("name: b\n    run: x\n    max: 1", 5, "needs `count`"),
+        ("name: b\n    layer: judgment\n    clause: Good", 3, "needs a judge"),
+        ("name: b\n    layer: assent\n    clause: Good", 3, "needs a transport"),
+        ("name: b\n    layer: letter", 3, "nothing to decide"),
+        ("use: spelcheck", 3, "did you mean `spellcheck`"),
+        ("run: x", 3, "no name"),
+    ] {
+        repo.write(".anchors.yml", &format!("gates:\n  - {{ name: a, run: 'true' }}\n  - {gate}\n"));
+        repo.anchors("check").refused("InvalidConfig").says(&format!(".anchors.yml:{line}:")).says(advice);
+    }
+    for policy in ["", "# nothing\n", "gate: []", "gates: []\ngates: []", "- a", "gates: []\n---\ngates: []"]
+    {
+        repo.stage(".anchors.yml", policy);
+        repo.run("git commit -m x").exits(1).says(".anchors.yml:");
+    }
+}
+
+#[test]
+fn a_policy_reads_the_same_however_it_is_saved() {
+    let clean = "gates:\n  - name: gate\n    paths: [\"src/**\"]\n    forbid: BAD\n";
+    let repo = Repo::with_policy("gates: []");
+    repo.ok("git rm -q .anchors.yml");
+    repo.write("src/b.txt", "BAD");
+    for (name, policy) in [
+        (".anchors.yaml", clean.to_owned()),
+        (".anchors.yml", format!("\u{feff}---\n# Ours\n\n{clean}\n\n").replace('\n', "\r\n")),
+        (".anchors.yml", clean.replace("[\"src/**\"]", "./src/")),
+        (".anchors.yml", clean.replace("[\"src/**\"]", "src")),
+        (".anchors.yml", r#"{"gates": [{"name": "gate", "paths": "src", "forbid": "BAD"}]}"#.to_owned()),
+    ] {
+        repo.write(name, &policy);
+        assert_eq!(repo.anchors("check").states(1), "failed");
+        repo.ok(&format!("rm {name}"));
+    }
+    repo.run("touch .anchors.yml .anchors.yaml && git anchors check").exits(2).says("both");
+}
+
+#[test]
+fn a_policy_past_its_limits_is_refused() {
+    let repo = Repo::with_gate("true");
+    let bomb = (1..10).fold("x-0: &a0 [x, x]\n".to_owned(), |text, level| {
+        text + &format!("x-{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9))
+    });
+    let wide = format!("x-a: &a [{}]\nx-b: [{}]", "x,".repeat(30_000), "*a,".repeat(30_000));
+    for (policy, advice) in [
+        ("#".repeat(300_000), "256 KiB"),
+        ("[".repeat(200_000), "128 deep"),
+        ("- ".repeat(100_000), "limit"),
+        (bomb, ""),
+        (wide, "8 MiB"),
+    ] {
+        repo.write(".anchors.yml", &policy);
+        repo.run("ulimit -t 20; git anchors check --json").refused("InvalidConfig").says(advice);
+    }
+}
+
+#[test]
+fn a_broken_base_stops_verify_but_not_the_repair() {
+    let repo = Repo::with_gate("true");
+    repo.sneak(".anchors.yml", "gates: [");
+    let repo = repo.published_without_init();
+    repo.stage(".anchors.yml", &gate(NO_BAD));
+    repo.run("git commit -m repair").exits(0).says("cannot be read");
+    repo.anchors("verify").refused("UnreadableBase").exits(3);
+    repo.ok("git anchors verify --accept-policy");
+}
+
+#[test]
+fn stages_and_names_select_gates() {
+    let repo = Repo::with_policy(
+        "gates: [{ name: usual, run: 'true' }, { name: late, run: 'true', stages: push }, { name: ci, run: 'true', stages: ci }]
+invariants: [{ name: always, run: 'true' }]",
+    );
+    for (command, names) in [
+        ("check", "usual late always"),
+        ("check --stage commit", "usual always"),
+        ("check --stage action", "always"),
+        ("check --gate late", "late"),
+        ("verify", "usual late ci always"),
+    ] {
+        assert_eq!(crate::harness::column(&repo.anchors(command).result(0)["gates"], "name"), names);
+    }
+    repo.anchors("verify --gate usaul").refused("UnknownGate").says("did you mean `usual`");
+    repo.anchors("check --gate ci").refused("UnknownGate");
+}

@@ -1,0 +1,97 @@
+//! Nothing of the user's is lost or disturbed.
+
+use crate::harness::{Ran, Repo, wait_until};
+
+const WAITS: &str = "echo $$ >$WORLD/started; until test -e $WORLD/go; do sleep 0.05; done";
+
+#[test]
+fn a_signal_during_a_hook_leaves_everything_as_it_was() {
+    for signal in ["INT", "TERM", "HUP", "KILL"] {
+        let repo = Repo::with_gate(WAITS);
+        repo.stage("a.txt", "staged");
+        repo.write("a.txt", "unstaged");
+        let state = || {
+            (
+                repo.ok("git ls-files -s; git stash list; cat a.txt"),
+                repo.dir.join("a.txt").metadata().unwrap().modified().unwrap(),
+            )
+        };
+        let before = state();
+        let commit = repo.spawn("exec git commit -m x");
+        wait_until(|| repo.read("../started").ends_with('\n'));
+        repo.ok(&format!("kill -s {signal} -- -{}", commit.id()));
+        assert_ne!(Ran::of(commit).code, 0);
+        if signal != "KILL" {
+            wait_until(|| repo.run("ps -o stat= -p $(cat ../started) | grep -v Z").code != 0);
+        }
+        assert_eq!(state(), before);
+        repo.ok("touch ../go && git commit -m x");
+    }
+}
+
+#[test]
+fn a_file_saved_during_a_hook_is_kept_and_does_not_decide() {
+    let repo = Repo::with_gate(&format!("{WAITS}; ! grep -q BAD a.txt"));
+    repo.stage("a.txt", "BAD");
+    let commit = repo.spawn("git commit -m x");
+    wait_until(|| repo.has("../started"));
+    repo.ok("printf saved >a.txt && touch ../go");
+    Ran::of(commit).blocked_by("gate").says("files changed while commands ran");
+    assert_eq!(repo.read("a.txt"), "saved");
+}
+
+#[test]
+fn a_file_that_is_changed_and_put_back_voids_the_result_too() {
+    let repo = Repo::with_gate(
+        "if test \"$PWD\" = $WORLD/repo; then echo good >a.txt; fi; grep -q good a.txt; seen=$?; echo BAD >a.txt; exit $seen",
+    );
+    repo.stage("a.txt", "BAD\n");
+    repo.run("git commit -m x").blocked_by("gate");
+}
+
+#[test]
+fn a_gate_that_makes_its_own_repository_leaves_ours_alone() {
+    let repo = Repo::with_gate(
+        "cd $(mktemp -d $WORLD/scratch.XXXX) && git init -q && touch x && git add x && git commit -qm inner && test -z \"$(cat)\"",
+    );
+    repo.ok("git worktree add -q ../linked && cd ../linked && echo new >a.txt && git commit -am outer");
+    assert_eq!(
+        repo.ok("git log --format=%s linked && git ls-tree --name-only linked && git config core.bare"),
+        "outer\nfirst\n.anchors.yml\na.txt\nfalse"
+    );
+}
+
+#[test]
+fn output_is_bounded_and_cannot_act_on_the_terminal() {
+    let repo = Repo::with_gate(
+        r"head -c 20000000 /dev/zero | tr '\0' x; printf '\n\033]0;title\007\033[2Jlast\n'; false",
+    );
+    assert!(repo.anchors("check").says("bytes left out").stdout.len() < 2 << 20);
+    repo.run("git anchors check").says("│ last").omits("\x1b").omits("\x07");
+}
+
+#[test]
+fn colour_and_a_closed_pipe_behave_as_in_git() {
+    let repo = Repo::with_gate("true");
+    repo.run("git anchors check").omits("\x1b");
+    repo.run("git -c color.ui=always anchors check").says("\x1b[32m");
+    let mut coloured = repo.terminal("NO_COLOR= TERM=xterm git anchors check");
+    assert!(coloured.exp_string("exit=0").unwrap().contains("\x1b[32m"));
+    repo.run("{ sleep 0.3; git-anchors schema; echo \"exit=$?\" >&2; } | true")
+        .says("exit=141")
+        .omits("error");
+}
+
+#[test]
+fn every_command_has_a_clear_answer_outside_a_repository_and_on_an_unborn_branch() {
+    let repo = Repo::unborn("");
+    for command in ["init", "check", "verify", "status", "findings", "sync", "log", "doctor", "map", "fix"] {
+        repo.at("../home").anchors(command).refused("NotARepository");
+    }
+    repo.anchors("check").refused("NoPolicy");
+    repo.ok("git anchors init && git anchors check && git anchors fix && git anchors doctor && git anchors map && git anchors status");
+    repo.anchors("verify").refused("UnknownRevision");
+    repo.anchors("log").refused("UnknownRevision");
+    repo.anchors("sync").refused("RemoteUnreachable").exits(3);
+    repo.anchors("chekc").refused("Usage").says("check");
+}
