@@ -41,6 +41,9 @@ pub fn pre_push(project: &Project, remote: &str, refs: &[PushedRef]) -> Result<P
 
 /// What a pushed ref is compared with. `None` for a deletion, or a tag of something that is no commit.
 pub(super) fn scope_of(project: &Project, pushed: &PushedRef) -> Result<Option<Scope>> {
+    if let Some(missing) = pushed.new.filter(|new| !project.repo.has(*new)) {
+        anyhow::bail!("{} is to become {missing}, which cannot be read", pushed.name);
+    }
     let Some(commit) = pushed.new.and_then(|new| project.repo.peel_to_commit(new)) else { return Ok(None) };
     let old = pushed.old.and_then(|old| project.repo.peel_to_commit(old));
     let branch = pushed.name.strip_prefix("refs/heads/");
@@ -104,14 +107,21 @@ fn publish(project: &Project, scopes: &[Scope], checks: &[&CheckReport]) -> Resu
                 .then_some(note.subject()),
         );
     }
+    // A test's command belongs to the content that it ran on, which may be a private branch's.
+    // Once any of its steps goes, all do: a pass resolves nothing without the failure before it.
+    let mut steps = HashSet::new();
+    for record in ledger.unpublished(Book::Reviews)?.iter().flat_map(crate::model::record::Note::records) {
+        if let Body::Outcome(step) = record.fact.body
+            && (step.blob.is_some_and(|blob| about.contains(&blob))
+                || step.snapshot.is_some_and(|tree| trees.contains(&tree)))
+        {
+            steps.insert((step.finding, step.command));
+        }
+    }
     ledger.publish(&|book, record: &Record| match (book, &record.body) {
         (Book::Runs, _) => runs.contains(&record.subject()),
         (_, Body::Result(result)) => commits.contains(&result.commit),
-        // A test's command belongs to the content that it ran on, which may be a private branch's.
-        (_, Body::Outcome(outcome)) => {
-            outcome.blob.is_some_and(|blob| about.contains(&blob))
-                || outcome.snapshot.is_some_and(|tree| trees.contains(&tree))
-        }
+        (_, Body::Outcome(step)) => steps.contains(&(step.finding, step.command.clone())),
         _ => about.contains(&record.subject()),
     })
 }

@@ -154,13 +154,10 @@ fn answer(output: Output, cli: Cli) -> Exit {
         Command::Schema(args) => shown(schema::run(&args)),
         command => open(cli.by).and_then(|opened| dispatch(project.insert(opened), command, output.format)),
     };
-    let exit = match answer {
+    match answer {
         Ok(report) => output.report(&*report, || project.as_ref()?.repo.program("GIT_PAGER").ok()),
         Err(error) => output.refusal(&Refusal::from_error(&error)),
-    };
-    // Freeing a large index entry by entry would only delay the exit.
-    std::mem::forget(project);
-    exit
+    }
 }
 
 fn open(by: Option<Actor>) -> Result<Project> {

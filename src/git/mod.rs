@@ -45,6 +45,7 @@ pub struct Repo {
     /// Objects that were worked out here, and are written only if something is to refer to them.
     unwritten: RefCell<HashMap<Oid, (gix::objs::Kind, Rc<Vec<u8>>)>>,
     trees: RefCell<HashMap<Oid, Rc<Vec<u8>>>>,
+    _quarantine: Option<tempfile::TempDir>,
 }
 
 impl Repo {
@@ -68,15 +69,10 @@ impl Repo {
         let root = gix.workdir().map(Path::canonicalize).transpose()?;
         let (git_dir, common_dir) = (gix.git_dir().canonicalize()?, gix.common_dir().canonicalize()?);
         let mut gix = gix;
+        let quarantine = see_quarantine(&mut gix)?;
         gix.objects.ignore_replacements = true;
-        Ok(Rc::new(Self {
-            gix,
-            root,
-            git_dir,
-            common_dir,
-            unwritten: RefCell::default(),
-            trees: RefCell::default(),
-        }))
+        let (unwritten, trees) = Default::default();
+        Ok(Rc::new(Self { gix, root, git_dir, common_dir, unwritten, trees, _quarantine: quarantine }))
     }
 
     pub fn is_bare(&self) -> bool {
@@ -150,5 +146,24 @@ impl Repo {
 }
 
 fn options() -> gix::open::Options {
-    gix::open::Options::default().config_overrides(["core.useReplaceRefs=false"])
+    // gix does not read what `git -c` hands to hooks and subcommands.
+    let given = crate::system::variable("GIT_CONFIG_PARAMETERS").and_then(|quoted| shlex::split(&quoted));
+    gix::open::Options::default()
+        .cli_overrides(given.unwrap_or_default())
+        .config_overrides(["core.useReplaceRefs=false"])
+}
+
+/// In `pre-receive`, pushed objects wait in a folder that gix does not know of. This lends it both.
+fn see_quarantine(gix: &mut gix::Repository) -> Result<Option<tempfile::TempDir>> {
+    let Some(incoming) = std::env::var_os("GIT_QUARANTINE_PATH") else { return Ok(None) };
+    let both = tempfile::tempdir()?;
+    let folders = [Path::new(&incoming).canonicalize()?, gix.common_dir().join("objects").canonicalize()?];
+    std::fs::create_dir(both.path().join("info"))?;
+    std::fs::write(
+        both.path().join("info/alternates"),
+        folders.map(|folder| folder.into_os_string().into_encoded_bytes()).join(&b'\n'),
+    )?;
+    gix.objects =
+        gix::OdbHandle::from(gix::odb::at(both.path(), gix.object_hash())?).with_write_passthrough();
+    Ok(Some(both))
 }

@@ -47,9 +47,7 @@ impl Script {
             }
             let mut taken = next.len_utf8();
             match (quoting, next) {
-                (Quoting::Single, '\'') | (Quoting::Double, '"') | (Quoting::Bare, ')') => {
-                    drop(nesting.pop())
-                }
+                (Quoting::Single, '\'') | (Quoting::Double, '"') | (Quoting::Bare, ')') => _ = nesting.pop(),
                 (Quoting::Single, _) => {}
                 (_, '\\') => taken += rest[1..].chars().next().map_or(0, char::len_utf8),
                 (Quoting::Bare, '#') if previous.is_whitespace() => {

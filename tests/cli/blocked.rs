@@ -210,7 +210,7 @@ fn tests_cannot_be_deleted_skipped_or_rewritten() {
         repo.ok("git reset -q --hard");
     }
     repo.ok(
-        "git mv tests/a.rs tests/b.rs && seq 6 >>tests/b.rs && git commit -am 'moved, with its old skip'",
+        "git mv tests/a.rs tests/b.rs && seq 2 >>tests/b.rs && git commit -am 'moved, with its old skip'",
     );
 }
 

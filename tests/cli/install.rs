@@ -39,9 +39,13 @@ fn husky_gets_a_line_in_the_users_own_files() {
     repo.run("echo BAD >a.txt && git commit -am x").blocked_by("gate");
     repo.run("git commit -qanm x && git push").blocked_by("gate");
     assert!(repo.read("../log").starts_with("refs/heads/main"));
+    repo.ok("git anchors doctor && git anchors uninstall");
     assert_eq!(
-        repo.ok("git anchors doctor >/dev/null && git anchors uninstall >/dev/null && git status --short"),
-        ""
+        (
+            repo.read(".husky/pre-push").as_str(),
+            repo.ok("LC_ALL=C ls .husky; git diff HEAD~ -- .husky/_").as_str()
+        ),
+        (own, "_\npre-push")
     );
 }
 

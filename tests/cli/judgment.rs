@@ -250,11 +250,9 @@ fn the_judge_of_progress_gets_real_results_as_facts() {
 
 #[test]
 fn a_rubric_can_be_printed_and_copied() {
-    let repo = judged_by(&judge(), "", "gates:\n  - name: mine\n    paths: a.txt\n");
-    repo.run(
-        "git anchors judge --rubric spellcheck | sed 's/^/    /' >../rubric && cat ../rubric >>.anchors.yml",
-    )
-    .exits(0);
+    let repo = judged_by(&judge(), "", "");
+    repo.ok("git anchors judge --rubric spellcheck | sed 's/^/    /' >../rubric");
+    repo.ok("printf 'gates:\\n  - name: mine\\n' | cat - ../rubric >>.anchors.yml");
     repo.run("git anchors judge a.txt --dry-run").exits(0).says("no misspelt word");
 }
 
