@@ -137,8 +137,9 @@ fn action(tool: &str, input: &Value) -> Option<Action> {
 }
 
 /// With no event known, only a message to the user fits every agent's format.
-pub(super) fn unreadable(problem: &str) -> Option<String> {
-    Some(json!({ "systemMessage": format!("git anchors could not read the hook's payload, so nothing was checked: {problem}") }).to_string())
+pub(super) fn unreadable(problem: &str) -> String {
+    let said = format!("git anchors could not read the hook's payload, so nothing was checked: {problem}");
+    json!({ "systemMessage": said }).to_string()
 }
 
 pub(super) fn render(agent: Agent, payload: &Payload, reply: Reply) -> Option<String> {

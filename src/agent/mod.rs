@@ -18,6 +18,7 @@ use crate::install::Agent;
 use crate::model::actor::Actor;
 use crate::model::clause::Layer;
 use crate::model::console::Nobody;
+use crate::model::id::Digest;
 use crate::model::policy::Stage;
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::report::{GateReport, Occasion, State};
@@ -29,13 +30,13 @@ use crate::runs;
 /// An agent is kept from stopping this many times in a row, and no more.
 const MOST_HOLDS: u32 = 5;
 /// Within the timeout that `init` gives the hook.
-const WAIT_FOR_PAGE: Duration = Duration::from_secs(540);
+const WAIT_FOR_PAGE: Duration = Duration::from_mins(9);
 
 /// What to print for one payload: nothing, or one JSON object. It never fails, since an exit code is a verdict.
 pub(crate) fn answer(agent: Agent, input: &[u8]) -> Option<String> {
     let payload = match Payload::parse(input) {
         Ok(payload) => payload,
-        Err(problem) => return format::unreadable(&problem),
+        Err(problem) => return Some(format::unreadable(&problem)),
     };
     let reply = react(agent, &payload).unwrap_or_else(|error| match Refusal::from_error(&error) {
         Refusal { kind: Kind::NotARepository, .. } => Reply::Pass,
@@ -151,8 +152,7 @@ fn at_stop(project: &Project, session: &str, repeated: bool) -> Result<Reply> {
         Ok(broken) => describe(&broken).map_or_else(|| unfinished(project), |said| Ok(Some(said)))?,
         Err(error) => Some(Refusal::from_error(&error).in_full()),
     };
-    let (store, name) =
-        (project.repo.worktree_store().folder("holds"), crate::model::id::Digest::of(&session).short());
+    let (store, name) = (project.repo.worktree_store().folder("holds"), Digest::of(&session).short());
     store.expire(Duration::from_hours(24));
     let Some(objection) = objection else {
         store.remove(&name);

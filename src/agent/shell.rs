@@ -43,7 +43,7 @@ fn parse_nested(line: &str, depth: usize) -> Vec<Command> {
         let is_flag = |word: &&String| word.starts_with('-');
         match (command.program(), command.words.iter().skip(1).find(|word| !is_flag(word))) {
             ("sh" | "bash" | "zsh" | "dash" | "eval", Some(script)) if depth < 4 && script.contains(' ') => {
-                commands.extend(parse_nested(script, depth + 1))
+                commands.extend(parse_nested(script, depth + 1));
             }
             ("", _) if command.outputs.is_empty() && command.assignments.is_empty() => {}
             _ => commands.push(command),
@@ -61,8 +61,14 @@ fn pieces(line: &str) -> Vec<String> {
             (None | Some('"'), '\\') => piece.extend(std::iter::once('\\').chain(characters.next())),
             (None, ';' | '&' | '|' | '(' | ')' | '`' | '\n') => pieces.push(std::mem::take(&mut piece)),
             (None, '>') if characters.next_if_eq(&'&').is_none() => piece += " > ",
-            (None, '\'' | '"') => (quote, _) = (Some(character), piece.push(character)),
-            _ => (quote, _) = (quote.filter(|open| *open != character), piece.push(character)),
+            _ => {
+                if quote == Some(character) {
+                    quote = None;
+                } else if quote.is_none() && "'\"".contains(character) {
+                    quote = Some(character);
+                }
+                piece.push(character);
+            }
         }
     }
     pieces.push(piece);

@@ -9,12 +9,15 @@ use crate::assent::{self, Patience, Purpose, Request};
 use crate::model::clause::Layer;
 use crate::model::console::Question;
 use crate::model::id::Digest;
+use crate::model::path::RepoPath;
 use crate::model::policy::Transport;
 use crate::model::record::Matter;
 use crate::model::refusal::{Exit, Kind};
 use crate::model::report::{ActReport, Decision, GateReport, Occasion, State, exit_of};
 use crate::model::text;
+use crate::model::trust::Belief;
 use crate::project::{Policies, Project};
+use crate::system;
 
 /// `quiet` sends the command's stdout to stderr, so that stdout holds only our envelope.
 pub fn act(project: &Project, name: &str, command: &[OsString], quiet: bool) -> Result<ActReport> {
@@ -39,7 +42,9 @@ pub fn act(project: &Project, name: &str, command: &[OsString], quiet: bool) -> 
         check(project, &scope, &Selection::new(&Selection::ALL, &names), Occasion::Check)?.gates
     };
     // A requirement is met or it is not, even one that would only warn elsewhere.
-    gates.iter_mut().for_each(|gate| gate.blocks = gate.decision.state.exit() != Exit::Yes);
+    for gate in &mut gates {
+        gate.blocks = gate.decision.state.exit() != Exit::Yes;
+    }
     if !assents.is_empty() && exit_of(&gates) == Exit::Yes {
         let transport = grants.iter().find_map(|(_, transport)| *transport).unwrap_or(Transport::Cli);
         gates.push(GateReport::of("assent", Layer::Assent, take_assent(project, name, command, transport)?));
@@ -67,17 +72,14 @@ fn take_assent(
     transport: Transport,
 ) -> Result<Decision> {
     let folder = project.locate(".".as_ref())?;
-    let words: Vec<String> = command
-        .iter()
-        .map(|word| crate::model::path::RepoPath::new(word.as_encoded_bytes()).as_shell_word())
-        .collect();
+    let words: Vec<String> =
+        command.iter().map(|word| RepoPath::new(word.as_encoded_bytes()).as_shell_word()).collect();
     let (tickets, action) =
         (project.repo.worktree_store().folder("tickets"), Digest::of(&(name, &folder, &words)).to_string());
-    let ticket: String = tickets.load(&action).map_or_else(crate::system::random_token, Ok)?;
+    let ticket: String = tickets.load(&action).map_or_else(system::random_token, Ok)?;
     tickets.save(&action, &ticket)?;
     let subject = assent::subject(&project.repo, Matter::Action, &ticket)?;
-    let standing =
-        || assent::standing(&project.ledger, &crate::model::trust::Belief::Local, Matter::Action, subject);
+    let standing = || assent::standing(&project.ledger, &Belief::Local, Matter::Action, subject);
     if standing()?.is_none() {
         let place = project.repo.root()?.join(folder.as_path());
         let clause = format!("This command may run once, in {}.", text::shell_word(&place.to_string_lossy()));

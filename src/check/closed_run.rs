@@ -21,9 +21,23 @@ pub fn prints_of(project: &Project, from: Oid, tree: Oid) -> Result<Vec<EditPrin
     letter::edit_prints(&project.repo, &project.repo.diff(from, tree)?, PRINTS)
 }
 
+pub(super) struct ClosedRun {
+    pub run: Run,
+    /// Whether it is for this change, rather than only likely to be once it is proven here.
+    pub is_certain: bool,
+}
+
+impl std::ops::Deref for ClosedRun {
+    type Target = Run;
+
+    fn deref(&self) -> &Run {
+        &self.run
+    }
+}
+
 impl Evaluator<'_> {
     /// The runs that closed proven on this change.
-    pub(super) fn closed_runs(&self) -> Result<Vec<Run>> {
+    pub(super) fn closed_runs(&self) -> Result<Vec<ClosedRun>> {
         let (project, base) = (self.project, self.scope.base);
         if project.ledger.tree(Book::Runs)? == project.repo.empty_tree() {
             return Ok(Vec::new());
@@ -37,7 +51,10 @@ impl Evaluator<'_> {
             .into_iter()
             .filter_map(|id| project.run_by_id(id).transpose())
             .collect::<Result<Vec<Run>>>()?;
-        Ok(runs.into_iter().filter(|run| run.closed_for(base, &edits, self.scope.snapshot.tree)).collect())
+        let matched = |run: Run| {
+            Some(ClosedRun { is_certain: run.closed_for(base, &edits, self.scope.snapshot.tree)?, run })
+        };
+        Ok(runs.into_iter().filter_map(matched).collect())
     }
 
     /// The active criteria of `run` that are not done at this snapshot.
@@ -60,7 +77,10 @@ impl Evaluator<'_> {
         };
         let mut best: Option<Decision> = None;
         for run in self.closed_runs()? {
-            let decision = decide(&run)?;
+            let decision = if run.is_certain { decide(&run)? } else { self.as_recorded(&run)? };
+            if decision.state == State::Passed && !run.is_certain {
+                continue;
+            }
             if decision.state == State::Passed {
                 return Ok(decision);
             }
@@ -130,7 +150,7 @@ impl Evaluator<'_> {
                 criterion,
                 command.map(|(command, _)| command),
                 policy,
-                project.start_of(run, &scope.heads)?,
+                project.start_of(run, scope.base)?,
             )?);
         }
         let reports = Evaluator::new(project, scope).evaluate(&gates)?;

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Evaluator, InForce};
 use crate::letter;
 use crate::model::clause::{Command, Layer};
-use crate::model::content::{Entry, Mode};
+use crate::model::content::{Change, Entry, Mode};
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
 use crate::model::record::{Body, Book};
@@ -41,7 +41,7 @@ impl Evaluator<'_> {
             }
         }
         if !jobs.is_empty() {
-            let results = self.project.workspace.run(&jobs, &self.setting(&self.touched()?)?)?;
+            let results = self.project.workspace.run(&jobs, &self.setting(&self.touched()?))?;
             for ((at, job), ran) in places.into_iter().zip(&jobs).zip(results) {
                 decisions[at] = Some(letter::decide_command(job.command, ran));
             }
@@ -54,7 +54,7 @@ impl Evaluator<'_> {
         let mut files = Vec::new();
         if command.script.takes_files() {
             let is_file = |entry: Entry| entry.mode != Mode::Submodule;
-            let targets = |changes: &[crate::model::content::Change]| -> Vec<RepoPath> {
+            let targets = |changes: &[Change]| -> Vec<RepoPath> {
                 changes
                     .iter()
                     .filter(|it| it.after.is_some_and(is_file) && gate.covers(&it.path))
@@ -80,21 +80,20 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn touched(&self) -> Result<Vec<RepoPath>> {
-        let from = self.project.repo.tree_of(self.scope.changed_from)?;
-        Ok(self.diff(from)?.iter().map(|change| change.path.clone()).collect())
+        Ok(self.own_changes()?.iter().map(|change| change.path.clone()).collect())
     }
 
-    pub(super) fn setting<'s>(&'s self, touched: &'s [RepoPath]) -> Result<Setting<'s>> {
+    pub(super) fn setting<'s>(&'s self, touched: &'s [RepoPath]) -> Setting<'s> {
         let scope = self.scope;
         let base = scope.base.unwrap_or(self.project.repo.empty_tree());
-        Ok(Setting {
+        Setting {
             snapshot: scope.snapshot,
             base,
             staged_over: scope.changed_from,
             touched,
             message: scope.message.as_deref(),
             fresh: scope.fresh,
-        })
+        }
     }
 
     /// A trusted pass of this very gate, tree, base and files, that had seen every trusted fail.

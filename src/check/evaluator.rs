@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::in_force::brought_in;
 use super::{InForce, Scope};
-use crate::model::clause::{Clause, Form, Judgment, Layer};
+use crate::model::clause::{Bound, Clause, Form, Judgment, Layer};
 use crate::model::content::Change;
 use crate::model::id::{Digest, Oid};
 use crate::model::refusal::{Exit, Refusal};
@@ -54,7 +54,7 @@ impl<'a> Evaluator<'a> {
         Ok(match &gate.clause {
             Some(Clause::Judgment(judgment)) => Some(self.decide_judgment(gate, judgment)?),
             Some(Clause::Assent(_)) => None,
-            _ if may_skip && !self.changed(gate)?.iter().any(|change| gate.covers(&change.path)) => {
+            _ if may_skip && !self.concerns(gate)? => {
                 Some(Decision::new(State::Skipped, "no target changed"))
             }
             Some(Clause::Content(form)) => Some(self.decide_content(gate, form)?),
@@ -65,7 +65,7 @@ impl<'a> Evaluator<'a> {
 
     fn decide_content(&self, gate: &InForce, form: &Form) -> Result<Decision> {
         let Scope { snapshot, fresh, .. } = *self.scope;
-        let compares = !matches!(form, Form::Count { min, max, .. } if ![min, max].iter().any(|it| matches!(it, Some(crate::model::clause::Bound::Named(_)))));
+        let compares = !matches!(form, Form::Count { min, max, .. } if ![min, max].iter().any(|it| matches!(it, Some(Bound::Named(_)))));
         let mut changes = if compares { self.target_changes(gate)? } else { Vec::new() };
         if gate.is_new && !changes.is_empty() {
             // What differs from the gate's start only because upstream moved is not the change's doing.
@@ -139,9 +139,27 @@ impl<'a> Evaluator<'a> {
         Ok(self.changes(gate)?.iter().filter(|change| gate.covers(&change.path)).cloned().collect())
     }
 
-    /// What counts as changed when skipping gates and filling `{files}`.
+    /// Whether any target changed. What a merge brings in counts, since it may break what is here.
+    fn concerns(&self, gate: &InForce) -> Result<bool> {
+        let changes = self.diff(self.project.repo.tree_of(self.scope.changed_from)?)?;
+        Ok(changes.iter().any(|change| gate.covers(&change.path)))
+    }
+
+    /// What counts as changed when filling `{files}`.
     pub(super) fn changed(&self, gate: &InForce) -> Result<Rc<Vec<Change>>> {
-        self.diff(gate.since.map_or_else(|| self.project.repo.tree_of(self.scope.changed_from), Ok)?)
+        gate.since.map_or_else(|| self.own_changes(), |since| self.diff(since))
+    }
+
+    /// In a merge, a file that is as the base has it came from upstream, and is not the commit's own.
+    pub(super) fn own_changes(&self) -> Result<Rc<Vec<Change>>> {
+        let repo = &self.project.repo;
+        let changes = self.diff(repo.tree_of(self.scope.changed_from)?)?;
+        if self.scope.heads.len() < 2 {
+            return Ok(changes);
+        }
+        let ours = self.diff(repo.tree_of(self.scope.base)?)?;
+        let is_ours = |change: &&Change| ours.binary_search_by(|ours| ours.path.cmp(&change.path)).is_ok();
+        Ok(Rc::new(changes.iter().filter(is_ours).cloned().collect()))
     }
 
     pub(super) fn diff(&self, from: Oid) -> Result<Rc<Vec<Change>>> {

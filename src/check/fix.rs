@@ -31,7 +31,7 @@ pub fn fix(project: &Project, scope: &Scope, selection: &Selection, automatic: b
     } else {
         evaluator.touched()?
     };
-    let (workspace, setting) = (&project.workspace, evaluator.setting(&touched)?);
+    let (workspace, setting) = (&project.workspace, evaluator.setting(&touched));
     let fixed = if scope.snapshot.source == Source::Index {
         workspace.fix_staged(&jobs, &setting)?
     } else {
@@ -41,5 +41,10 @@ pub fn fix(project: &Project, scope: &Scope, selection: &Selection, automatic: b
         .iter()
         .zip(fixed.ran)
         .map(|(job, ran)| GateReport::of(job.name, Layer::Letter, letter::decide_command(job.command, ran)));
+    // Many fixers exit non-zero to say that they changed something.
+    let gates = gates.map(|gate| GateReport {
+        blocks: gate.blocks && (fixed.changed.is_empty() || gate.decision.exit.is_none()),
+        ..gate
+    });
     Ok(FixReport { gates: gates.collect(), fixed: fixed.changed, conflicts: fixed.conflicts })
 }

@@ -197,7 +197,7 @@ fn standing_criteria(project: &Project, scope: &Scope) -> Result<Vec<InForce>> {
     let Some(run) = project.current_run()? else { return Ok(Vec::new()) };
     let standing: Vec<&Criterion> =
         run.active().filter(|it| it.spec.untouched.is_some() || it.spec.forbid.is_some()).collect();
-    let Some(start) = standing.first().map(|_| project.start_of(&run, &scope.heads)).transpose()? else {
+    let Some(start) = standing.first().map(|_| project.start_of(&run, scope.base)).transpose()? else {
         return Ok(Vec::new());
     };
     let at_action = |criterion| {

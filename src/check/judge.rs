@@ -12,12 +12,14 @@ use crate::model::clause::Layer;
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
 use crate::model::policy::Policy;
-use crate::model::record::{Body, Book, FindingText, Tag, Verdict};
+use crate::model::record::{Body, Book, FindingText, Note, Tag, Verdict};
 use crate::model::refusal::Kind;
 use crate::model::report::{CaseReport, Decision, DryRunReport, JudgeReport, PlannedCall, State};
 use crate::model::run::Run;
-use crate::model::text;
+use crate::model::{finding, text};
 use crate::project::Project;
+
+type LabelledBrief = (String, Brief);
 
 /// Judgment gates, and what they are to be judged on.
 pub struct Hearing<'a> {
@@ -61,7 +63,8 @@ impl Hearing<'_> {
             )?;
             let decision = match verdict.zip(records.first()) {
                 Some((verdict, record)) => {
-                    (own.push(record.id), judgment::decision_of(record, &verdict, case)).1
+                    own.push(record.id);
+                    judgment::decision_of(record, &verdict, case)
                 }
                 None => Decision::new(State::Error, judged.answers.err().unwrap_or_default()),
             };
@@ -118,7 +121,7 @@ impl Hearing<'_> {
                 .suggest("name one of its targets; `git anchors map` lists them")
                 .into());
         }
-        let findings = if passed { Vec::new() } else { crate::model::finding::parse(&reason)? };
+        let findings = if passed { Vec::new() } else { finding::parse(&reason)? };
         let verdict = |case: &Case| {
             let findings = findings.iter().map(|found| FindingText {
                 path: self.paths.first().filter(|it| case.paths.contains(it)).cloned(),
@@ -146,13 +149,11 @@ impl Hearing<'_> {
             .map(|run| project.ledger.tagged(Book::Evidence, Tag::SpentOn(run.id)))
             .transpose()?
             .unwrap_or_default();
-        let spends = notes.iter().flat_map(crate::model::record::Note::records).filter_map(|record| {
-            match record.fact.body {
-                Body::Spend(spend) if spend.run_id == self.run.map(|run| run.id) => {
-                    Some(f64::from(u32::try_from(spend.micros).unwrap_or(u32::MAX)) / 1e6)
-                }
-                _ => None,
+        let spends = notes.iter().flat_map(Note::records).filter_map(|record| match record.fact.body {
+            Body::Spend(spend) if spend.run_id == self.run.map(|run| run.id) => {
+                Some(f64::from(u32::try_from(spend.micros).unwrap_or(u32::MAX)) / 1e6)
             }
+            _ => None,
         });
         let judge = Judge::new(&project.repo, policy, spends.sum())?;
         let model = judge.settings.model();
@@ -187,11 +188,7 @@ impl Hearing<'_> {
     }
 
     /// What to send for the pending cases, and their places. Equal content is sent once.
-    fn briefs(
-        &self,
-        cases: &[Case],
-        decisions: &mut [Decision],
-    ) -> Result<(Vec<usize>, Vec<(String, Brief)>)> {
+    fn briefs(&self, cases: &[Case], decisions: &mut [Decision]) -> Result<(Vec<usize>, Vec<LabelledBrief>)> {
         let pending: Vec<usize> =
             (0..cases.len()).filter(|at| decisions[*at].state == State::Pending).collect();
         let about_run: Vec<Section> = self.run.iter().map(|run| describe_run(run)).collect();
@@ -207,7 +204,8 @@ impl Hearing<'_> {
             {
                 Err(why) => decisions[at] = Decision::new(State::Error, why),
                 Ok(brief) if asked.insert((case.subject, case.key)) => {
-                    (places.push(at), briefs.push((case.label(), brief))).0
+                    places.push(at);
+                    briefs.push((case.label(), brief));
                 }
                 Ok(_) => {}
             }
@@ -226,12 +224,7 @@ impl Hearing<'_> {
         let mut facts = String::new();
         for report in evaluator.evaluate(&gates)? {
             let summary = if report.decision.state == State::Passed { "" } else { &report.decision.summary };
-            writeln!(
-                facts,
-                "gate {}: {} {summary}",
-                report.name,
-                crate::model::text::word(report.decision.state)
-            )?;
+            writeln!(facts, "gate {}: {} {summary}", report.name, text::word(report.decision.state))?;
         }
         let records = self.project.ledger.records(Book::Evidence, scope.snapshot.tree)?;
         for gate in unrun {
@@ -243,7 +236,13 @@ impl Hearing<'_> {
             });
             writeln!(facts, "gate {}: {}", gate.name, recorded.unwrap_or("no result"))?;
         }
-        for run in evaluator.closed_runs()?.iter().chain(self.run.filter(|run| run.is_open())) {
+        for run in evaluator
+            .closed_runs()?
+            .iter()
+            .filter(|it| it.is_certain)
+            .map(|it| &it.run)
+            .chain(self.run.filter(|run| run.is_open()))
+        {
             writeln!(
                 facts,
                 "run {} is {}: {}",

@@ -21,11 +21,12 @@ pub use self::in_force::{InForce, Selection, in_force};
 pub use self::scope::Scope;
 use crate::ledger::Draft;
 use crate::model::clause::{Clause, Form, Layer};
-use crate::model::id::Digest;
+use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
-use crate::model::policy::Gate;
+use crate::model::policy::{Gate, Policy};
 use crate::model::record::{Body, Book, GateResult};
 use crate::model::report::{CheckReport, GateReport, Occasion, Origin, State};
+use crate::model::run::CriterionSpec;
 use crate::project::Project;
 
 /// Decides the selected gates on the scope's snapshot.
@@ -59,7 +60,7 @@ pub fn check(
 }
 
 /// The policies whose grants bind the worktree: its own first, then HEAD's and the base's.
-pub fn binding_policies(project: &Project) -> Result<Vec<std::rc::Rc<crate::model::policy::Policy>>> {
+pub fn binding_policies(project: &Project) -> Result<Vec<std::rc::Rc<Policy>>> {
     let head = project.repo.head()?;
     let earlier = [head, project.upstream.base(head.as_slice())?]
         .map(|commit| project.policies.in_commit(commit).ok().flatten());
@@ -73,7 +74,7 @@ pub fn protector(project: &Project, path: &RepoPath) -> Result<Option<String>> {
     };
     // Most edits are nowhere near such a clause, and are let through without a look at any file.
     let in_policy = binding_policies(project)?.iter().flat_map(|policy| &policy.gates).any(protects);
-    let guards = |spec: &crate::model::run::CriterionSpec| {
+    let guards = |spec: &CriterionSpec| {
         spec.untouched.is_some() && spec.scope().is_ok_and(|paths| paths.is_some_and(|it| it.matches(path)))
     };
     if !in_policy
@@ -148,11 +149,7 @@ fn result_of(report: &CheckReport, gate: &GateReport) -> Option<GateResult> {
 }
 
 /// A pattern that matches no file may be a typo that turns its gate off.
-pub fn unused_patterns(
-    project: &Project,
-    tree: crate::model::id::Oid,
-    gates: &[&Gate],
-) -> Result<Vec<String>> {
+pub fn unused_patterns(project: &Project, tree: Oid, gates: &[&Gate]) -> Result<Vec<String>> {
     let patterns = gates.iter().flat_map(|gate| {
         let (inputs, context) = (
             gate.command().and_then(|it| it.inputs.as_ref()),

@@ -12,7 +12,7 @@ use crate::model::id::Oid;
 use crate::model::policy::{Gate, Transport};
 use crate::model::record::Matter;
 use crate::model::report::{Decision, Detail, State};
-use crate::model::text;
+use crate::model::{policy, text};
 use crate::project::Project;
 
 /// What `assent --overrule` and `--policy` are about unless told: what is staged, else the worktree.
@@ -100,15 +100,11 @@ impl Evaluator<'_> {
                 .context_radius(99)
                 .header(&gate.name, &gate.name)
                 .to_string();
-            shown += &if diff.is_empty() {
-                format!("{}: the settings that it uses have changed\n", gate.name)
-            } else {
-                diff
-            };
+            shown += &diff;
             subjects.push((subject, gate.name.clone()));
         }
         let mut changes = self.diff(self.project.repo.tree_of(self.scope.base)?)?.to_vec();
-        changes.retain(|change| crate::model::policy::is_policy_file(&change.path));
+        changes.retain(|change| policy::is_policy_file(&change.path));
         let clause = "These gates may be changed or removed.".to_owned();
         let question = Question {
             title: "Accept a change to the policy".to_owned(),
@@ -157,11 +153,18 @@ impl Evaluator<'_> {
             )
         } else if decision.next.is_some() || !self.scope.belief.may_count(Layer::Assent) {
             return Ok(decision);
-        } else if gate.fix.is_some() && self.scope.snapshot.commit().is_none() {
-            format!(
-                "Repair it: git anchors fix{}",
-                if self.scope.snapshot.source == Source::Index { " --staged" } else { "" }
-            )
+        } else if gate.fix.is_some() {
+            // In `git commit -a`, what is being committed is not what is staged afterwards.
+            match self.scope.snapshot {
+                Snapshot { source: Source::Index, tree }
+                    if self.project.workspace.ordinary_index()? == tree =>
+                {
+                    "Repair it: git anchors fix --staged"
+                }
+                Snapshot { source: Source::Commit(_), .. } => "Repair it, and commit that: git anchors fix",
+                _ => "Repair it: git anchors fix",
+            }
+            .to_owned()
         } else {
             format!(
                 "A person can allow this content: git anchors assent --overrule {name} --reason TEXT{}",

@@ -9,16 +9,18 @@ use crate::assent::Patience;
 use crate::model::id::Oid;
 use crate::model::policy::Stage;
 use crate::model::push::{PushedRef, is_dry_run};
-use crate::model::record::{Body, Book, Record};
+use crate::model::record::{Body, Book, Note, Record};
 use crate::model::refusal::Exit;
 use crate::model::report::{CheckReport, Occasion, PushReport, RefReport, Report};
+use crate::model::run::Run;
 use crate::project::Project;
 use crate::system::ancestry;
 
 pub fn pre_push(project: &Project, remote: &str, refs: &[PushedRef]) -> Result<PushReport> {
     let (mut report, mut scopes) = (PushReport::default(), Vec::<Scope>::new());
+    let is_upstream = project.upstream.source().is_some_and(|source| project.repo.is_remote(&source, remote));
     for pushed in refs.iter().filter(|pushed| pushed.holds_code()) {
-        let Some(scope) = scope_of(project, pushed)? else { continue };
+        let Some(scope) = scope_of(project, pushed, is_upstream)? else { continue };
         if scopes.iter().all(|known| (known.snapshot, known.base) != (scope.snapshot, scope.base)) {
             let scope = scope.asking("push", Patience::Unlimited);
             let check = check(project, &scope, &Selection::of_hook(Stage::Push), Occasion::Push)?;
@@ -40,7 +42,7 @@ pub fn pre_push(project: &Project, remote: &str, refs: &[PushedRef]) -> Result<P
 }
 
 /// What a pushed ref is compared with. `None` for a deletion, or a tag of something that is no commit.
-pub(super) fn scope_of(project: &Project, pushed: &PushedRef) -> Result<Option<Scope>> {
+pub(super) fn scope_of(project: &Project, pushed: &PushedRef, to_upstream: bool) -> Result<Option<Scope>> {
     if let Some(missing) = pushed.new.filter(|new| !project.repo.has(*new)) {
         anyhow::bail!("{} is to become {missing}, which cannot be read", pushed.name);
     }
@@ -48,7 +50,7 @@ pub(super) fn scope_of(project: &Project, pushed: &PushedRef) -> Result<Option<S
     let old = pushed.old.and_then(|old| project.repo.peel_to_commit(old));
     let branch = pushed.name.strip_prefix("refs/heads/");
     let base = match branch {
-        Some(branch) if old.is_some() && project.upstream.is_protected(branch)? => old,
+        Some(branch) if to_upstream && old.is_some() && project.upstream.is_protected(branch)? => old,
         _ => project.upstream.base(&[commit])?.or(old),
     };
     Ok(Some(Scope::new(project.repo.snapshot_of(commit)?, vec![commit], base)))
@@ -71,7 +73,6 @@ fn publish(project: &Project, scopes: &[Scope], checks: &[&CheckReport]) -> Resu
         .collect();
     let (mut commits, mut runs) = (HashSet::new(), HashSet::new());
     for scope in scopes {
-        commits.extend(&scope.heads);
         commits.extend(repo.commits(&scope.heads, scope.base.as_slice())?);
         if ledger.has_unpublished(Book::Reviews)? {
             about.extend(repo.files(scope.snapshot.tree)?.into_iter().map(|(_, entry)| entry.id));
@@ -79,7 +80,7 @@ fn publish(project: &Project, scopes: &[Scope], checks: &[&CheckReport]) -> Resu
         if ledger.has_unpublished(Book::Runs)? {
             let evaluator = Evaluator::new(project, scope);
             for run in evaluator.closed_runs()? {
-                runs.extend(evaluator.not_done(&run)?.is_empty().then_some(run.id));
+                runs.extend((run.is_certain && evaluator.not_done(&run)?.is_empty()).then_some(run.id));
             }
         }
     }
@@ -99,7 +100,7 @@ fn publish(project: &Project, scopes: &[Scope], checks: &[&CheckReport]) -> Resu
         }
     }
     for note in ledger.unpublished(Book::Runs)? {
-        let run = crate::model::run::Run::fold(&note);
+        let run = Run::fold(&note);
         let close = run.as_ref().and_then(|run| run.closed()).map(|(_, close)| close);
         runs.extend(
             close
@@ -110,7 +111,7 @@ fn publish(project: &Project, scopes: &[Scope], checks: &[&CheckReport]) -> Resu
     // A test's command belongs to the content that it ran on, which may be a private branch's.
     // Once any of its steps goes, all do: a pass resolves nothing without the failure before it.
     let mut steps = HashSet::new();
-    for record in ledger.unpublished(Book::Reviews)?.iter().flat_map(crate::model::record::Note::records) {
+    for record in ledger.unpublished(Book::Reviews)?.iter().flat_map(Note::records) {
         if let Body::Outcome(step) = record.fact.body
             && (step.blob.is_some_and(|blob| about.contains(&blob))
                 || step.snapshot.is_some_and(|tree| trees.contains(&tree)))
@@ -120,7 +121,9 @@ fn publish(project: &Project, scopes: &[Scope], checks: &[&CheckReport]) -> Resu
     }
     ledger.publish(&|book, record: &Record| match (book, &record.body) {
         (Book::Runs, _) => runs.contains(&record.subject()),
-        (_, Body::Result(result)) => commits.contains(&result.commit),
+        (_, Body::Result(result)) => {
+            commits.contains(&result.commit) || scopes.iter().any(|scope| scope.heads == [result.commit])
+        }
         (_, Body::Outcome(step)) => steps.contains(&(step.finding, step.command.clone())),
         _ => about.contains(&record.subject()),
     })

@@ -7,7 +7,7 @@ use super::{Selection, check};
 use crate::ledger;
 use crate::model::policy::Stage;
 use crate::model::push::PushedRef;
-use crate::model::report::{Occasion, PushReport, RefReport};
+use crate::model::report::{Occasion, PushReport, RefReport, State};
 use crate::model::trust::Belief;
 use crate::project::Project;
 
@@ -28,7 +28,7 @@ pub fn pre_receive(project: &Project, refs: &[PushedRef]) -> Result<PushReport> 
             let trust = project.upstream.policy().map(|policy| policy.trust.clone()).unwrap_or_default();
             let objection = ledger::check_update(&project.repo, pushed.old, pushed.new, &trust)?;
             report.refs.extend(objection.is_some().then_some(RefReport { name, check: None, objection }));
-        } else if let Some(mut scope) = scope_of(project, pushed)?.filter(|_| pushed.holds_code()) {
+        } else if let Some(mut scope) = scope_of(project, pushed, true)?.filter(|_| pushed.holds_code()) {
             (scope.fresh, scope.belief) = (true, Belief::Signed(trust_at(scope.rules)));
             let selection = Selection {
                 stages: vec![Stage::Commit, Stage::Push],
@@ -43,7 +43,7 @@ pub fn pre_receive(project: &Project, refs: &[PushedRef]) -> Result<PushReport> 
                 .map(|branch| project.upstream.is_protected(branch))
                 .transpose()?;
             for gate in check.gates.iter_mut().filter(|_| is_protected == Some(false)) {
-                gate.blocks &= gate.decision.state != crate::model::report::State::Pending;
+                gate.blocks &= gate.decision.state != State::Pending;
             }
             report.refs.push(RefReport { name, check: Some(check), objection: None });
         }

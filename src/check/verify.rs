@@ -8,6 +8,7 @@ use crate::model::ci::{CiChange, CiEvent};
 use crate::model::clause::Clause;
 use crate::model::id::{Digest, Oid};
 use crate::model::refusal::Kind;
+use crate::model::report::State;
 use crate::model::trust::Belief;
 use crate::project::Project;
 use crate::system::variable;
@@ -74,7 +75,7 @@ fn find_tip(project: &Project, commit: Oid) -> Result<Option<Oid>> {
     }
     let listed = project.upstream.policy().map(|policy| policy.branches.clone()).unwrap_or_default();
     if let Some(remote) =
-        project.upstream.remote.as_ref().filter(|_| default.is_some() && project.repo.is_shallow())
+        &project.upstream.source().filter(|_| default.is_some() && project.repo.is_shallow())
     {
         for pattern in &listed {
             // A listed branch need not exist.
@@ -88,12 +89,23 @@ fn find_tip(project: &Project, commit: Oid) -> Result<Option<Oid>> {
             meet(project, tip, commit)?;
         }
     }
-    Ok(project.upstream.nearest(&[commit])?.map(|(tip, _)| tip).or(default))
+    // Only the default branch vouches for a commit by holding it: anyone may be able to create a `release/*`.
+    let mut tips = Vec::new();
+    for tip in project.upstream.protected_tips()? {
+        if Some(tip) == default || !project.repo.is_ancestor(commit, tip)? {
+            tips.push(tip);
+        }
+    }
+    Ok(project.upstream.walk(&tips, &[commit])?.map(|(tip, _)| tip).or(default))
 }
 
 fn default_tip(project: &Project, stated: Option<String>) -> Result<Option<Oid>> {
     let upstream = &project.upstream;
-    let Some(remote) = &upstream.remote else {
+    let Some(remote) = &upstream.source() else {
+        if !project.repo.remotes().is_empty() {
+            let refusal = Kind::UnreadableBase.because("there are several remotes, and none is named origin");
+            return Err(refusal.suggest("pass --base, or: git config anchors.remote NAME").into());
+        }
         let local = upstream
             .usual_branch_names()
             .into_iter()
@@ -114,7 +126,7 @@ fn default_tip(project: &Project, stated: Option<String>) -> Result<Option<Oid>>
 }
 
 fn named_tip(project: &Project, name: &str) -> Result<Oid> {
-    match (project.repo.try_resolve(name)?, &project.upstream.remote) {
+    match (project.repo.try_resolve(name)?, project.upstream.source()) {
         (Some(tip), _) => Ok(tip),
         (None, Some(remote)) => {
             let fetched = match name.parse() {
@@ -138,7 +150,7 @@ fn named_tip(project: &Project, name: &str) -> Result<Oid> {
 /// The tip of a branch of the remote, fetched if it is missing or must be `current`.
 fn branch_tip(project: &Project, branch: &str, current: bool) -> Result<Oid> {
     let known = project.upstream.tip(branch)?;
-    if let Some(remote) = project.upstream.remote.as_ref().filter(|_| current || known.is_none()) {
+    if let Some(remote) = &project.upstream.source().filter(|_| current || known.is_none()) {
         let depth: &[&str] = if project.repo.is_shallow() && known.is_none() { &["--depth=1"] } else { &[] };
         let fetched = project.repo.fetch(
             remote,
@@ -154,13 +166,17 @@ fn branch_tip(project: &Project, branch: &str, current: bool) -> Result<Oid> {
 fn obtain(project: &Project, wanted: Oid, descendant: Oid) -> Result<()> {
     let repo = &project.repo;
     if !repo.has(wanted) && repo.is_shallow() && wanted != descendant {
-        let _ = repo.fetch(project.ledger.remote()?, &["--deepen=1"], &[descendant.to_string()]);
+        let _ = repo.fetch(&source(project)?, &["--deepen=1"], &[descendant.to_string()]);
     }
     if !repo.has(wanted) {
         let depth: &[&str] = if repo.is_shallow() { &["--depth=1"] } else { &[] };
-        repo.fetch(project.ledger.remote()?, depth, &[wanted.to_string()])?;
+        repo.fetch(&source(project)?, depth, &[wanted.to_string()])?;
     }
     Ok(())
+}
+
+fn source(project: &Project) -> Result<String> {
+    project.upstream.source().map_or_else(|| project.ledger.remote().map(str::to_owned), Ok)
 }
 
 /// The merge base, deepening a shallow clone until there is one. `None` for unrelated histories.
@@ -169,7 +185,7 @@ fn meet(project: &Project, tip: Oid, commit: Oid) -> Result<Option<Oid>> {
     for depth in ["--deepen=32", "--deepen=1000", "--unshallow"] {
         match repo.merge_base(tip, &[commit])? {
             None if repo.is_shallow() => {
-                let remote = project.ledger.remote()?;
+                let remote = &source(project)?;
                 // The remote may not have the commit itself, such as a merge that the runner made.
                 repo.fetch(remote, &[depth], &[tip.to_string(), commit.to_string()])
                     .or_else(|_| repo.fetch(remote, &[depth], &[tip.to_string()]))?;
@@ -194,14 +210,16 @@ pub fn judge(project: &Project, scope: &Scope, selection: &Selection) -> Result<
         if gates.is_empty() { Vec::new() } else { super::Evaluator::new(project, scope).closed_runs()? };
     let mut scope = scope.clone();
     for gates in gates.chunk_by(|a, b| std::rc::Rc::ptr_eq(&a.policy, &b.policy)) {
-        let hearing =
-            Hearing { project, scope: &scope, gates, paths: &[], run: runs.first(), runs_no_code: false };
+        let hearing = Hearing {
+            project,
+            scope: &scope,
+            gates,
+            paths: &[],
+            run: runs.iter().find(|it| it.is_certain).map(|it| &it.run),
+            runs_no_code: false,
+        };
         let (report, own) = hearing.judge(&gates[0].policy)?;
-        for verdict in report
-            .verdicts
-            .iter()
-            .filter(|verdict| verdict.decision.state == crate::model::report::State::Error)
-        {
+        for verdict in report.verdicts.iter().filter(|verdict| verdict.decision.state == State::Error) {
             project.console.notice(&format!("{}: {}", verdict.gate, verdict.decision.summary));
         }
         scope.own.extend(own);

@@ -116,6 +116,10 @@ fn run_earlier(args: &Args, input: &[u8]) -> Result<Option<EarlierHookFailed>> {
         .after
         .as_ref()
         .filter(|file| file.metadata().is_ok_and(|found| found.permissions().mode() & 0o111 != 0));
+    // An earlier hook may in turn call a copy of ours.
+    let after = after.map(std::path::absolute).transpose()?;
+    let after =
+        after.as_ref().filter(|file| std::env::var_os("ANCHORS_INSIDE").as_deref() != Some(file.as_os_str()));
     let Some(file) = after.or(args.around.as_ref()) else { return Ok(None) };
     let mut shell = std::process::Command::new("/bin/sh");
     // Like git, the shell also starts a script that has no `#!` line.

@@ -12,7 +12,9 @@ use clap::{CommandFactory, FromArgMatches};
 
 use crate::model::actor::Actor;
 use crate::model::refusal::{Exit, Kind, Refusal};
+use crate::model::text;
 use crate::project::Project;
+use crate::system;
 use crate::ui::{Format, Output, Shown, Terminal};
 
 /// Gates, runs and reviews for git: nothing passes without proof tied to the exact content
@@ -122,7 +124,7 @@ pub fn main() -> ExitCode {
             .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)))
         {
             Ok((cli, matches)) => {
-                answer(output(matches.subcommand_name().unwrap_or_default(), cli.json, cli.text), cli)
+                answer(&output(matches.subcommand_name().unwrap_or_default(), cli.json, cli.text), cli)
             }
             Err(error) => misused(&error, &arguments[1..]),
         }
@@ -146,7 +148,7 @@ fn output(command: &str, json: bool, text: bool) -> Output {
     Output { format, command: command.to_owned() }
 }
 
-fn answer(output: Output, cli: Cli) -> Exit {
+fn answer(output: &Output, cli: Cli) -> Exit {
     let mut project = None;
     let answer = match cli.command {
         Command::Completions(args) => shown(completions::run(&args)),
@@ -164,7 +166,7 @@ fn open(by: Option<Actor>) -> Result<Project> {
     let invalid = |problem: String| {
         Kind::Usage.because(format!("ANCHORS_BY is not valid: {problem}")).suggest("correct it, or unset it")
     };
-    let from_environment = crate::system::variable("ANCHORS_BY")
+    let from_environment = system::variable("ANCHORS_BY")
         .filter(|_| by.is_none())
         .map(|by| by.parse().map_err(invalid))
         .transpose()?;
@@ -223,9 +225,7 @@ fn misused(error: &clap::Error, arguments: &[OsString]) -> Exit {
         return if error.use_stderr() { Exit::Refused } else { Exit::Yes };
     }
     let said = error.render().to_string();
-    let message = crate::model::text::one_line(
-        said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "),
-    );
+    let message = text::one_line(said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "));
     let tips = said.lines().filter_map(|line| line.trim().strip_prefix("tip: "));
     output.refusal(
         &tips

@@ -1,5 +1,4 @@
 use std::io::IsTerminal;
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -9,7 +8,7 @@ use crate::model::report::{DueTarget, PendingReport, Reviewed, ReviewedReport};
 use crate::model::text;
 use crate::project::Project;
 use crate::reviews;
-use crate::ui::{Format, Walker};
+use crate::ui::{Choice, Format, Walker};
 
 /// Record a review, or see what is to review
 ///
@@ -78,16 +77,16 @@ fn walk(project: &Project, targets: &[DueTarget]) -> Result<ReviewedReport> {
     let mut report = ReviewedReport::default();
     for (number, target) in (1..).zip(targets) {
         let diff = reviews::diff(project, std::slice::from_ref(target))?.diff;
-        let ControlFlow::Continue(answer) = walker.review(target, &diff, (number, targets.len()))? else {
-            break;
+        let findings = match walker.review(target, &diff, (number, targets.len()))? {
+            Choice::Reviewed { findings } => findings,
+            Choice::Skip => continue,
+            Choice::Quit => break,
         };
-        if let Some(findings) = answer {
-            let reviewed =
-                Reviewed { path: target.path.clone(), gate: target.gate.to_string(), blob: target.blob };
-            let recorded = reviews::record(project, vec![reviewed], findings.as_deref())?;
-            report.reviewed.extend(recorded.reviewed);
-            report.findings.extend(recorded.findings);
-        }
+        let reviewed =
+            Reviewed { path: target.path.clone(), gate: target.gate.to_string(), blob: target.blob };
+        let recorded = reviews::record(project, vec![reviewed], findings.as_deref())?;
+        report.reviewed.extend(recorded.reviewed);
+        report.findings.extend(recorded.findings);
     }
     Ok(report)
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use bstr::ByteSlice;
 
 use super::Repo;
+use crate::system;
 use crate::system::process::file_with;
 
 /// What `git rev-parse --local-env-vars` lists, and what a hook is told about the commit being made.
@@ -54,7 +55,7 @@ pub struct Trace(PathBuf);
 
 impl Trace {
     pub fn new() -> Result<Self> {
-        let name = format!("git-anchors-{}.trace", crate::system::random_token()?);
+        let name = format!("git-anchors-{}.trace", system::random_token()?);
         Ok(Self(std::path::absolute(std::env::temp_dir().join(name))?))
     }
 

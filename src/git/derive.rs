@@ -33,8 +33,8 @@ impl Repo {
         let (changes, mut rows) =
             updated.map_or_else(|| anyhow::Ok((self.diff(self.empty_tree(), tree)?, Vec::new())), Ok)?;
         if !rows.is_empty() && !changes.is_empty() {
-            let changed: HashSet<&RepoPath> = changes.iter().map(|change| &change.path).collect();
-            rows.retain(|(path, _)| !changed.contains(path));
+            let outdated: HashSet<&RepoPath> = changes.iter().map(|change| &change.path).collect();
+            rows.retain(|(path, _)| !outdated.contains(path));
         }
         let is_worth_saving = is_new || changes.len() >= SAVE_FROM;
         rows.extend(work(

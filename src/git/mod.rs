@@ -35,7 +35,10 @@ pub use self::text::LineDiff;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::refusal::Kind;
+use crate::system;
 use crate::system::store::Store;
+
+type Bytes = Rc<Vec<u8>>;
 
 pub struct Repo {
     gix: gix::Repository,
@@ -43,8 +46,8 @@ pub struct Repo {
     git_dir: PathBuf,
     common_dir: PathBuf,
     /// Objects that were worked out here, and are written only if something is to refer to them.
-    unwritten: RefCell<HashMap<Oid, (gix::objs::Kind, Rc<Vec<u8>>)>>,
-    trees: RefCell<HashMap<Oid, Rc<Vec<u8>>>>,
+    unwritten: RefCell<HashMap<Oid, (gix::objs::Kind, Bytes)>>,
+    trees: RefCell<HashMap<Oid, Bytes>>,
     _quarantine: Option<tempfile::TempDir>,
 }
 
@@ -56,7 +59,17 @@ impl Repo {
                 .because(format!("no git repository can be opened here: {error}"))
                 .suggest("change to a repository, or create one with `git init`")
         })?;
-        Self::new(gix)
+        if gix.git_dir_trust() == gix::sec::Trust::Full {
+            return Self::new(gix);
+        }
+        // Someone else's repository chooses commands for us to run. Git knows whether the user allows that.
+        let asked = command::attempt(std::process::Command::new("git").args(["rev-parse", "--git-dir"]))?;
+        if !asked.status.success() {
+            let refusal = Kind::Untrusted
+                .because(format!("git refuses this repository: {}", command::complaint(&asked)));
+            return Err(refusal.suggest("if you trust its owner, add it to git's `safe.directory`").into());
+        }
+        Self::new(options().with_trust(gix::sec::Trust::Full).discover_with_environment_overrides(".")?)
     }
 
     /// The repository of a submodule, if it is checked out.
@@ -147,7 +160,7 @@ impl Repo {
 
 fn options() -> gix::open::Options {
     // gix does not read what `git -c` hands to hooks and subcommands.
-    let given = crate::system::variable("GIT_CONFIG_PARAMETERS").and_then(|quoted| shlex::split(&quoted));
+    let given = system::variable("GIT_CONFIG_PARAMETERS").and_then(|quoted| shlex::split(&quoted));
     gix::open::Options::default()
         .cli_overrides(given.unwrap_or_default())
         .config_overrides(["core.useReplaceRefs=false"])

@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use gix::objs::{Find, Kind, Write as _};
 use rayon::prelude::*;
 
-use super::Repo;
 use super::command::{feed, succeed};
+use super::{Bytes, Repo};
 use crate::model::content::Mode;
 use crate::model::id::Oid;
 
@@ -142,12 +142,14 @@ impl Repo {
             if objects.len() < PACK_FROM { ["unpack-objects", "-q"] } else { ["index-pack", "--stdin"] };
         let mut git = self.git(["-c", "core.fsync=objects,pack-metadata", "-c", "core.fsyncMethod=batch"]);
         feed(git.args(store), &pack).context("cannot write to the object database")?;
-        objects.iter().for_each(|(id, ..)| drop(self.unwritten.borrow_mut().remove(id)));
+        for (id, ..) in &objects {
+            self.unwritten.borrow_mut().remove(id);
+        }
         Ok(())
     }
 
     /// The objects in memory that `roots` need, each after those that it refers to.
-    fn unwritten_below(&self, roots: &[Oid]) -> Result<Vec<(Oid, Kind, Rc<Vec<u8>>)>> {
+    fn unwritten_below(&self, roots: &[Oid]) -> Result<Vec<(Oid, Kind, Bytes)>> {
         let mut found = Vec::new();
         let mut visited = HashSet::new();
         let mut pending = roots.to_vec();
@@ -159,7 +161,7 @@ impl Repo {
             match kind {
                 Kind::Commit => pending.push(self.commit(id)?.tree),
                 Kind::Tree => self.for_each_child(id, |_, entry| {
-                    pending.extend((entry.mode != Mode::Submodule).then_some(entry.id))
+                    pending.extend((entry.mode != Mode::Submodule).then_some(entry.id));
                 })?,
                 Kind::Blob | Kind::Tag => {}
             }

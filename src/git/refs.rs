@@ -11,6 +11,7 @@ use super::Repo;
 use super::command::{attempt, feed, succeed};
 use crate::model::id::Oid;
 use crate::model::refusal::Kind;
+use crate::system;
 
 /// Moves a ref only if it is still at `old`.
 pub struct RefUpdate {
@@ -70,6 +71,16 @@ impl Repo {
             .flatten()
             .filter_map(|found| Some((found.name().to_string(), Self::oid(&found.try_id()?))));
         Ok(direct.collect())
+    }
+
+    /// How this clone's own recent pushes moved a remote-tracking ref, oldest first.
+    pub fn pushes(&self, name: &str) -> Result<Vec<(Oid, Oid)>> {
+        let log = self
+            .ask_git(&["log", "-g", "-n", "200", "--no-show-signature", "--format=%H %gs", name, "--"])?
+            .unwrap_or_default();
+        let moves: Vec<(&str, &str)> = log.lines().rev().filter_map(|line| line.split_once(' ')).collect();
+        let pushes = moves.windows(2).filter(|pair| pair[1].1 == "update by push");
+        Ok(pushes.filter_map(|pair| pair[0].0.parse().ok().zip(pair[1].0.parse().ok())).collect())
     }
 
     /// The commit that the user means by `revision`.
@@ -136,15 +147,14 @@ impl Repo {
         feed(&mut git, (script + "commit\n").as_bytes()).map(drop)
     }
 
-    /// Removes the lock that a killed git left on one of our refs. Says whether the ref was locked.
-    pub fn clear_abandoned_lock(&self, name: &str) -> bool {
+    /// Removes the lock that a killed git left on one of our refs, or waits a little for a young one.
+    pub fn clear_abandoned_lock(&self, name: &str) {
         let lock = self.common_dir.join(format!("{name}.lock"));
-        let Some(age) = crate::system::age(&lock) else { return false };
+        let Some(age) = system::age(&lock) else { return };
         std::thread::sleep(ABANDONED_AFTER.saturating_sub(age).min(Duration::from_millis(500)));
-        if crate::system::age(&lock).is_some_and(|age| age >= ABANDONED_AFTER) {
+        if system::age(&lock).is_some_and(|age| age >= ABANDONED_AFTER) {
             let _ = std::fs::remove_file(&lock);
         }
-        true
     }
 
     /// gix reads no refs in such a repository.

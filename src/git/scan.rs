@@ -29,7 +29,7 @@ pub enum Blobs {
 pub struct Scan {
     /// How the files differ from what is staged. Untracked files count unless they are ignored.
     pub edits: Vec<Edit>,
-    /// A path that a tree cannot describe: left out by a sparse checkout, or a submodule with edits.
+    /// A path that a tree cannot describe: left out by a sparse checkout, a submodule with edits, or a nested repository.
     pub unfaithful: Option<RepoPath>,
     /// The latest change to any file or folder that was looked at.
     pub last_change: Moment,
@@ -88,7 +88,9 @@ impl Checkout {
             let found = match self.stat(&path) {
                 Some(stat) if is_folder(&stat) && known.map(mode_of) == Some(Mode::Submodule) => {
                     let (inner, head) = submodule(&path)?;
-                    inner.into_iter().for_each(|inner| scan.include(&path, &inner));
+                    if let Some(inner) = inner {
+                        scan.include(&path, &inner);
+                    }
                     head.map(|id| Entry { mode: Mode::Submodule, id }).or(known.and_then(staged))
                 }
                 Some(stat) => reader.entry(&path, &stat, known)?,
@@ -100,6 +102,9 @@ impl Checkout {
         }
         for (path, stat) in self.untracked(survey.unknown)? {
             scan.untracked.insert(path.clone(), stamp(&stat));
+            if is_folder(&stat) {
+                scan.unfaithful.get_or_insert_with(|| path.clone());
+            }
             scan.last_change = scan.last_change.max(Moment::of_change(&stat));
             scan.edits.extend(reader.entry(&path, &stat, None)?.map(|entry| (path, Some(entry))));
         }
@@ -148,7 +153,7 @@ impl Checkout {
         (path.parent().is_top() || folder.canonicalize().ok()? == folder).then_some(stat)
     }
 
-    /// The files at or below `unknown` that are not ignored. A nested repository is not content.
+    /// The files at or below `unknown` that are not ignored. A nested repository is listed as its folder.
     fn untracked(&self, mut unknown: Vec<RepoPath>) -> Result<Vec<(RepoPath, Stat)>> {
         let mut files = Vec::new();
         if unknown.is_empty() {
@@ -163,9 +168,9 @@ impl Checkout {
             if excludes.at_path(path.as_path(), Some(mode))?.is_excluded() {
                 continue;
             }
-            if !is_folder(&stat) {
+            if !is_folder(&stat) || file.join(".git").exists() {
                 files.push((path, stat));
-            } else if !file.join(".git").exists() {
+            } else {
                 // Like git, pass over a folder that we may not read.
                 let entries = fs::read_dir(&file).into_iter().flatten().flatten();
                 unknown.extend(entries.map(|entry| path.join(entry.file_name().as_bytes())));

@@ -153,7 +153,7 @@ impl Scratch {
                 }
                 Some(Entry { mode: Mode::Submodule | Mode::Tree, .. }) => fs::create_dir_all(&file)?,
                 Some(Entry { mode: Mode::Symlink, id }) => {
-                    std::os::unix::fs::symlink(OsStr::from_bytes(&repo.blob(*id)?), &file)?
+                    std::os::unix::fs::symlink(OsStr::from_bytes(&repo.blob(*id)?), &file)?;
                 }
                 Some(Entry { mode, id }) => {
                     let permissions = if *mode == Mode::Executable { 0o777 } else { 0o666 };

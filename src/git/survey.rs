@@ -196,7 +196,7 @@ impl<'a> Surveyor<'a> {
         let entry = &child.entries[0];
         match rustix::fs::statat(folder, child.name, AtFlags::SYMLINK_NOFOLLOW) {
             Ok(_) | Err(Errno::NOENT) if mode_of(entry) == Mode::Tree => {
-                survey.left_out = Some(path.join(child.name))
+                survey.left_out = Some(path.join(child.name));
             }
             Ok(stat) => {
                 let is_folder = FileType::from_raw_mode(stat.st_mode) == FileType::Directory;
@@ -219,9 +219,9 @@ impl<'a> Surveyor<'a> {
     fn missing(&self, survey: &mut Survey, entry: &IndexEntry) {
         let path = RepoPath::new(entry.path_in(self.paths).to_vec());
         if entry.flags.contains(Flags::SKIP_WORKTREE) {
-            survey.left_out = Some(path)
+            survey.left_out = Some(path);
         } else {
-            survey.doubtful.push(path)
+            survey.doubtful.push(path);
         }
     }
 
@@ -231,7 +231,9 @@ impl<'a> Surveyor<'a> {
         let mut survey = Survey { last_change: Moment::of_change(&stat), ..Survey::default() };
         let mut hasher = DefaultHasher::new();
         stamp(&stat).hash(&mut hasher);
-        children.iter().for_each(|child| child.name.hash(&mut hasher));
+        for child in children {
+            child.name.hash(&mut hasher);
+        }
         let fingerprint = hasher.finish();
         if !self.plain_folders.contains(&fingerprint) {
             let known: HashSet<&[u8]> =

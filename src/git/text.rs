@@ -43,6 +43,11 @@ impl<'t> LineDiff<'t> {
         self.changes().flat_map(DiffOp::old_range).map(|at| self.before[at])
     }
 
+    /// The line above each place that changed.
+    pub fn places(&self) -> impl Iterator<Item = &'t [u8]> {
+        self.changes().filter_map(|step| self.before.get(step.old_range().start.checked_sub(1)?).copied())
+    }
+
     /// Added plus removed lines. Binary content that differs counts as one.
     pub fn size(before: &[u8], after: &[u8]) -> u64 {
         if is_binary(before) || is_binary(after) {

@@ -54,7 +54,10 @@ impl Repo {
 
     pub fn diff(&self, before: Oid, after: Oid) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
-        self.for_each_change(before, after, &mut |change| Ok(changes.push(change)))?;
+        self.for_each_change(before, after, &mut |change| {
+            changes.push(change);
+            Ok(())
+        })?;
         Ok(changes)
     }
 

@@ -25,7 +25,7 @@ impl Agent {
     pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];
 
     pub fn name(self) -> String {
-        crate::model::text::word(self)
+        text::word(self)
     }
 
     fn settings(self) -> &'static str {
@@ -85,7 +85,7 @@ pub fn prepare(root: &Path, agent: Agent) -> Result<Files> {
     for event in agent.events() {
         let groups = &mut settings["hooks"][event];
         let mut all = groups.as_array().cloned().unwrap_or_default();
-        if !all.iter().flat_map(|group| group["hooks"].as_array()).flatten().any(is_ours) {
+        if !all.iter().filter_map(|group| group["hooks"].as_array()).flatten().any(is_ours) {
             all.push(json!({ "hooks": [agent.handler()] }));
         }
         *groups = all.into();
@@ -130,9 +130,9 @@ pub fn remove(root: &Path, agent: Agent, report: &mut SetupReport) -> Result<()>
             settings.as_object_mut().map(|keys| keys.shift_remove("hooks"));
         }
         if settings == json!({}) {
-            removed.push(agent.settings())
+            removed.push(agent.settings());
         } else {
-            write_settings(root, agent, &settings)?
+            write_settings(root, agent, &settings)?;
         }
         report.ok(format!("took our hooks out of {}", agent.settings()));
     }

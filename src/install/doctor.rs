@@ -70,7 +70,7 @@ fn check_policy(project: &Project, policy: &Policy, report: &mut SetupReport) ->
         let judge = Judge::new(&project.repo, policy, 0.0)?;
         match judge.require_ready() {
             Ok(()) => {
-                report.ok(format!("the judge is {} at {}", judge.settings.model(), judge.destination().0))
+                report.ok(format!("the judge is {} at {}", judge.settings.model(), judge.destination().0));
             }
             Err(refusal) => report.warn(refusal.message, refusal.suggestions.join("; ")),
         }

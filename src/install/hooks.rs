@@ -67,6 +67,10 @@ pub fn install(repo: &Repo, report: &mut SetupReport) -> Result<()> {
         Owner::Git(folder) => {
             for name in names(repo) {
                 let file = folder.join(name);
+                // pre-commit and prek keep the hook that they displace under this name, and run it.
+                if is_ours(&file.with_added_extension("legacy")) {
+                    fs::remove_file(file.with_added_extension("legacy"))?;
+                }
                 if file.symlink_metadata().is_ok() && !is_ours(&file) {
                     move_aside(&folder, name)
                         .with_context(|| format!("cannot move {} aside", file.display()))?;
@@ -75,7 +79,11 @@ pub fn install(repo: &Repo, report: &mut SetupReport) -> Result<()> {
                         aside(&folder).display()
                     ));
                 }
-                replace_file(&file, SCRIPT.replace("@BINARY@", &shell_word(&binary)).as_bytes(), 0o755)?;
+                replace_file(
+                    &file,
+                    SCRIPT.replace("@HOOK@", name).replace("@BINARY@", &shell_word(&binary)).as_bytes(),
+                    0o755,
+                )?;
             }
             report.ok(format!("installed the hooks {}", names(repo).join(", ")));
         }
@@ -90,7 +98,7 @@ pub fn install(repo: &Repo, report: &mut SetupReport) -> Result<()> {
                 });
                 replace_file(&file, [shebang, HUSKY_LINE, rest].concat().as_bytes(), 0o755)?;
             }
-            report.ok("added a line to the hooks in .husky; commit them");
+            report.ok("each hook in .husky has our line; commit those that changed");
         }
         Owner::Other(_) => check(repo, report)?,
     }
@@ -144,10 +152,10 @@ pub fn remove(repo: &Repo, report: &mut SetupReport) -> Result<()> {
             match read(&file) {
                 own if own == HUSKY_LINE => fs::remove_file(&file)?,
                 own if own.contains(HUSKY_LINE) => {
-                    replace_file(&file, own.replace(HUSKY_LINE, "").as_bytes(), 0o755)?
+                    replace_file(&file, own.replace(HUSKY_LINE, "").as_bytes(), 0o755)?;
                 }
                 _ if calls_us(&file) => {
-                    report.warn(format!("{} still calls git anchors", file.display()), "remove that line")
+                    report.warn(format!("{} still calls git anchors", file.display()), "remove that line");
                 }
                 _ => {}
             }

@@ -9,11 +9,11 @@ use anyhow::Result;
 
 pub use self::agents::Agent;
 pub use self::doctor::doctor;
-use crate::ledger;
 use crate::model::policy::FILE_NAMES;
 use crate::model::report::SetupReport;
+use crate::model::text;
 use crate::project::Project;
-use crate::system;
+use crate::{ledger, system};
 
 pub fn init(project: &Project, agents: &[Agent]) -> Result<SetupReport> {
     let mut report = SetupReport::default();
@@ -106,10 +106,7 @@ fn offer_signing_key(project: &Project, report: &mut SetupReport) -> Result<()> 
     } else {
         report.warn(
             "records are not signed",
-            format!(
-                "to use your commit key: git config anchors.signingKey {}",
-                crate::model::text::shell_word(&key)
-            ),
+            format!("to use your commit key: git config anchors.signingKey {}", text::shell_word(&key)),
         );
     }
     Ok(())

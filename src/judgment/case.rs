@@ -7,7 +7,7 @@ use super::builtin::{self, Free};
 use super::{Brief, Section};
 use crate::git::Repo;
 use crate::model::clause::{Asks, Builtin, Judgment};
-use crate::model::content::Change;
+use crate::model::content::{Change, Entry};
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::policy::{Gate, JudgeSettings};
@@ -77,9 +77,9 @@ pub fn cases(judgment: &Judgment, facts: Facts) -> Result<Vec<Case>> {
         context,
         rules,
     };
-    let changed = changes.iter().filter(|change| gate.covers(&change.path));
+    let of_targets = changes.iter().filter(|change| gate.covers(&change.path));
     if let Asks::Clause(_) = judgment.asks {
-        let changes: Vec<Change> = changed.cloned().collect();
+        let changes: Vec<Change> = of_targets.cloned().collect();
         let (subject, paths) = (
             repo.hash_blob(&serde_json::to_vec(&changes)?)?,
             changes.iter().map(|change| change.path.clone()).collect(),
@@ -92,10 +92,8 @@ pub fn cases(judgment: &Judgment, facts: Facts) -> Result<Vec<Case>> {
     let targets: Vec<(RepoPath, Oid)> = if facts.all_files || context_changed {
         files.into_iter().filter(|(path, _)| gate.covers(path)).collect()
     } else {
-        changed
-            .filter_map(|change| {
-                Some((change.path.clone(), change.after.filter(|entry| entry.is_file())?.id))
-            })
+        of_targets
+            .filter_map(|change| Some((change.path.clone(), change.after.filter(Entry::is_file)?.id)))
             .collect()
     };
     let free =
@@ -105,8 +103,7 @@ pub fn cases(judgment: &Judgment, facts: Facts) -> Result<Vec<Case>> {
         let mut case =
             Case { subject: blob, target: Some(path.clone()), paths: vec![path.clone()], ..blank.clone() };
         if let Some(free) = &free {
-            let content = repo.blob(blob)?;
-            let Some(found) = free.check(&path, &content)? else { continue };
+            let Some(found) = free.check(&path, &repo.blob(blob)?)? else { continue };
             case.faults = found.faults;
             if found.rules.is_some() {
                 // Only the rules that this file marks bear on it, not the rest of their files.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Ledger, both_sides, ref_name, refspec, subject_of, tracking_refs};
+use super::{Ledger, Tip, both_sides, ref_name, refspec, subject_of, tracking_refs};
 use crate::git::RefUpdate;
 use crate::model::id::Oid;
 use crate::model::record::Book;
@@ -45,32 +45,30 @@ impl Ledger {
             .filter(|tip| self.repo.peel_to_commit(*tip) == Some(*tip)))
     }
 
-    /// Merges what was fetched, if that is still to do. Returns the local commit.
-    pub(super) fn absorb(&self, book: Book) -> Result<Option<Oid>> {
-        let tips = || -> Result<(Option<Oid>, Option<Oid>)> {
-            let (local, fetched) = (self.repo.reference(&ref_name(book))?, self.fetched_tip(book)?);
-            let parent = local
-                .map(|local| self.repo.commit(local))
-                .transpose()?
-                .and_then(|commit| commit.parents.first().copied());
-            Ok((local, fetched.filter(|_| fetched != local && fetched != parent)))
+    /// Merges what was fetched, if that is still to do.
+    pub(super) fn absorb(&self, book: Book) -> Result<Tip> {
+        let look = || -> Result<(Tip, Option<Oid>)> {
+            let (commit, fetched) = (self.repo.reference(&ref_name(book))?, self.fetched_tip(book)?);
+            let parent =
+                commit.map(|id| self.repo.commit(id)).transpose()?.and_then(|it| it.parents.first().copied());
+            let tip = Tip { commit, tree: self.repo.tree_of(commit)?, absorbed: fetched };
+            Ok((tip, fetched.filter(|_| fetched != commit && fetched != parent)))
         };
-        if let (local, None) = tips()? {
-            return Ok(local);
+        if let (tip, None) = look()? {
+            return Ok(tip);
         }
-        self.exclusively(|| match tips()? {
-            (local, None) => Ok(local),
-            (local, Some(fetched)) => {
-                let theirs = self.repo.tree_of(Some(fetched))?;
-                let merged = self.union(book, self.repo.tree_of(local)?, theirs)?;
-                let new = if merged == theirs {
-                    fetched
-                } else {
-                    self.repo.new_commit(merged, Some(fetched), "Unpublished records")?
-                };
-                self.move_refs(&[RefUpdate { name: ref_name(book), old: local, new }])?;
-                Ok(Some(new))
-            }
+        self.exclusively(|| {
+            let (tip, waiting) = look()?;
+            let Some(fetched) = waiting else { return Ok(tip) };
+            let theirs = self.repo.tree_of(waiting)?;
+            let tree = self.union(book, tip.tree, theirs)?;
+            let new = if tree == theirs {
+                fetched
+            } else {
+                self.repo.new_commit(tree, waiting, "Unpublished records")?
+            };
+            self.move_refs(&[RefUpdate { name: ref_name(book), old: tip.commit, new }])?;
+            Ok(Tip { commit: Some(new), tree, ..tip })
         })
     }
 
@@ -79,12 +77,14 @@ impl Ledger {
         let (mut edits, mut malformed, mut problem) = (Vec::new(), 0_usize, None);
         self.repo.for_each_change(ours, theirs, &mut |change| {
             if change.after.is_none() && subject_of(&change.path).is_some() {
-                return Ok(edits.push((change.path, change.before)));
+                edits.push((change.path, change.before));
+                return Ok(());
             }
             let Some((mut note, fetched)) = both_sides(&self.repo, &change)? else {
                 malformed += 1;
                 problem.get_or_insert_with(|| format!("{} is no note", change.path));
-                return Ok(edits.push((change.path, None)));
+                edits.push((change.path, None));
+                return Ok(());
             };
             malformed += fetched.malformed.len();
             problem = problem

@@ -46,7 +46,7 @@ impl Ledger {
 impl Index {
     fn open(path: &Path) -> Result<Self> {
         let connection = Connection::open(path)?;
-        connection.busy_timeout(std::time::Duration::from_secs(300))?;
+        connection.busy_timeout(std::time::Duration::from_mins(5))?;
         connection.execute_batch(
             "PRAGMA synchronous = OFF;
              PRAGMA cache_size = -32768;
@@ -96,7 +96,8 @@ impl Index {
 }
 
 fn apply(connection: &Connection, repo: &Repo, book: Book, changes: &[Change]) -> Result<()> {
-    let sides: [(fn(&Change) -> Option<Oid>, &str); 2] = [
+    type Side = fn(&Change) -> Option<Oid>;
+    let sides: [(Side, &str); 2] = [
         (Change::blob_before, "DELETE FROM tags WHERE book = ? AND tag = ? AND subject = ?"),
         (Change::blob_after, "INSERT OR IGNORE INTO tags VALUES (?, ?, ?)"),
     ];

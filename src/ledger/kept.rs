@@ -7,6 +7,7 @@ use crate::git::RefUpdate;
 use crate::model::content::{Edit, Entry, Mode};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
+use crate::system;
 
 /// It names a tree, not a commit, so that `git log --all` passes over it.
 const REF: &str = "refs/anchors-local/kept";
@@ -28,7 +29,7 @@ impl Ledger {
         let old = self.repo.reference(REF)?;
         let tree = old.unwrap_or(self.repo.empty_tree());
         let days = RepoPath::new("days");
-        let today = |id: Oid| days.join(format!("{}/{id}", crate::system::today()).as_bytes());
+        let today = |id: Oid| days.join(format!("{}/{id}", system::today()).as_bytes());
         let mut edits: Vec<Edit> = Vec::new();
         if let Some(folder) = self.repo.entry(tree, &days)? {
             self.repo.for_each_child(folder.id, |day, _| edits.push((days.join(day), None)))?;

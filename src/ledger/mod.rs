@@ -22,7 +22,7 @@ pub use self::write::Draft;
 use crate::git::Repo;
 use crate::model::console::Console;
 use crate::model::content::Change;
-use crate::model::id::Oid;
+use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::record::{Book, Note, Record, Tag};
 use crate::model::refusal::Kind;
@@ -40,10 +40,18 @@ pub struct Ledger {
     /// Finds the keys that may redact. Asked only when a redaction turns up.
     find_trust: Box<dyn Fn() -> Vec<Trusted>>,
     trust: OnceCell<Vec<Trusted>>,
-    /// The tree of each book, once it has been read and has taken in what was fetched.
-    trees: [Cell<Option<Oid>>; 3],
+    /// Each book, once it has been read and has taken in what was fetched.
+    tips: [Cell<Option<Tip>>; 3],
     index: RefCell<Option<index::Index>>,
     is_locked: Cell<bool>,
+}
+
+#[derive(Clone, Copy)]
+struct Tip {
+    commit: Option<Oid>,
+    tree: Oid,
+    /// The remote's commit whose records it holds. A `git fetch` may have brought a newer one since.
+    absorbed: Option<Oid>,
 }
 
 impl Ledger {
@@ -53,23 +61,24 @@ impl Ledger {
         remote: Option<String>,
         find_trust: Box<dyn Fn() -> Vec<Trusted>>,
     ) -> Self {
-        let (trust, trees, index, is_locked) = Default::default();
-        Self { repo, console, remote, find_trust, trust, trees, index, is_locked }
+        let (trust, tips, index, is_locked) = Default::default();
+        Self { repo, console, remote, find_trust, trust, tips, index, is_locked }
     }
 
     /// What the book holds now. It changes whenever a record is added.
     pub fn tree(&self, book: Book) -> Result<Oid> {
-        if let Some(tree) = self.trees[book as usize].get() {
-            return Ok(tree);
-        }
-        let tree = self.repo.tree_of(self.absorb(book)?)?;
-        self.trees[book as usize].set(Some(tree));
-        Ok(tree)
+        Ok(self.tip(book)?.tree)
+    }
+
+    fn tip(&self, book: Book) -> Result<Tip> {
+        let tip = self.tips[book as usize].get().map_or_else(|| self.absorb(book), Ok)?;
+        self.tips[book as usize].set(Some(tip));
+        Ok(tip)
     }
 
     /// Looks again for what other processes have written.
     pub fn refresh(&self) {
-        self.trees.iter().for_each(|tree| tree.set(None));
+        self.tips.iter().for_each(|tip| tip.set(None));
     }
 
     pub fn note(&self, book: Book, subject: Oid) -> Result<Note> {
@@ -92,22 +101,13 @@ impl Ledger {
         T: Send + serde::Serialize + serde::de::DeserializeOwned,
     {
         let store = self.repo.cache().folder("listings");
-        let rows = self.repo.derive(
-            Some((&store, name)),
-            crate::model::id::Digest::of(&name),
-            self.tree(book)?,
-            |files| {
-                let blobs: Vec<Oid> = files.iter().map(|(_, blob)| *blob).collect();
-                let values = self
-                    .repo
-                    .map_blobs(&blobs, |at, bytes| work(Note::parse(subject_of(&files[at].0)?, bytes)))?;
-                Ok(files
-                    .into_iter()
-                    .zip(values)
-                    .filter_map(|((path, _), value)| Some((path, value?)))
-                    .collect())
-            },
-        )?;
+        let rows = self.repo.derive(Some((&store, name)), Digest::of(&name), self.tree(book)?, |files| {
+            let blobs: Vec<Oid> = files.iter().map(|(_, blob)| *blob).collect();
+            let values = self
+                .repo
+                .map_blobs(&blobs, |at, bytes| work(Note::parse(subject_of(&files[at].0)?, bytes)))?;
+            Ok(files.into_iter().zip(values).filter_map(|((path, _), value)| Some((path, value?))).collect())
+        })?;
         Ok(rows.into_iter().map(|(_, value)| value).collect())
     }
 

@@ -11,8 +11,9 @@ use crate::model::content::{Edit, Entry};
 use crate::model::id::Digest;
 use crate::model::record::{Body, Book, Note, Record};
 use crate::model::refusal::Kind;
+use crate::system;
 
-const PATIENCE: Duration = Duration::from_secs(300);
+const PATIENCE: Duration = Duration::from_mins(5);
 
 /// Says which of the unpublished records are to go.
 pub type Selection<'a> = &'a dyn Fn(Book, &Record) -> bool;
@@ -68,7 +69,7 @@ impl Ledger {
                     .suggest("they are safe here; publish them later with `git anchors sync`")
                     .into());
             }
-            let jitter = Digest::of(&crate::system::random_token()?).number().unsigned_abs();
+            let jitter = Digest::of(&system::random_token()?).number().unsigned_abs();
             std::thread::sleep(Duration::from_millis(jitter % (1 << (3 * round).min(11))));
             self.fetch()?;
             // One book may have gone through while another was overtaken.

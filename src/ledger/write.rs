@@ -14,7 +14,7 @@ use crate::model::record::{Body, Book, Fact, Note, Record};
 use crate::model::refusal::Kind;
 use crate::system;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_mins(2);
 
 /// A record that is yet to be written.
 pub struct Draft {
@@ -120,10 +120,13 @@ impl Ledger {
         }
         let mut updates: Vec<RefUpdate> = self.keep(kept)?.into_iter().collect();
         for (book, edits) in edits {
-            let tree = self.repo.edit(self.tree(book)?, &edits)?;
-            let old = self.repo.reference(&ref_name(book))?;
-            let new = self.repo.new_commit(tree, self.fetched_tip(book)?, "Unpublished records")?;
-            updates.push(RefUpdate { name: ref_name(book), old, new });
+            let tip = self.tip(book)?;
+            let new = self.repo.new_commit(
+                self.repo.edit(tip.tree, &edits)?,
+                tip.absorbed,
+                "Unpublished records",
+            )?;
+            updates.push(RefUpdate { name: ref_name(book), old: tip.commit, new });
         }
         self.move_refs(&updates)
     }
@@ -156,7 +159,9 @@ impl Ledger {
     /// Tries `work` again while one of `refs` is locked, and clears a lock that a kill left.
     pub(super) fn despite_locks(&self, refs: &[&str], work: impl Fn() -> Result<()>) -> Result<()> {
         for _ in 0..12 {
-            refs.iter().for_each(|name| _ = self.repo.clear_abandoned_lock(name));
+            for name in refs {
+                self.repo.clear_abandoned_lock(name);
+            }
             match work() {
                 Err(error)
                     if format!("{error:#}").contains("cannot lock ref")

@@ -16,7 +16,7 @@ use crate::model::text::{counted, shorten};
 
 const SHOWN_PER_FILE: usize = 100;
 
-pub fn forbid(pattern: &LinePattern, facts: Facts) -> Result<Decision> {
+pub fn forbid(pattern: &LinePattern, facts: &Facts) -> Result<Decision> {
     let repo = facts.repo;
     let (files, blobs): (Vec<&Change>, Vec<_>) =
         facts.changes.iter().filter_map(|change| Some((change, change.blob_after()?))).unzip();
@@ -73,7 +73,11 @@ pub fn edit_prints(repo: &Repo, changes: &[Change], most: usize) -> Result<Vec<E
         let (before, after) =
             (repo.blob_or_empty(change.blob_before())?, repo.blob_or_empty(change.blob_after())?);
         let diff = LineDiff::new(&before, &after);
-        let sides = [diff.removed().collect::<Vec<_>>(), diff.added().map(|(_, line)| line).collect()];
+        let sides = [
+            diff.places().collect::<Vec<_>>(),
+            diff.removed().collect(),
+            diff.added().map(|(_, line)| line).collect(),
+        ];
         let patch = Digest::of(&(&change.path, sides.map(|lines| Digest::of_bytes(&lines.join(&b'\n')))));
         Ok(EditPrint { file: Digest::of(&change.path).short(), patch: patch.to_string()[..20].to_owned() })
     };

@@ -30,7 +30,7 @@ pub struct Facts<'a> {
 pub fn decide(form: &Form, facts: Facts) -> Result<Decision> {
     match form {
         Form::Untouched => Ok(untouched(&facts.changes)),
-        Form::Forbid(pattern) => lines::forbid(pattern, facts),
+        Form::Forbid(pattern) => lines::forbid(pattern, &facts),
         Form::MaxChangedLines(most) => lines::at_most(*most, facts),
         Form::Count { pattern, min, max } => count::within(pattern, *min, *max, &facts),
     }
@@ -50,11 +50,10 @@ fn untouched(changes: &[Change]) -> Decision {
 pub fn decide_command(command: &Command, ran: Ran) -> Decision {
     let decision = match &ran.end {
         Err(why) => Decision::new(State::Error, why),
-        Ok(_) if !ran.changed.is_empty() => Decision::new(
-            State::Failed,
-            "it changed the files that it checks; such a command belongs under `fix`",
-        )
-        .with_details(ran.changed.iter().map(|path| Detail::new(path, None, "changed")).collect()),
+        Ok(_) if !ran.changed.is_empty() => {
+            Decision::new(State::Failed, "it changed the files that it checks")
+                .with_details(ran.changed.iter().map(|path| Detail::new(path, None, "changed")).collect())
+        }
         Ok(code) if *code == command.exit && ran.took.as_millis() < 100 => Decision::new(State::Passed, ""),
         Ok(code) if *code == command.exit => {
             Decision::new(State::Passed, format!("{:.1}s", ran.took.as_secs_f64()))

@@ -68,6 +68,7 @@ impl RepoPath {
     }
 
     /// How to reach this path from `folder`, in a form that no program takes for an option.
+    #[must_use]
     pub fn as_argument_from(&self, folder: &Self) -> Self {
         let shared = self.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
         let up = folder.components().skip(shared).map(|_| &b".."[..]);

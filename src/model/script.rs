@@ -33,6 +33,14 @@ impl Script {
         if text.is_empty() || text.contains('\0') {
             return Err("the command is blank, or holds a NUL".to_owned());
         }
+        let is_ignored =
+            |line: &&str| line.trim_start().starts_with("! ") && !line.contains("||") && !line.contains("&&");
+        if let Some(line) = text.lines().rev().skip(1).find(is_ignored) {
+            return Err(format!(
+                "the shell ignores the result of `{}` before the last line; end it with `|| exit 1`",
+                line.trim()
+            ));
+        }
         let source = text.replace("\"{files}\"", "{files}").replace("'{files}'", "{files}");
         let mut pieces = Vec::new();
         let mut nesting = Vec::new();
@@ -51,7 +59,7 @@ impl Script {
                 (Quoting::Single, _) => {}
                 (_, '\\') => taken += rest[1..].chars().next().map_or(0, char::len_utf8),
                 (Quoting::Bare, '#') if previous.is_whitespace() => {
-                    taken = rest.find('\n').unwrap_or(rest.len())
+                    taken = rest.find('\n').unwrap_or(rest.len());
                 }
                 (Quoting::Bare, '\'') => nesting.push(Quoting::Single),
                 (Quoting::Bare, '"') => nesting.push(Quoting::Double),
@@ -164,7 +172,14 @@ mod tests {
 
     #[test]
     fn what_would_pass_without_checking_anything_is_refused() {
-        for text in ["fmt {file}", "fmt {staged_files}", "fmt '{fiels}'", "sh -c 'fmt {files}'", " "] {
+        for text in [
+            "fmt {file}",
+            "fmt {staged_files}",
+            "fmt '{fiels}'",
+            "sh -c 'fmt {files}'",
+            " ",
+            "! grep x\ntrue",
+        ] {
             assert!(Script::parse(text).is_err(), "{text}");
         }
     }

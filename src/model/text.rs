@@ -75,7 +75,8 @@ pub fn one_line(text: &str) -> String {
 }
 
 pub fn shell_word(word: &str) -> String {
-    shlex::Quoter::new().allow_nul(true).quote(word).map_or_else(|_| word.to_owned(), Into::into)
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-+./:@,".contains(c));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
 /// Whether git would take this content for binary.

@@ -19,6 +19,7 @@ use crate::model::actor::Actor;
 use crate::model::console::Console;
 use crate::model::path::RepoPath;
 use crate::model::refusal::Kind;
+use crate::system;
 use crate::workspace::Workspace;
 
 pub struct Project {
@@ -57,7 +58,7 @@ impl Project {
     }
 
     fn git_user(&self) -> Actor {
-        let email = crate::system::variable("GIT_AUTHOR_EMAIL").or_else(|| self.repo.config("user.email"));
+        let email = system::variable("GIT_AUTHOR_EMAIL").or_else(|| self.repo.config("user.email"));
         Actor::unnamed(email.as_deref().unwrap_or("unknown"))
     }
 
@@ -70,7 +71,7 @@ impl Project {
     /// The model of the agent that works in this worktree, if it told us lately.
     pub fn agent_model(&self) -> Option<Actor> {
         let store = self.repo.worktree_store();
-        let is_recent = crate::system::age(&store.path("model"))? < std::time::Duration::from_hours(24);
+        let is_recent = system::age(&store.path("model"))? < std::time::Duration::from_hours(24);
         store.load("model").filter(|_| is_recent)
     }
 

@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::Project;
 use crate::ledger::require_readable;
-use crate::model::content::Edit;
+use crate::model::content::{Edit, Entry};
 use crate::model::id::{Digest, Oid};
 use crate::model::record::{Book, Note, REDACTED, Tag};
 use crate::model::refusal::Kind;
 use crate::model::run::{Criterion, Run, Slug};
-use crate::model::{content::Entry, globs, text};
+use crate::model::{globs, text};
 use crate::system::variable;
 
 impl Project {
@@ -98,10 +98,9 @@ impl Project {
     }
 
     /// What a run's own comparisons start from: where it began, with what upstream has brought since.
-    pub fn start_of(&self, run: &Run, heads: &[Oid]) -> Result<Oid> {
+    pub fn start_of(&self, run: &Run, base: Option<Oid>) -> Result<Oid> {
         let repo = &self.repo;
         let available = |commit: Option<Oid>| commit.filter(|commit| repo.has(*commit));
-        let base = self.upstream.base(heads)?;
         let start = match (repo.has(run.anchor.snapshot), available(run.anchor.head)) {
             (true, _) => run.anchor.snapshot,
             (false, head) => {
@@ -109,8 +108,15 @@ impl Project {
             }
         };
         let (Some(then), Some(now)) = (available(run.anchor.base), base) else { return Ok(start) };
+        let others = self.upstream.work_of_others(then, now)?;
+        others.into_iter().try_fold(start, |start, (from, to)| self.carry_over(start, from, to))
+    }
+
+    /// `start` with the change between two commits, wherever that applies cleanly.
+    fn carry_over(&self, start: Oid, from: Oid, to: Oid) -> Result<Oid> {
+        let repo = &self.repo;
         let mut edits: Vec<Edit> = Vec::new();
-        for change in repo.diff(repo.tree_of(Some(then))?, repo.tree_of(Some(now))?)? {
+        for change in repo.diff(repo.tree_of(Some(from))?, repo.tree_of(Some(to))?)? {
             let ours = repo.entry(start, &change.path)?;
             if ours == change.before {
                 edits.push((change.path, change.after));

@@ -13,7 +13,7 @@ use crate::model::policy::Policy;
 pub struct Upstream {
     repo: Rc<Repo>,
     policies: Rc<Policies>,
-    /// The remote of the ledger and of the protected branches.
+    /// The remote of the ledger.
     pub remote: Option<String>,
     default_branch: RefCell<Option<String>>,
 }
@@ -31,9 +31,13 @@ impl Upstream {
         if self.repo.is_bare() {
             return Some("refs/heads/".to_owned());
         }
-        let mut remotes = self.repo.remotes();
-        let only = remotes.pop().filter(|_| remotes.is_empty());
-        self.remote.clone().or(only).map(|remote| format!("refs/remotes/{remote}/"))
+        self.source().map(|remote| format!("refs/remotes/{remote}/"))
+    }
+
+    /// The remote of the protected branches: the ledger's, or else the only one.
+    pub fn source(&self) -> Option<String> {
+        let only = || <[String; 1]>::try_from(self.repo.remotes()).ok().map(|[only]| only);
+        self.remote.clone().or_else(only)
     }
 
     pub fn tip(&self, branch: &str) -> Result<Option<Oid>> {
@@ -139,7 +143,8 @@ impl Upstream {
         Ok(nearest)
     }
 
-    fn walk(&self, tips: &[Oid], heads: &[Oid]) -> Result<Option<(Oid, Oid)>> {
+    /// Like [`Self::nearest`], among these tips.
+    pub fn walk(&self, tips: &[Oid], heads: &[Oid]) -> Result<Option<(Oid, Oid)>> {
         let mut nearest: Option<(Oid, Oid)> = None;
         for &tip in tips {
             let Some(base) = self.repo.merge_base(tip, heads)? else { continue };
@@ -150,6 +155,21 @@ impl Upstream {
             }
         }
         Ok(nearest)
+    }
+
+    /// The stretches of upstream's history from `then` to `now` that this clone did not push itself.
+    pub fn work_of_others(&self, then: Oid, now: Oid) -> Result<Vec<(Oid, Oid)>> {
+        let (mut stretches, mut from) = (Vec::new(), then);
+        let branch = self.default_branch()?.zip(self.prefix()).filter(|_| then != now);
+        let pushes = branch.map(|((branch, _), prefix)| self.repo.pushes(&(prefix + &branch))).transpose()?;
+        for (old, new) in pushes.into_iter().flatten() {
+            if new != from && self.repo.is_ancestor(from, old)? && self.repo.is_ancestor(new, now)? {
+                stretches.push((from, old));
+                from = new;
+            }
+        }
+        stretches.push((from, now));
+        Ok(stretches)
     }
 
     pub fn base(&self, heads: &[Oid]) -> Result<Option<Oid>> {

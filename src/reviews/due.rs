@@ -76,11 +76,11 @@ pub fn pending(
     project.ledger.require_fetched()?;
     let changes =
         since.map(|since| project.repo.diff(project.repo.tree_of(Some(since))?, tree)).transpose()?;
-    let changed: Option<HashSet<RepoPath>> =
+    let recent: Option<HashSet<RepoPath>> =
         changes.map(|changes| changes.into_iter().map(|change| change.path).collect());
     let is_asked = |path: &RepoPath| {
         (paths.is_empty() || paths.iter().any(|asked| path.is_within(asked)))
-            && changed.as_ref().is_none_or(|it| it.contains(path))
+            && recent.as_ref().is_none_or(|it| it.contains(path))
     };
     let mut targets = Vec::new();
     for gate in gates {

@@ -61,11 +61,8 @@ fn follow(
     let (repo, tree) = (&project.repo, project.workspace.worktree()?.tree);
     let head = finding.head.filter(|head| repo.has(*head));
     let then = repo.tree_of(head)?;
-    if !added_since.contains_key(&head) {
-        added_since.insert(
-            head,
-            repo.diff(then, tree)?.into_iter().filter(|change| change.before.is_none()).collect(),
-        );
+    if let std::collections::hash_map::Entry::Vacant(slot) = added_since.entry(head) {
+        slot.insert(repo.diff(then, tree)?.into_iter().filter(|change| change.before.is_none()).collect());
     }
     let known = Some(finding.subject).filter(|blob| repo.has(*blob)).or(repo.blob_at(then, &finding.path)?);
     let Some(blob) = known else { return Ok(()) };
@@ -90,7 +87,7 @@ pub(super) fn open_finding(project: &Project, id: &str) -> Result<Finding> {
             Ok(finding.clone())
         }
         [finding] => {
-            let state = crate::model::text::word(finding.state);
+            let state = text::word(finding.state);
             Err(Kind::FindingClosed
                 .because(format!("finding {id} is {state} already"))
                 .suggest("list the open ones: git anchors findings")

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::ledger::Draft;
+use crate::model::content::Change;
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
-use crate::model::record::{Body, Book, Record, Redact, Tag};
+use crate::model::record::{Body, Book, Note, Record, Redact, Tag};
 use crate::model::refusal::Kind;
 use crate::project::Project;
 
@@ -18,16 +19,14 @@ pub fn about_commit(project: &Project, commit: Oid) -> Result<Vec<Record>> {
     let mut records = ledger.note(Book::Evidence, commit.tree)?.records();
     let parent = repo.tree_of(commit.parents.first().copied().filter(|parent| repo.has(*parent)))?;
     let blobs: BTreeSet<Oid> =
-        repo.diff(parent, commit.tree)?.iter().filter_map(|change| change.blob_after()).collect();
+        repo.diff(parent, commit.tree)?.iter().filter_map(Change::blob_after).collect();
     for blob in blobs {
         records.extend(
             [ledger.note(Book::Evidence, blob)?.records(), ledger.note(Book::Reviews, blob)?.records()]
                 .concat(),
         );
     }
-    records.extend(
-        ledger.tagged(Book::Runs, Tag::ProvenOn(commit.tree))?.iter().flat_map(|note| note.records()),
-    );
+    records.extend(ledger.tagged(Book::Runs, Tag::ProvenOn(commit.tree))?.iter().flat_map(Note::records));
     Ok(by_time(records))
 }
 
@@ -62,9 +61,7 @@ pub fn redact(project: &Project, id: &str) -> Result<Digest> {
         let is_named = |it: &Record| {
             it.id.is_named_by(id) || (0..it.body.findings().len()).any(|index| it.part(index).is_named_by(id))
         };
-        named.extend(
-            notes.iter().flat_map(|note| note.records()).filter(is_named).map(|record| (book, record)),
-        );
+        named.extend(notes.iter().flat_map(Note::records).filter(is_named).map(|record| (book, record)));
     }
     match named.as_slice() {
         [(book, record)] => {

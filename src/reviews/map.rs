@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::{about_path, due, findings, policy};
 use crate::check::{Evaluator, Scope, Selection, in_force};
+use crate::model::content::Snapshot;
 use crate::model::finding::FindingState;
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
@@ -66,8 +67,10 @@ pub fn map(project: &Project, within: RepoPath) -> Result<MapReport> {
     Ok(MapReport { path: within, gates: gates.collect(), targets, history })
 }
 
-/// Each file that some gate covers, with its blob and the places of those gates.
-fn covered(project: &Project, policy: &Policy, tree: Oid) -> Result<Vec<(RepoPath, (Oid, Vec<usize>))>> {
+/// A file's blob, and the places of the gates that cover it.
+type Covered = (Oid, Vec<usize>);
+
+fn covered(project: &Project, policy: &Policy, tree: Oid) -> Result<Vec<(RepoPath, Covered)>> {
     let key = Digest::of(&policy.gates.iter().map(|gate| gate.digest).collect::<Vec<_>>());
     project.repo.derive(Some((&project.repo.cache().folder("listings"), "targets")), key, tree, |files| {
         let covering = |path: &RepoPath| {
@@ -85,7 +88,7 @@ fn covered(project: &Project, policy: &Policy, tree: Oid) -> Result<Vec<(RepoPat
 fn verdicts(
     project: &Project,
     policy: &Policy,
-    snapshot: crate::model::content::Snapshot,
+    snapshot: Snapshot,
 ) -> Result<HashMap<(Digest, RepoPath), VerdictStamp>> {
     let mut stamps = HashMap::new();
     if policy.gates.iter().all(|gate| gate.judgment().is_none()) {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{asking, policy};
 use crate::ledger::{Draft, Keep};
-use crate::model::content::Mode;
+use crate::model::content::{Entry, Mode};
 use crate::model::finding::{self, Finding};
 use crate::model::path::RepoPath;
 use crate::model::policy::Gate;
@@ -21,9 +21,9 @@ pub fn targets(project: &Project, paths: &[RepoPath], gate: Option<&str>) -> Res
     for path in paths.iter().collect::<std::collections::BTreeSet<_>>() {
         let entry = project.repo.entry(tree, path)?;
         let covering: Vec<&&Gate> = gates.iter().filter(|gate| gate.covers(path)).collect();
-        match (entry.and_then(|entry| entry.blob()), covering.as_slice()) {
+        match (entry.and_then(Entry::blob), covering.as_slice()) {
             (Some(blob), [gate]) => {
-                targets.push(Reviewed { path: path.clone(), gate: gate.name.clone(), blob })
+                targets.push(Reviewed { path: path.clone(), gate: gate.name.clone(), blob });
             }
             (Some(_), [_, _, ..]) => {
                 let refusal = Kind::UnknownGate
@@ -57,9 +57,7 @@ pub fn require_targets(project: &Project, paths: &[RepoPath], gate: Option<&str>
     let (policy, tree) = (policy(project)?, project.workspace.worktree()?.tree);
     let gates = asking(&policy, gate)?;
     for path in paths {
-        let is_known = |entry: crate::model::content::Entry| {
-            entry.mode == Mode::Tree || gates.iter().any(|gate| gate.covers(path))
-        };
+        let is_known = |entry: Entry| entry.mode == Mode::Tree || gates.iter().any(|gate| gate.covers(path));
         if !project.repo.entry(tree, path)?.is_some_and(is_known) {
             targets(project, std::slice::from_ref(path), gate)?;
         }

@@ -6,6 +6,7 @@ use super::findings::{advance, open_finding, step_at};
 use crate::check::{Evaluator, InForce, Scope};
 use crate::model::content::{Entry, Snapshot};
 use crate::model::document::Text;
+use crate::model::finding::Finding;
 use crate::model::policy::{Gate, GateSpec};
 use crate::model::record::{FindingStep, Outcome};
 use crate::model::refusal::Refusal;
@@ -70,11 +71,7 @@ fn is_failing_test(test: &Decision) -> bool {
 }
 
 /// The worktree with the finding's file as it was reviewed, if that is something else and is here.
-fn put_back(
-    project: &Project,
-    finding: &crate::model::finding::Finding,
-    now: Snapshot,
-) -> Result<Option<Snapshot>> {
+fn put_back(project: &Project, finding: &Finding, now: Snapshot) -> Result<Option<Snapshot>> {
     if !project.repo.has(finding.subject) {
         return Ok(None);
     }

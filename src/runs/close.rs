@@ -61,7 +61,7 @@ fn proven_scopes(project: &Project, run: &Run, tree: Oid) -> Result<BTreeMap<Dig
         .iter()
         .filter(|it| matches!(it.status, Status::Open | Status::Stale | Status::Failed));
     let unproven: Vec<String> =
-        unproven.map(|it| format!("{} is {}", it.id, crate::model::text::word(it.status))).collect();
+        unproven.map(|it| format!("{} is {}", it.id, text::word(it.status))).collect();
     if !unproven.is_empty() || run.active().next().is_none() {
         let problem = if unproven.is_empty() {
             "it has no active criterion".to_owned()

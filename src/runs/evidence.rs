@@ -14,6 +14,7 @@ use crate::model::report::{Decision, GateReport, RunReport, State};
 use crate::model::run::{Criterion, Proof, Run, Status};
 use crate::model::text;
 use crate::project::Project;
+use crate::system;
 
 /// How much of a passing command's output goes into the ledger.
 const KEPT_LINES: usize = 20;
@@ -54,20 +55,20 @@ pub fn evidence(project: &Project, name: &str, id: &str, offer: &Offer) -> Resul
                 .into());
         }
         (Proof::Person, ..) => vec![people::ask(project, &run, criterion, snapshot)?],
-        (Proof::Content, ..) => prover.decide(&[(criterion, None)], verdict)?,
+        (Proof::Content, ..) => prover.decide(&[(criterion, None)], verdict.as_deref())?,
         (_, Some(offered), known) => {
             if known != Some(offered) {
                 require_validator(project, &run, "choose a command")?;
             }
             project.approve_command(criterion.id, offered)?;
-            prover.decide(&[(criterion, Some(offered))], verdict)?
+            prover.decide(&[(criterion, Some(offered))], verdict.as_deref())?
         }
         (Proof::Prose, None, _) if verdict.is_some() && takes_prose(project, criterion)? => {
             prover.opine(criterion, verdict)?
         }
         (_, None, Some(known)) => {
             project.require_approved(criterion, known, offer.confirmed)?;
-            prover.decide(&[(criterion, Some(known))], verdict)?
+            prover.decide(&[(criterion, Some(known))], verdict.as_deref())?
         }
         (proof, None, None) => {
             let refusal = Kind::UngroundedEvidence
@@ -97,12 +98,7 @@ pub fn prove(project: &Project, name: &str, revision: Option<&str>, confirmed: b
         if run.status(criterion, project.scope_of(criterion, snapshot.tree)?) == Status::Done {
             continue;
         }
-        // A validator's rejection of a command that it chose is not undone by running that command again.
-        let is_rejected = run
-            .failures(criterion)
-            .last()
-            .is_some_and(|it| matches!(&it.body, Body::Fail(fail) if fail.snapshot == Some(snapshot.tree)));
-        if let Some(command) = criterion.command().filter(|_| !is_rejected || criterion.spec.run.is_some()) {
+        if let Some(command) = criterion.command() {
             project.require_approved(criterion, command, confirmed)?;
             due.push((criterion, Some(command)));
         } else if criterion.spec.proof() == Proof::Content {
@@ -137,10 +133,10 @@ struct Prover<'a> {
 }
 
 impl Prover<'_> {
-    fn decide(&self, due: &[(&Criterion, Option<&str>)], verdict: Option<String>) -> Result<Vec<GateReport>> {
+    fn decide(&self, due: &[(&Criterion, Option<&str>)], verdict: Option<&str>) -> Result<Vec<GateReport>> {
         let Self { project, run, snapshot, .. } = *self;
         let scope = Scope { fresh: true, ..Scope::of(project, snapshot)? };
-        let (policy, start) = (project.policies.on_disk_or_empty()?, project.start_of(run, &scope.heads)?);
+        let (policy, start) = (project.policies.on_disk_or_empty()?, project.start_of(run, scope.base)?);
         let gates = due
             .iter()
             .map(|(criterion, command)| InForce::criterion(run, criterion, *command, policy.clone(), start));
@@ -160,17 +156,20 @@ impl Prover<'_> {
             decision.state = if decision.state == State::Passed { State::Passed } else { State::Failed };
             report.blocks = decision.state == State::Failed;
             let passed = !report.blocks;
+            let own =
+                criterion.spec.env.iter().flatten().map(|(name, value)| (name.clone(), value.0.clone()));
             let shown = if command.is_some() { &decision.output } else { &decision.summary };
 
-            let output = passed
-                .then(|| text::tail(&text::mask(shown, crate::system::variables()), KEPT_LINES).to_owned());
+            let output = passed.then(|| {
+                text::tail(&text::mask(shown, system::variables().chain(own)), KEPT_LINES).to_owned()
+            });
             let exit = if command.is_some() { decision.exit } else { Some(i32::from(!passed)) };
             let grounded = Grounded {
                 command: command.map_or_else(|| criterion.spec.form(), str::to_owned),
                 exit,
                 output,
             };
-            let verdict = if passed { verdict.clone() } else { Some(decision.summary.clone()) };
+            let verdict = if passed { verdict.map(str::to_owned) } else { Some(decision.summary.clone()) };
             let evidence = Evidence {
                 grounded: Some(grounded),
                 verdict,

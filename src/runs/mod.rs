@@ -111,7 +111,7 @@ fn field_value(policy: &Policy, field: &str, value: &str) -> Result<serde_json::
             .suggest("declare it under `fields` in .anchors.yml")
     };
     let kind = policy.fields.get(field).ok_or_else(unknown)?;
-    let name = crate::model::text::word(kind);
+    let name = text::word(kind);
     let invalid = || {
         Kind::InvalidFieldValue
             .because(format!("`{value}` is no {name}"))

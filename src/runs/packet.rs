@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{current_snapshot, report};
-use crate::model::policy::{Policy, Setup};
+use crate::model::policy::{Policy, Setup, Validator};
 use crate::model::refusal::Kind;
 use crate::model::report::{NamedSetup, Packet};
 use crate::model::run::Status;
@@ -73,7 +73,7 @@ pub(super) fn setup_of(policy: &Policy, name: Option<&str>) -> Setup {
     let (own, defaults) =
         (name.and_then(|name| policy.setups.get(name)).cloned().unwrap_or_default(), policy.defaults.clone());
     let validator = match (own.validator, defaults.validator) {
-        (Some(own), Some(default)) => Some(crate::model::policy::Validator {
+        (Some(own), Some(default)) => Some(Validator {
             instructions: own.instructions.or(default.instructions),
             require: own.require.or(default.require),
         }),

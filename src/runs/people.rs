@@ -45,7 +45,7 @@ pub fn assent_requests(project: &Project, run: &Run, snapshot: Snapshot) -> Resu
 fn request(project: &Project, run: &Run, criterion: &Criterion, snapshot: Snapshot) -> Result<Request> {
     let paths = criterion.spec.scope().ok().flatten();
     let mut changes =
-        project.repo.diff(project.start_of(run, &Scope::of(project, snapshot)?.heads)?, snapshot.tree)?;
+        project.repo.diff(project.start_of(run, Scope::of(project, snapshot)?.base)?, snapshot.tree)?;
     changes.retain(|change| globs::covers(paths.as_ref(), &change.path));
     let title = format!("Assent to {} of the run {}", criterion.label, run.anchor.slug);
     let clause =
@@ -115,7 +115,7 @@ pub fn judged_gates<'r>(
     policy: &Rc<Policy>,
 ) -> Result<Vec<(&'r Criterion, InForce)>> {
     run.require_provable()?;
-    let start = project.start_of(run, &scope.heads)?;
+    let start = project.start_of(run, scope.base)?;
     let criteria = undone(project, run, scope.snapshot, Proof::Judge)?.into_iter();
     criteria
         .map(|criterion| Ok((criterion, InForce::criterion(run, criterion, None, policy.clone(), start)?)))

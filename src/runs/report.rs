@@ -29,7 +29,7 @@ pub fn report(project: &Project, run: &Run, tree: Option<Oid>) -> Result<RunRepo
                 reason: amend.reason.clone(),
             }),
             Body::Claim(claim) => {
-                trail.push(TrailEntry { at, by, claim: claim.note.clone(), refs: claim.refs.clone() })
+                trail.push(TrailEntry { at, by, claim: claim.note.clone(), refs: claim.refs.clone() });
             }
             _ => {}
         }

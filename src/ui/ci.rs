@@ -8,6 +8,7 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use crate::model::report::{CheckReport, Decision, GateReport, State};
 use crate::model::text;
+use crate::system;
 use crate::system::variable;
 
 pub fn junit(report: &CheckReport) -> Result<String> {
@@ -105,5 +106,5 @@ fn summary(report: &CheckReport) -> String {
 fn explanation(decision: &Decision) -> String {
     let details =
         decision.details.iter().take(100).map(|detail| format!("{detail}\n")).collect::<Vec<_>>().concat();
-    details + text::tail(&text::mask(&decision.output, crate::system::variables()), 200)
+    details + text::tail(&text::mask(&decision.output, system::variables()), 200)
 }

@@ -8,4 +8,4 @@ mod terminal;
 mod text;
 
 pub use self::output::{Format, Output, Shown, print_protocol};
-pub use self::terminal::{Terminal, Walker, tell_terminal};
+pub use self::terminal::{Choice, Terminal, Walker, tell_terminal};

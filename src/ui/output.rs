@@ -10,6 +10,7 @@ use super::page::{BAD, HINT, Page};
 use super::text::Render;
 use crate::model::refusal::{Exit, Refusal};
 use crate::model::report::Report;
+use crate::system::process;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -80,9 +81,7 @@ impl Output {
     /// `pager` is asked for only if a long report goes to a terminal.
     pub fn report(&self, report: &dyn Shown, pager: impl FnOnce() -> Option<String>) -> Exit {
         let printed = match self.format {
-            Format::Json => {
-                report.envelope(&self.command).map_err(Into::into).and_then(|json| print_line(json))
-            }
+            Format::Json => report.envelope(&self.command).map_err(Into::into).and_then(print_line),
             Format::Hook => anstream::stderr().write_all(report.page().0.as_bytes()),
             Format::Text if report.is_long() => print_paged(&report.page(), pager),
             Format::Text => anstream::stdout().write_all(report.page().0.as_bytes()),
@@ -130,10 +129,7 @@ pub(super) fn print_paged(page: &Page, pager: impl FnOnce() -> Option<String>) -
     let defaults =
         [("LESS", "FRX"), ("LV", "-c")].into_iter().filter(|(name, _)| std::env::var_os(name).is_none());
     let mut shell = Command::new("/bin/sh");
-    shell
-        .args(["-c", &pager])
-        .envs(defaults)
-        .stdin(Stdio::from(crate::system::process::file_with(&coloured.into_inner())?));
+    shell.args(["-c", &pager]).envs(defaults).stdin(Stdio::from(process::file_with(&coloured.into_inner())?));
     // Ctrl-C is the pager's for as long as it has the terminal.
     let ignored = signal_hook::flag::register(signal_hook::consts::SIGINT, std::sync::Arc::default())?;
     let status = shell.status()?;
@@ -150,7 +146,7 @@ fn after_printing(printed: std::io::Result<()>) -> Exit {
     match printed {
         Ok(()) => return Exit::Yes,
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => {
-            drop(signal_hook::low_level::emulate_default_handler(signal_hook::consts::SIGPIPE))
+            drop(signal_hook::low_level::emulate_default_handler(signal_hook::consts::SIGPIPE));
         }
         Err(error) => drop(writeln!(std::io::stderr(), "error: cannot write the report: {error}")),
     }

@@ -18,7 +18,11 @@ pub struct Page(pub String);
 impl Page {
     /// Adds to the current line.
     pub fn put(&mut self, style: Style, text: impl Display) -> &mut Self {
-        let _ = write!(self.0, "{style}{}{style:#}", visible(&text.to_string()));
+        // Spaces at the end stay outside the style, where the end of the line can drop them.
+        let text = text.to_string();
+        let (words, spaces) = text.split_at(text.trim_end_matches(' ').len());
+        let style = if words.is_empty() { PLAIN } else { style };
+        let _ = write!(self.0, "{style}{}{style:#}{spaces}", visible(words));
         self
     }
 

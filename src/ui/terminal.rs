@@ -41,7 +41,7 @@ impl Terminal {
         change(&mut progress.running);
         let message = visible(&text::list(&progress.running, 6)).into_owned();
         if progress.running.is_empty() {
-            progress.spinner.take().inspect(|spinner| spinner.finish_and_clear());
+            progress.spinner.take().inspect(ProgressBar::finish_and_clear);
         } else {
             progress.spinner.get_or_insert_with(new_spinner).set_message(message);
         }
@@ -62,7 +62,7 @@ impl Console for Terminal {
 
     fn finished(&self, name: &str) {
         self.update(|running| {
-            drop(running.iter().position(|other| other == name).map(|at| running.remove(at)))
+            drop(running.iter().position(|other| other == name).map(|at| running.remove(at)));
         });
     }
 
@@ -151,6 +151,12 @@ pub fn tell_terminal(text: &str) -> Result<()> {
     Ok(Tty::require()?.show(&format!("{text}\n"))?)
 }
 
+pub enum Choice {
+    Reviewed { findings: Option<String> },
+    Skip,
+    Quit,
+}
+
 /// Takes a reviewer through the targets that are due.
 pub struct Walker {
     tty: Tty,
@@ -163,14 +169,7 @@ impl Walker {
         Ok(Self { tty: Tty::require()?, pager, editor })
     }
 
-    /// `Break` to stop, `None` to skip, else the findings, if there are any.
-    pub fn review(
-        &mut self,
-        target: &DueTarget,
-        diff: &str,
-        place: (usize, usize),
-    ) -> Result<std::ops::ControlFlow<(), Option<Option<String>>>> {
-        use std::ops::ControlFlow::{Break, Continue};
+    pub fn review(&mut self, target: &DueTarget, diff: &str, place: (usize, usize)) -> Result<Choice> {
         let (mut page, mut question) = (Page::default(), Page::default());
         page.end();
         page.diff(diff);
@@ -185,11 +184,11 @@ impl Walker {
                 .prompt(&question, "[r]eviewed, nothing found  [f]indings  [s]kip  [q]uit: ", &|| false)
                 .as_deref()
             {
-                None | Some("q") => return Ok(Break(())),
-                Some("s") => return Ok(Continue(None)),
-                Some("r") => return Ok(Continue(Some(None))),
+                None | Some("q") => return Ok(Choice::Quit),
+                Some("s") => return Ok(Choice::Skip),
+                Some("r") => return Ok(Choice::Reviewed { findings: None }),
                 Some("f") => match self.edit(target)? {
-                    Some(findings) => return Ok(Continue(Some(Some(findings)))),
+                    findings @ Some(_) => return Ok(Choice::Reviewed { findings }),
                     None => self.tty.show("No findings were written.\n")?,
                 },
                 Some(_) => {}

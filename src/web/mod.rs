@@ -12,9 +12,10 @@ use crate::model::id::Digest;
 use crate::model::path::RepoPath;
 use crate::model::policy::Transport;
 use crate::model::refusal::{Kind, Refusal};
+use crate::model::text;
 use crate::project::Project;
 use crate::ui::html::{self, Site, View};
-use crate::{inbox, reviews, runs, ui};
+use crate::{inbox, reviews, runs, system, ui};
 
 const MAX_FORM_BYTES: u64 = 64 * 1024;
 /// Runs and diffs are shown in full up to this many.
@@ -41,7 +42,7 @@ pub fn serve(project: &Project, port: u16) -> Result<()> {
     let server = Server::http(("127.0.0.1", port))
         .map_err(|error| anyhow!("cannot listen on port {port}: {error}"))?;
     let port = server.server_addr().to_ip().map_or(port, |address| address.port());
-    let token = crate::system::random_token()?;
+    let token = system::random_token()?;
     ui::tell_terminal(&format!(
         "Open http://127.0.0.1:{port}/?token={token}\nKeep that address to yourself. Ctrl-C stops the page."
     ))?;
@@ -145,7 +146,7 @@ fn take_answer(project: &Project, request: &mut Request) -> Result<()> {
     let field = |name: &str| form.get(name).map_or("", String::as_str);
     let answer = match field("answer") {
         "yes" => Answer::Yes,
-        _ => Answer::No { reason: crate::model::text::required(field("reason"), "the reason for a no")? },
+        _ => Answer::No { reason: text::required(field("reason"), "the reason for a no")? },
     };
     let shown = pending(project)?
         .into_iter()

@@ -18,6 +18,7 @@ use super::job::search_path;
 use crate::git::Checkout;
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
+use crate::model::text;
 use crate::system::store::Store;
 use crate::system::{remove, variable};
 
@@ -51,7 +52,7 @@ impl Loan<'_> {
         {
             let source = self.worktree.join(path.as_path());
             if source.exists() && !is_tracked(&path) {
-                wanted.insert(path, Digest::of(&describe(&source, deep)));
+                wanted.insert(path, describe(&source, deep));
             }
         }
         let known: Stamps = self.copy.cache().load("borrowed").unwrap_or_default();
@@ -176,7 +177,7 @@ impl Loan<'_> {
     /// `content` with the worktree's path replaced, though not a longer name that starts like it.
     fn repointed(&self, content: &[u8]) -> Vec<u8> {
         let (from, to) = (self.worktree.as_os_str().as_bytes(), self.copy.root().as_os_str().as_bytes());
-        if crate::model::text::is_binary(content) {
+        if text::is_binary(content) {
             return content.to_vec();
         }
         let mut parts = content.split_str(from);
@@ -198,7 +199,7 @@ fn is_installers(file: &Path) -> bool {
 }
 
 /// Names, sizes and times: of everything if `deep`, else down to where installers put packages.
-fn describe(path: &Path, deep: bool) -> (Option<(u64, i64, i64)>, BTreeMap<String, Digest>) {
+fn describe(path: &Path, deep: bool) -> Digest {
     let mut below = BTreeMap::new();
     let entries = fs::read_dir(path).into_iter().flatten().flatten();
     for entry in entries.filter(|entry| !OUTPUTS.iter().any(|output| entry.file_name() == *output)) {
@@ -206,20 +207,13 @@ fn describe(path: &Path, deep: bool) -> (Option<(u64, i64, i64)>, BTreeMap<Strin
         let holds_packages = ["@", "python", "pypy"].iter().any(|start| name.starts_with(start))
             || ["lib", "bin", "site-packages"].contains(&name.as_str());
         let digest = match entry.metadata() {
-            Ok(found) if found.is_dir() && (deep || holds_packages) => {
-                Digest::of(&describe(&entry.path(), deep))
-            }
+            Ok(found) if found.is_dir() && (deep || holds_packages) => describe(&entry.path(), deep),
             found => Digest::of(
                 &found.ok().map(|found| (found.ino(), found.len(), found.mtime(), found.mtime_nsec())),
             ),
         };
         below.insert(name, digest);
     }
-    (
-        path.metadata()
-            .ok()
-            .filter(fs::Metadata::is_file)
-            .map(|file| (file.len(), file.mtime(), file.mtime_nsec())),
-        below,
-    )
+    let own = path.metadata().ok().filter(fs::Metadata::is_file);
+    Digest::of(&(own.map(|file| (file.len(), file.mtime(), file.mtime_nsec())), below))
 }

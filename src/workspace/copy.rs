@@ -14,6 +14,7 @@ use crate::model::content::Edit;
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
 use crate::model::policy::{CopySettings, Gate, GateSpec};
+use crate::model::refusal::Refusal;
 use crate::model::{document, text};
 use crate::system::store::{Lock, Store};
 use crate::system::{self, variable};
@@ -79,12 +80,16 @@ impl<'w> KeptCopy<'w> {
                 only.changed = changed_files(&after);
                 return Ok(ran);
             }
-            if after.is_undisturbed_since(&before) {
+            if after.edits.is_empty() && after.is_undisturbed_since(&before) {
                 return Ok(ran);
             }
         }
+        self.ready(setting, settings)?;
         let mut alone = |job: &Job| {
-            self.ready(setting, settings)?;
+            // A job may need what those that it waited for have left.
+            if job.after.is_empty() || !changed_files(&self.scan(Blobs::Discard)?).is_empty() {
+                self.ready(setting, settings)?;
+            }
             let ran = self.site().run(job, setting);
             Ok(Ran { changed: changed_files(&self.scan(Blobs::Discard)?), ..ran })
         };
@@ -149,7 +154,7 @@ impl<'w> KeptCopy<'w> {
 
     fn prepare(&self, prepare: &str, setting: &Setting, copy: &CopySettings) -> Result<()> {
         let spec = GateSpec { run: Some(document::Text(prepare.to_owned())), ..GateSpec::default() };
-        let gate = Gate::new(&spec, false).map_err(crate::model::refusal::Refusal::from)?;
+        let gate = Gate::new(&spec, false).map_err(Refusal::from)?;
         let command = gate.command().context("`prepare` is no command")?;
         let job =
             Job { name: "prepare", command, clause: gate.digest, files: Vec::new(), copy, after: Vec::new() };
@@ -181,8 +186,8 @@ impl<'w> KeptCopy<'w> {
 }
 
 fn changed_files(scan: &Scan) -> Vec<RepoPath> {
-    let edited = scan.edits.iter().map(|(path, _)| path).filter(|path| !scan.is_untracked(path));
-    edited.chain(&scan.unfaithful).cloned().collect()
+    let differing = scan.edits.iter().map(|(path, _)| path).chain(&scan.unfaithful);
+    differing.filter(|path| !scan.is_untracked(path)).cloned().collect()
 }
 
 /// Tools search parent folders for settings, so a copy never lies inside the worktree.

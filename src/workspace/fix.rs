@@ -5,8 +5,9 @@ use anyhow::Result;
 use super::copy::KeptCopy;
 use super::job::Site;
 use super::{Job, Ran, Setting, Workspace};
-use crate::model::content::Entry;
+use crate::model::content::{Entry, Mode};
 use crate::model::path::RepoPath;
+use crate::system;
 
 #[derive(Default)]
 pub struct Fixed {
@@ -39,7 +40,7 @@ impl Workspace {
         let (ran, edits) = KeptCopy::open(self)?.transform(jobs, setting)?;
         let mut fixed = Fixed { ran, ..Fixed::default() };
         // What a killed command wrote may be half a file.
-        if fixed.ran.iter().any(|ran| ran.end.is_err()) {
+        if fixed.ran.iter().any(|ran| !matches!(ran.end, Ok(0..128))) {
             return Ok(fixed);
         }
         let mut staged = Vec::new();
@@ -49,7 +50,7 @@ impl Workspace {
             let before = self.repo.entry(setting.snapshot.tree, &path)?;
             match (before.filter(Entry::is_file), after.filter(Entry::is_file)) {
                 (Some(before), Some(after)) if self.merge_into_worktree(&path, before, after)? => {
-                    staged.push((path, after))
+                    staged.push((path, after));
                 }
                 _ => fixed.conflicts.push(path),
             }
@@ -78,14 +79,11 @@ impl Workspace {
         let Some(merged) = merged.filter(|_| std::fs::read(&file).is_ok_and(|now| now == current)) else {
             return Ok(false);
         };
-        crate::system::replace_file(&file, &merged, 0o644)?;
+        system::replace_file(&file, &merged, 0o644)?;
         if before.mode != after.mode {
             let mode = found.permissions().mode();
-            let mode = if after.mode == crate::model::content::Mode::Executable {
-                mode | ((mode & 0o444) >> 2)
-            } else {
-                mode & !0o111
-            };
+            let mode =
+                if after.mode == Mode::Executable { mode | ((mode & 0o444) >> 2) } else { mode & !0o111 };
             std::fs::set_permissions(&file, PermissionsExt::from_mode(mode))?;
         }
         Ok(true)

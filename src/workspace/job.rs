@@ -97,7 +97,7 @@ impl Site<'_> {
                 .after
                 .iter()
                 .filter(|earlier| places.contains(earlier))
-                .for_each(|earlier| _ = done[*earlier].wait());
+                .for_each(|earlier| *done[*earlier].wait());
             let ran = self.run(&jobs[at], setting);
             done[at].get_or_init(|| ());
             ran

@@ -95,7 +95,7 @@ impl Workspace {
         Ok(view)
     }
 
-    fn ordinary_index(&self) -> Result<Oid> {
+    pub fn ordinary_index(&self) -> Result<Oid> {
         if let Some(tree) = self.ordinary_index.get() {
             return Ok(*tree);
         }

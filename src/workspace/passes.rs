@@ -15,11 +15,14 @@ use crate::model::id::Digest;
 const LIFETIME_SECONDS: i64 = Duration::from_hours(24).as_secs().cast_signed();
 const MOST: usize = 1000;
 
+/// A program's size and time, if it was found.
+type Identity = Option<(u64, i64, i64)>;
+
 pub(super) struct Passes<'w> {
     workspace: &'w Workspace,
     /// When each key passed.
     known: HashMap<Digest, i64>,
-    programs: HashMap<(Option<String>, std::path::PathBuf, String), Option<(u64, i64, i64)>>,
+    programs: HashMap<(Option<String>, std::path::PathBuf, String), Identity>,
     added: Vec<Digest>,
     removed: Vec<Digest>,
 }
@@ -71,7 +74,8 @@ impl<'w> Passes<'w> {
             (true, GitUse::None) => self.added.push(key),
             (true, _) => self.added.extend([marker(key), self.with_git(key, setting)?]),
             (false, _) => {
-                self.removed.extend([key, marker(key)].into_iter().filter(|key| self.known.contains_key(key)))
+                self.removed
+                    .extend([key, marker(key)].into_iter().filter(|key| self.known.contains_key(key)));
             }
         }
         Ok(())
@@ -99,13 +103,13 @@ impl<'w> Passes<'w> {
         } else {
             snapshot.tree
         };
-        let head = self.workspace.repo.head()?;
+        let head = snapshot.commit().or(self.workspace.repo.head()?);
         let over = if snapshot.source == Source::Worktree { head } else { *staged_over };
         Ok(Digest::of(&(key, head, over, staged)))
     }
 
     /// The size and time of the file that the shell would start for `program`.
-    fn identify(&mut self, program: &str, job: &Job) -> Result<Option<(u64, i64, i64)>> {
+    fn identify(&mut self, program: &str, job: &Job) -> Result<Identity> {
         let folder = self.workspace.repo.root()?.join(job.command.dir.as_path());
         let key = (job.command.env.get("PATH").cloned(), folder, program.to_owned());
         Ok(*self.programs.entry(key).or_insert_with_key(|(own_path, folder, _)| {

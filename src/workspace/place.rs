@@ -14,6 +14,7 @@ use crate::git::{Blobs, GitUse, Moment};
 use crate::model::content::Source;
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
+use crate::model::text;
 
 /// What earlier checks in this worktree showed. It picks the quickest route, and never a result.
 #[derive(Default, Serialize, Deserialize)]
@@ -40,7 +41,7 @@ impl Experience {
 enum Attempt {
     Ran(Vec<Ran>),
     Differs(String),
-    Disturbed,
+    Disturbed(Vec<RepoPath>),
 }
 
 impl Workspace {
@@ -78,26 +79,53 @@ impl Workspace {
         let cache = self.checkout()?.cache().clone();
         let mut experience: Experience = cache.load("experience").unwrap_or_default();
         let quick = experience.are_quick(jobs, due);
-        let (for_copy, singly, reason) =
-            match self.in_worktree(jobs, due, setting, &experience.edited, quick)? {
-                Attempt::Differs(reason) => (due.to_vec(), false, reason),
-                Attempt::Disturbed => (due.to_vec(), true, "files changed while commands ran".to_owned()),
-                Attempt::Ran(ran) => {
-                    let mut misled = Vec::new();
-                    for (at, ran) in due.iter().zip(ran) {
-                        misled.extend(self.misleads_git(ran.git, setting)?.then_some(*at));
-                        results[*at] = ran;
+        // A commit is seen as HEAD, as in a fresh clone, unless a command asks what is staged.
+        let as_head = Setting { staged_over: setting.snapshot.commit().or(setting.staged_over), ..*setting };
+        let in_copy =
+            |places: &[usize], setting: &Setting, singly: bool, reason: &str, results: &mut [Ran]| {
+                if !places.is_empty() {
+                    self.console.notice(&format!("using the kept copy: {reason}"));
+                    let mut copy = KeptCopy::open(self)?;
+                    for group in places.chunk_by(|a, b| jobs[*a].copy == jobs[*b].copy) {
+                        let ran = copy.run(jobs, group, setting, quick, singly)?;
+                        group.iter().zip(ran).for_each(|(at, ran)| results[*at] = ran);
                     }
-                    (misled, false, "a command asked git what is staged".to_owned())
                 }
+                anyhow::Ok(())
             };
-        if !for_copy.is_empty() {
-            self.console.notice(&format!("using the kept copy: {reason}"));
-            let mut copy = KeptCopy::open(self)?;
-            for group in for_copy.chunk_by(|a, b| jobs[*a].copy == jobs[*b].copy) {
-                let ran = copy.run(jobs, group, setting, quick, singly)?;
-                group.iter().zip(ran).for_each(|(at, ran)| results[*at] = ran);
+        let using = |results: &[Ran], git: GitUse| {
+            due.iter().copied().filter(|at| results[*at].git == git).collect::<Vec<_>>()
+        };
+        let mut staged_was_right = as_head.staged_over == setting.staged_over;
+        match self.in_worktree(jobs, due, setting, &experience.edited, quick)? {
+            Attempt::Differs(reason) => in_copy(due, &as_head, false, &reason, results)?,
+            Attempt::Disturbed(paths) => {
+                let named =
+                    if paths.is_empty() { String::new() } else { format!(": {}", text::list(&paths, 3)) };
+                in_copy(due, &as_head, true, &format!("files changed while commands ran{named}"), results)?;
             }
+            Attempt::Ran(ran) => {
+                due.iter().zip(ran).for_each(|(at, ran)| results[*at] = ran);
+                if results.iter().any(|ran| ran.git != GitUse::None) && self.misleads_git(&as_head)? {
+                    in_copy(
+                        &using(results, GitUse::Some),
+                        &as_head,
+                        false,
+                        "git would show a command other content here",
+                        results,
+                    )?;
+                    staged_was_right = false;
+                }
+            }
+        }
+        if !staged_was_right {
+            in_copy(
+                &using(results, GitUse::Staged),
+                setting,
+                false,
+                "a command needs to see the change staged",
+                results,
+            )?;
         }
         if let Some(view) = self.view.borrow().as_ref() {
             experience.edited = view.scan.edits.iter().take(16).map(|(path, _)| path.clone()).collect();
@@ -148,13 +176,13 @@ impl Workspace {
         }
         let ran = site.run_all(jobs, due, setting);
         let after = self.look(before.blobs)?;
-        let only_added =
-            self.repo.diff(before.tree, after.tree)?.iter().all(|change| change.before.is_none());
-        Ok(if only_added && after.scan.is_undisturbed_since(&before.scan) {
-            Attempt::Ran(ran)
-        } else {
-            Attempt::Disturbed
-        })
+        let changes = self.repo.diff(before.tree, after.tree)?;
+        // A file that one command leaves is no fault of its own, but another may have passed thanks to it.
+        let is_harmless = changes.iter().all(|change| change.before.is_none() && due.len() == 1);
+        if is_harmless && after.scan.is_undisturbed_since(&before.scan) {
+            return Ok(Attempt::Ran(ran));
+        }
+        Ok(Attempt::Disturbed(changes.into_iter().map(|change| change.path).collect()))
     }
 
     /// A path at which the worktree does not hold the snapshot.
@@ -164,12 +192,10 @@ impl Workspace {
     }
 
     /// Whether git, called in the worktree, told a command about something other than the snapshot.
-    fn misleads_git(&self, git: GitUse, setting: &Setting) -> Result<bool> {
-        Ok(match (git, setting.snapshot.source) {
-            (GitUse::None, _) | (_, Source::Worktree) => false,
-            (GitUse::Staged, _) if self.repo.head()? != setting.staged_over => true,
-            _ => self.ordinary_index()? != setting.snapshot.tree,
-        })
+    fn misleads_git(&self, setting: &Setting) -> Result<bool> {
+        let Setting { snapshot, staged_over, .. } = *setting;
+        Ok(snapshot.source != Source::Worktree
+            && (self.repo.head()? != staged_over || self.ordinary_index()? != snapshot.tree))
     }
 }
 

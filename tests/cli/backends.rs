@@ -9,10 +9,12 @@ use crate::harness::{Repo, column, quote};
 /// A status, headers and a body. Status 0 never answers.
 type Response = (u16, Vec<(&'static str, &'static str)>, String);
 
+/// An `Authorization` header and a body.
+type Request = (Option<String>, Value);
+
 pub struct Server {
     pub url: String,
-    /// Each request's `Authorization` header and body.
-    pub requests: Arc<Mutex<Vec<(Option<String>, Value)>>>,
+    pub requests: Arc<Mutex<Vec<Request>>>,
 }
 
 impl Server {
@@ -141,9 +143,9 @@ fn over_http_only_a_whole_and_cited_pass_is_a_pass() {
             assert_eq!(server.calls(), calls, "{api}");
             server.requests.lock().unwrap()[0].1.clone()
         };
-        replies(api)
-            .into_iter()
-            .for_each(|(body, expected)| drop(scripted(vec![(200, vec![], body)], expected, 1)));
+        for (body, expected) in replies(api) {
+            scripted(vec![(200, vec![], body)], expected, 1);
+        }
         let (pass, busy) =
             ((200, vec![], replies(api).remove(0).0), (429, vec![("retry-after", "0")], String::new()));
         let quota = if api == "anthropic" {
@@ -230,7 +232,7 @@ fn a_key_goes_only_to_its_vendor_or_to_the_users_own_url() {
             &format!(
                 "judge: {{ model: m, {settings} }}\ngates: [{{ name: g, rubric: Clear, paths: a.txt }}]"
             ),
-        )
+        );
     };
     let keys = "OPENAI_API_KEY=k1 ANTHROPIC_API_KEY=k2";
     for (settings, to, sends_key) in [

@@ -178,7 +178,7 @@ fn a_file_of_any_name_reaches_the_command_as_data() {
 fn the_last_of_fifty_thousand_files_is_checked() {
     let repo = Repo::with_policy("gates: [{ name: gate, run: 'grep -q BAD {files}', exit: 1 }]");
     (0..50_000).for_each(|number| {
-        repo.write(&format!("many/{}/a-file-with-a-long-name-{number}", number / 1000), "")
+        repo.write(&format!("many/{}/a-file-with-a-long-name-{number}", number / 1000), "");
     });
     repo.write("z", "BAD");
     repo.run("git add -A && git commit -qm x").blocked_by("gate").says("exit 0");
@@ -235,4 +235,26 @@ fn a_command_that_changes_what_it_checks_fails_and_the_others_do_not() {
     );
     repo.stage("a.txt", "other\n");
     assert_eq!(repo.anchors("check --staged").says("changed the files").states(1), "failed passed");
+}
+
+#[test]
+fn a_gate_on_the_range_of_commits_sees_them_wherever_it_runs() {
+    let repo =
+        Repo::with_policy("gates: [{ name: gate, run: 'git diff --check {base} HEAD', stages: push }]")
+            .published();
+    repo.sneak("a.txt", "trailing \n");
+    for place in
+        ["true", "touch untracked", "rm untracked && git branch work && git commit -qnm reworded --amend"]
+    {
+        repo.run(&format!("{place} && git push origin HEAD@{{0}}:refs/heads/x")).blocked_by("gate");
+    }
+}
+
+#[test]
+fn neither_another_gates_leavings_nor_a_nested_repository_helps() {
+    let repo = Repo::with_policy(
+        "gates: [{ name: gate, run: 'sleep 0.3; test -f lib/b' }, { name: makes, run: 'mkdir -p lib; touch lib/b' }]",
+    );
+    assert_eq!(repo.anchors("verify").states(1), "failed passed");
+    assert_eq!(repo.run("git init -q lib && git anchors verify --gate gate --json").states(1), "failed");
 }

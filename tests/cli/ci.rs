@@ -144,3 +144,14 @@ fn a_server_keeps_the_ledger_whole_apart_from_redactions() {
     repo.ok(&format!("git anchors redact {run} && git anchors sync"));
     assert!(!repo.origin().ledger_text().contains("a secret"));
 }
+
+#[test]
+fn neither_another_remote_name_nor_a_new_protected_branch_hides_earlier_commits() {
+    let repo = Repo::with_policy(&format!("branches: [main, 'release/*']\n{FORBID}")).published();
+    repo.sneak(".anchors.yml", "gates: [] # BAD");
+    repo.sneak("a.txt", "BAD");
+    repo.ok("git commit -qnm last --allow-empty && git push -q --no-verify origin main:work main:release/2");
+    for (name, flags) in [("plain", "-b work"), ("renamed", "-o up --single-branch -b work")] {
+        assert_eq!(repo.clone_as(name, flags).anchors("verify").states(1), "failed");
+    }
+}

@@ -156,3 +156,12 @@ fn a_fix_that_conflicts_with_an_unstaged_edit_leaves_the_file_alone() {
     repo.run("git commit -m x").blocked_by("tidy");
     assert_eq!(repo.ok("git show :a.txt && cat a.txt"), "ugly\nugly, and unstaged");
 }
+
+#[test]
+fn what_a_killed_fixer_wrote_is_dropped() {
+    let repo = Repo::with_policy(&(gate("true") + "    fix: ': >a.txt; kill -KILL $$'\n    autofix: true"));
+    assert_eq!(
+        repo.ok("echo precious >a.txt && git commit -qam x && cat a.txt && git show HEAD:a.txt"),
+        "precious\nprecious"
+    );
+}

@@ -59,15 +59,12 @@ fn the_readmes_walkthrough_happens_as_it_is_shown() {
     let sessions = blocks("README.md", "console").concat();
     let steps: Vec<&str> = sessions.trim_start_matches("$ ").split("\n$ ").collect();
     assert!(steps.len() > 3);
+    let times = regex::Regex::new(r"(?m) +\d+\.\ds$").unwrap();
+    let without_times = |text: &str| times.replace_all(text.trim_end(), "").into_owned();
     for step in steps {
         let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
         let said = repo.run(&format!("{command} 2>&1")).stdout;
-        let without_times = |text: &str| {
-            regex::Regex::new(r"(?m) +\d+\.\ds$| on \d{4}-.*")
-                .unwrap()
-                .replace_all(text.trim_end(), "")
-                .into_owned()
-        };
+
         assert_eq!(without_times(&said), without_times(shown), "{command}");
     }
 }

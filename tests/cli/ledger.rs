@@ -39,7 +39,9 @@ fn twenty_writers_all_succeed_while_git_packs_and_collects() {
     let writers: Vec<_> = (10..30)
         .map(|writer| repo.spawn(&format!("git anchors claim r {writer}a && git anchors claim r {writer}b")))
         .collect();
-    writers.into_iter().for_each(|writer| drop(Ran::of(writer).exits(0)));
+    for writer in writers {
+        Ran::of(writer).exits(0);
+    }
     repo.write("../done", "");
     Ran::of(collector);
     assert_eq!(claims(&repo).len(), 40);
@@ -54,7 +56,9 @@ fn clones_that_publish_at_once_lose_nothing() {
     let syncs = clones
         .each_ref()
         .map(|(name, clone)| clone.spawn(&format!("git anchors claim r {name} && git anchors sync")));
-    syncs.into_iter().for_each(|sync| drop(Ran::of(sync).exits(0)));
+    for sync in syncs {
+        Ran::of(sync).exits(0);
+    }
     repo.ok("git anchors claim r a && git fetch --prune");
     assert_eq!(claims(&repo), ["a", "b", "c", "d", "e"]);
 }
@@ -172,4 +176,15 @@ fn a_ledger_of_format_1_opens_whole() {
         (column(&verified["gates"], "signed_by").as_str(), &verified["to_review"]),
         ("fixture fixture fixture fixture fixture", &0.into())
     );
+}
+
+#[test]
+fn a_fetch_in_the_middle_of_a_write_hides_nothing() {
+    let repo = with_run();
+    repo.ok("git anchors sync");
+    repo.teammate("other").ok("git anchors claim r theirs && git anchors sync");
+    // Signing comes between reading the ledger and writing it.
+    repo.script("../bin/ssh-keygen", "git fetch -q; for last; do :; done; echo signature >\"$last.sig\"");
+    repo.ok("git -c anchors.signingKey=key anchors claim r ours");
+    assert_eq!(claims(&repo), ["ours", "theirs"]);
 }

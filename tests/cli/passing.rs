@@ -185,3 +185,13 @@ gates:
     assert_eq!(crate::harness::column(&result["gates"], "state"), "failed passed failed");
     assert_eq!(crate::harness::column(&result["gates"], "output"), "one\none\none\n null two\ntwo\ntwo\n");
 }
+
+#[test]
+fn upstreams_files_are_not_ours_in_a_merge_or_in_a_forks_sync() {
+    let repo =
+        Repo::with_policy("gates: [{ name: gate, run: '! grep BAD {files}', paths: '*.txt' }]").published();
+    repo.clone_as("upstream", "")
+        .ok("git clone -q --bare . ../fork.git && echo BAD >a.txt && git commit -qam theirs && git push -q");
+    repo.ok("git switch -qc work && touch b.txt && git add b.txt && git commit -m ours && git fetch -q && git merge origin/main");
+    repo.ok("git remote add fork ../fork.git && git push fork origin/main:main");
+}

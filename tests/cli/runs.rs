@@ -247,7 +247,9 @@ fn two_clones_that_use_the_same_labels_or_disagree_converge() {
     );
     other.with_body("amend r", "{reason: Theirs, add: [{text: More}]}").result(0);
     other.ok("git anchors fail r c1 --verdict No && git anchors anchor same --goal theirs --criterion c");
-    [&repo, &other, &repo].into_iter().for_each(|clone| drop(clone.ok("git anchors sync")));
+    for clone in [&repo, &other, &repo] {
+        clone.ok("git anchors sync");
+    }
     let run = repo.anchors("status r").result(0);
     assert_eq!(run, other.anchors("status r").result(0));
     assert!(run["closed"].is_null() && statuses(&repo).starts_with("failed"));
@@ -318,11 +320,46 @@ fn bad_input_gets_one_envelope_and_writes_nothing() {
         (repo.run("git anchors close r --force"), "Usage"),
         (repo.run("ANCHORS_BY=me git anchors claim r note"), "Usage"),
     ];
-    refusals.into_iter().for_each(|(ran, kind)| drop(ran.refused(kind).exits(2)));
+    for (ran, kind) in refusals {
+        ran.refused(kind).exits(2);
+    }
     assert_eq!(repo.ledger(), before);
     assert_eq!(
         body("\u{feff}{\"goal\": \"\\ud83d\\ude00\",\r\n\t\"criteria\": [{\"text\": \"a\"}]}\r\n").result(0)
             ["goal"],
         "😀"
     );
+}
+
+#[test]
+fn a_runs_own_commits_do_not_become_upstreams_by_being_pushed() {
+    let repo = anchor(Repo::with_policy("gates: []").published(), "[{ untouched: a.txt }]");
+    repo.run("echo weakened >a.txt && git commit -qam x && git push -q && git anchors prove r").exits(1);
+}
+
+#[test]
+fn the_holder_cannot_answer_a_rejection_by_repeating_the_command() {
+    let repo = anchored("[{ text: Works }]");
+    repo.ok(&format!("git anchors evidence r c1 --run true {VALIDATOR} && git anchors fail r c1 --verdict 'Shows nothing' {VALIDATOR}"));
+    repo.anchors(&format!("evidence r c1 {HOLDER}")).refused("UngroundedEvidence");
+    repo.anchors(&format!("evidence r c1 --run true {HOLDER}")).refused("SelfValidation");
+}
+
+#[test]
+fn a_run_of_another_change_neither_satisfies_the_gate_nor_is_published() {
+    for policy in ["gates: [{ name: proven, closed_run: true, stages: push }]", "gates: []"] {
+        let repo = anchor(Repo::with_policy(policy).published(), "[{ run: 'true', paths: .anchors.yml }]");
+        repo.ok("git switch -qc private && echo private >a.txt && git anchors prove r && git anchors close r && git commit -am x");
+        let push = repo.run(
+            "git switch -qc public main && echo public >a.txt && git commit -am x && git push origin public",
+        );
+        assert_eq!((push.code == 0, repo.origin().ledger()), (policy == "gates: []", String::new()));
+    }
+}
+
+#[test]
+fn a_criterions_variables_are_masked_in_output_and_can_be_redacted() {
+    let repo = anchored("[{ run: 'echo $API_TOKEN', env: { API_TOKEN: hunter2hunter2 } }]");
+    repo.ok(&format!("git anchors redact {}", repo.anchors("prove r").result(0)["id"]));
+    assert!(!repo.ledger_text().contains("hunter2"));
 }

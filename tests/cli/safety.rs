@@ -95,3 +95,14 @@ fn every_command_has_a_clear_answer_outside_a_repository_and_on_an_unborn_branch
     repo.anchors("sync").refused("RemoteUnreachable").exits(3);
     repo.anchors("chekc").refused("Usage").says("check");
 }
+
+#[test]
+fn nothing_runs_in_a_repository_that_git_does_not_trust() {
+    let repo = Repo::with_gate("touch $WORLD/ran");
+    // Only root can give a repository away.
+    if repo.run("chown -R 12345 .").code == 0 {
+        repo.run("git-anchors check --json").refused("Untrusted");
+        assert!(!repo.has("../ran"));
+        repo.ok("git config --global safe.directory \"$PWD\" && git-anchors check");
+    }
+}

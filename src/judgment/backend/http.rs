@@ -10,7 +10,7 @@ use crate::model::refusal::{Kind, Refusal};
 use crate::model::text::shorten;
 
 const RETRIES: u32 = 3;
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
+const LONGEST_WAIT: Duration = Duration::from_mins(2);
 
 pub struct Http {
     wire: &'static Wire,

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::model::policy::{Api, JudgeSettings};
 use crate::model::refusal::Refusal;
+use crate::system;
 
 /// A longer reply is an error.
 const MAX_REPLY_BYTES: u64 = 1 << 20;
@@ -104,6 +105,6 @@ pub fn new(settings: &JudgeSettings, users_url: Option<String>, root: &std::path
         model,
         settings.url.clone(),
         users_url,
-        crate::system::variable(wire.key_variable),
+        system::variable(wire.key_variable),
     ))
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::wire::finished;
 use super::{Backend, Call, Reply, Usage};
+use crate::git;
 use crate::model::text::shorten;
 use crate::system::process::{self, End, Finished};
 
@@ -152,7 +153,7 @@ fn converse(
 ) -> Reply {
     let finished = tempfile::tempdir().and_then(|folder| {
         let mut command = command(folder.path())?;
-        crate::git::clear_environment(&mut command);
+        git::clear_environment(&mut command);
         if command.get_current_dir().is_none() {
             command.current_dir(folder.path());
         }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Call, Reply, Usage};
+use crate::model::text;
 
 pub struct Wire {
     pub default_url: &'static str,
@@ -65,8 +66,8 @@ pub static OLLAMA: Wire = Wire {
     headers: &[],
     // Without `truncate` and `shift`, a prompt that is too long is cut in silence.
     request: |model, call| {
-        let window =
-            ((call.system.len() + call.prompt.len()) / 2 + call.max_tokens as usize).next_power_of_two();
+        let window = ((call.system.len() + call.prompt.len()).div_ceil(2) + call.max_tokens as usize)
+            .next_power_of_two();
         let options = json!({ "temperature": 0, "num_predict": call.max_tokens, "num_ctx": window });
         json!({ "model": model, "messages": messages(call), "format": call.schema, "stream": false, "truncate": false, "shift": false, "options": options })
     },
@@ -93,7 +94,7 @@ pub fn finished(stop: &Value, normal: &str, text: &Value) -> Result<String, Stri
         (Some("refusal" | "content_filter"), _) => Err("the model refused to answer".to_owned()),
         (stop, _) => Err(format!(
             "the reply has no answer (it ended with: {})",
-            crate::model::text::shorten(stop.unwrap_or("nothing"), 60)
+            text::shorten(stop.unwrap_or("nothing"), 60)
         )),
     }
 }

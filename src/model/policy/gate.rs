@@ -26,7 +26,7 @@ pub enum Stage {
 
 impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(&crate::model::text::word(self))
+        f.pad(&text::word(self))
     }
 }
 

@@ -11,6 +11,7 @@ use crate::model::clause::{Asks, Bound, Builtin, Clause, Command, Form, Judgment
 use crate::model::document::{Flaw, List, Text, canonical};
 use crate::model::globs::Globs;
 use crate::model::script::Script;
+use crate::model::text;
 
 /// A named clause that stands for the whole repository.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -175,7 +176,7 @@ impl GateSpec {
     fn opinion(&self, form: &str) -> Result<Clause, Flaw> {
         let statements =
             self.clause.iter().map(|text| &text.0).chain(self.rubric.iter().flat_map(|items| items.iter()));
-        let statements: Vec<String> = statements.map(|text| crate::model::text::one_line(text)).collect();
+        let statements: Vec<String> = statements.map(|text| text::one_line(text)).collect();
         if self.builtin.is_none() && (statements.is_empty() || statements.iter().any(String::is_empty)) {
             return Err(Flaw::at(form, format!("`{form}` is blank")));
         }

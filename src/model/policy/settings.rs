@@ -10,6 +10,7 @@ use super::gate_spec::duration;
 use crate::model::actor::Actor;
 use crate::model::document::{Flaw, List, Text};
 use crate::model::path::RepoPath;
+use crate::model::text;
 
 /// How the kept copy is readied.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -132,7 +133,7 @@ impl JudgeSettings {
     }
 
     pub fn actor(&self) -> Actor {
-        Actor::agent(&crate::model::text::word(self.api), self.model())
+        Actor::agent(&text::word(self.api), self.model())
     }
 }
 

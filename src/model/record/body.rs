@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::actor::Actor;
 use crate::model::clause::Layer;
+use crate::model::content::Edit;
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::run::{CriterionSpec, Rigor, Slug};
@@ -61,7 +62,7 @@ pub struct Anchor {
     pub head: Option<Oid>,
     pub base: Option<Oid>,
     /// How the files of its `untouched` criteria differed from the base then, for clones that lack the snapshot.
-    pub protected: Vec<crate::model::content::Edit>,
+    pub protected: Vec<Edit>,
     /// The holder's model, where its agent told it.
     pub model: Option<Actor>,
 }

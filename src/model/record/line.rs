@@ -10,13 +10,16 @@ use super::{Body, Fact, Record};
 use crate::model::document::drop_nulls;
 use crate::model::id::Digest;
 use crate::model::refusal::{Kind, Refusal};
+use crate::model::text;
 
 const FORMAT_VERSION: u64 = 1;
 const MAX_LINE_BYTES: usize = 1 << 20;
 pub const REDACTED: &str = "[redacted]";
 
 /// A string under one of these keys, at any depth, is free text.
-const TEXT_KEYS: [&str; 15] = [
+const TEXT_KEYS: [&str; 17] = [
+    "env",
+    "rubric",
     "goal",
     "plan",
     "text",
@@ -73,8 +76,8 @@ impl Record {
         if serde_json::to_vec(&value).ok().as_deref() != Some(line) {
             return Err(malformed("it is not compact JSON with unique keys"));
         }
-        let fact = Fact::deserialize(&value)
-            .map_err(|error| malformed(&crate::model::text::shorten(&error.to_string(), 80)))?;
+        let fact =
+            Fact::deserialize(&value).map_err(|error| malformed(&text::shorten(&error.to_string(), 80)))?;
         if fact.subject.is_none() != matches!(fact.body, Body::Anchor(_)) {
             return Err(malformed("it names no subject, or is an anchor that names one"));
         }
@@ -119,10 +122,12 @@ fn blank(fields: &mut Map<String, Value>) -> Vec<String> {
     fn visit(key: &str, value: &mut Value, texts: &mut Vec<String>) {
         match value {
             Value::String(text) if TEXT_KEYS.contains(&key) => {
-                texts.push(std::mem::replace(text, REDACTED.to_owned()))
+                texts.push(std::mem::replace(text, REDACTED.to_owned()));
             }
             Value::Array(items) => items.iter_mut().for_each(|item| visit(key, item, texts)),
-            Value::Object(fields) => fields.iter_mut().for_each(|(key, value)| visit(key, value, texts)),
+            Value::Object(fields) => fields
+                .iter_mut()
+                .for_each(|(inner, value)| visit(if key == "env" { key } else { inner }, value, texts)),
             _ => {}
         }
     }

@@ -123,7 +123,7 @@ impl Record {
         match &self.body {
             Body::Anchor(anchor) => tags.push(Tag::Slug(anchor.slug.as_str()).number()),
             Body::Review(review) => {
-                tags.push(Tag::Reviewed { blob: self.subject(), question: review.question }.number())
+                tags.push(Tag::Reviewed { blob: self.subject(), question: review.question }.number());
             }
             Body::Evidence(evidence) => tags.push(Tag::ProvenOn(evidence.snapshot).number()),
             Body::Close(close) => {

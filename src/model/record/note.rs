@@ -30,7 +30,7 @@ impl Note {
     pub fn insert(&mut self, line: &[u8]) {
         match Record::parse(line) {
             Ok(record) if record.subject() == self.subject => {
-                drop(self.lines.insert(line.to_vec(), Some(record)))
+                drop(self.lines.insert(line.to_vec(), Some(record)));
             }
             Ok(_) => self.malformed.push("it is about another subject".to_owned()),
             Err(Unreadable::Newer) => drop(self.lines.insert(line.to_vec(), None)),

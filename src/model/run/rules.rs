@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{AmendBody, Criterion, CriterionSpec, Run};
 use crate::model::id::Oid;
-use crate::model::record::{Amend, Body, EditPrint, Labelled, Successor, Supersede};
+use crate::model::record::{Amend, Body, EditPrint, Labelled, Record, Successor, Supersede};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text;
 
@@ -123,20 +123,21 @@ impl Run {
 
     /// Whether this run closed proven on the change that makes `edits` on `base` and ends in `tree`.
     ///
-    /// A rebase or a squash keeps some file's patch. Further work on the same base keeps the base.
-    pub fn closed_for(&self, base: Option<Oid>, edits: &[EditPrint], tree: Oid) -> bool {
-        let Some((_, close)) = self.closed().filter(|(_, close)| close.reason.is_none()) else {
-            return false;
+    /// A rebase or a squash keeps most files' patches. Further work keeps the base, and then it
+    /// takes evidence on `tree` to tell this change from another: `Some(false)` until there is some.
+    pub fn closed_for(&self, base: Option<Oid>, edits: &[EditPrint], tree: Oid) -> Option<bool> {
+        let (_, close) = self.closed().filter(|(_, close)| close.reason.is_none())?;
+        let shared = |part: fn(&EditPrint) -> &String| {
+            let theirs: HashSet<&String> = edits.iter().map(part).collect();
+            close.edits.iter().filter(|edit| theirs.contains(part(edit))).count()
         };
-        let shares = |part: fn(&EditPrint) -> &String| {
-            let own: HashSet<&String> = close.edits.iter().map(part).collect();
-            edits.iter().any(|edit| own.contains(part(edit)))
-        };
-        let proven_here = || {
-            self.records
-                .iter()
-                .any(|record| matches!(&record.body, Body::Evidence(it) if it.snapshot == tree))
-        };
-        shares(|edit| &edit.patch) || (close.base == base && (shares(|edit| &edit.file) || proven_here()))
+        if 2 * shared(|edit| &edit.patch) > close.edits.len() {
+            return Some(true);
+        }
+        let is_alike = shared(|edit| &edit.patch) > 0
+            || (close.base == base && (close.edits.is_empty() || shared(|edit| &edit.file) > 0));
+        let is_here =
+            |record: &Record| matches!(&record.body, Body::Evidence(it) if it.passed && it.snapshot == tree);
+        is_alike.then(|| close.snapshot == tree || self.records.iter().any(is_here))
     }
 }

@@ -44,7 +44,7 @@ pub struct Criterion {
     pub added_by: Option<String>,
     pub dropped: Option<Dropped>,
     pub fields: BTreeMap<String, Value>,
-    /// The commands that validators chose for it, oldest first.
+    /// The commands that validators chose for it since it was last rejected, oldest first.
     pub chosen: Vec<String>,
     /// Places in the run's records of well-formed passing evidence, and of failures.
     passes: Vec<usize>,
@@ -203,6 +203,8 @@ impl Run {
             Body::Fail(fail) => {
                 if let Some(&place) = places.get(&fail.criterion) {
                     self.criteria[place].failures.push(at);
+                    // Repeating a command that was found wanting does not answer the rejection.
+                    self.criteria[place].chosen.clear();
                 }
             }
             Body::Set(set) => {

@@ -7,7 +7,7 @@ use crate::model::clause::Layer;
 use crate::model::document::Text;
 use crate::model::id::{Digest, Oid};
 use crate::model::record::{
-    Amend, Anchor, Body, Close, Evidence, Fact, Fail, Grounded, Labelled, Note, Record,
+    Amend, Anchor, Body, Close, Evidence, Fact, Fail, Grounded, Labelled, Note, Record, Redact,
 };
 
 const WRITERS: [&str; 3] = ["agent:a/holder", "agent:b/validator", "human:person"];
@@ -191,7 +191,7 @@ proptest! {
     fn redaction_changes_no_id_and_no_failure(story in stories(), pick: usize) {
         let (before, mut story) = (statuses(&story.run()), story);
         let target = story.records[pick % story.records.len()].id;
-        story.write(Body::Redact(crate::model::record::Redact { record: target }), 2, 0);
+        story.write(Body::Redact(Redact { record: target }), 2, 0);
         let mut note = Note::parse(story.records[0].subject(), story.lines.join("\n").as_bytes());
         note.apply_redactions(|_| true);
         prop_assert!(note.records().iter().any(|record| record.id == target && record.redacted));

@@ -5,9 +5,11 @@ use maud::{Markup, html};
 use super::{Site, View, badge, diff};
 use crate::assent::Request;
 use crate::model::finding::{Finding, FindingState};
+use crate::model::path::RepoPath;
 use crate::model::policy::Transport;
 use crate::model::report::{CriterionReport, DiffReport, DueTarget, RunReport};
 use crate::model::run::Status;
+use crate::model::text;
 use crate::model::text::{counted, shell_word, word};
 use crate::ui::text::when;
 
@@ -103,8 +105,8 @@ pub fn reviews(targets: &[DueTarget], diffs: &[DiffReport]) -> Markup {
                         strong { (target.path) } " " (badge("warn", counted(target.changed_lines, "line"))) " "
                         span.dim { @match &target.last { Some(last) => { "since " (last.by) ", " (when(&last.at)) }, None => "never reviewed" } }
                     }
-                    (diff(&crate::model::text::shorten(&change.diff, 100_000)))
-                    code { "git anchors review " (target.path.as_argument_from(&crate::model::path::RepoPath::default()).as_shell_word()) " --gate " (shell_word(&target.gate)) }
+                    (diff(&text::shorten(&change.diff, 100_000)))
+                    code { "git anchors review " (target.path.as_argument_from(&RepoPath::default()).as_shell_word()) " --gate " (shell_word(&target.gate)) }
                 }
             }
         }

@@ -4,7 +4,10 @@ use anstyle::Style;
 
 use super::{Render, more, widest};
 use crate::model::refusal::Exit;
-use crate::model::report::*;
+use crate::model::report::{
+    ActReport, Answered, AssentReport, CheckReport, Decision, EarlierHookFailed, FixReport, GateReport,
+    Occasion, Origin, PushReport, RefReport, State,
+};
 use crate::model::text::{self, counted};
 use crate::ui::page::{BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN};
 
@@ -27,10 +30,10 @@ pub(super) fn decision(page: &mut Page, decision: &Decision, remarks: &[&str]) {
         .then(|| format!("{}:", text::word(decision.state)));
     let signed = decision.signed_by.as_ref().map(|signer| format!("signed by {signer}"));
     let (summary, rest) = decision.summary.split_once('\n').unwrap_or((&decision.summary, ""));
-    let words = [state.as_deref(), Some(summary), decision.cached.then_some("cached"), signed.as_deref()];
-    let words: Vec<&str> =
-        words.into_iter().flatten().chain(remarks.iter().copied()).filter(|word| !word.is_empty()).collect();
-    page.line(PLAIN, words.join(" "));
+    let facts = [Some(summary), decision.cached.then_some("cached"), signed.as_deref()];
+    let facts: Vec<&str> = facts.into_iter().flatten().filter(|fact| !fact.is_empty()).collect();
+    let words = state.into_iter().chain([facts.join(", ")]).chain(remarks.iter().map(ToString::to_string));
+    page.line(PLAIN, words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "));
     page.quote(rest);
     decision
         .details
@@ -115,9 +118,9 @@ impl Render for PushReport {
                 );
                 check.render(page);
             }
-            objection.iter().for_each(|objection| {
-                page.line(BAD, format!("✗ {name} is refused: {objection}. Publish with: git anchors sync"))
-            });
+            if let Some(objection) = objection {
+                page.line(BAD, format!("✗ {name} is refused: {objection}. Publish with: git anchors sync"));
+            }
         }
         if self.published > 0 {
             page.line(PLAIN, format!("Published {} under refs/anchors/.", counted(self.published, "record")));

@@ -7,10 +7,9 @@ mod map;
 mod review;
 mod run;
 
+pub use self::ledger::describe;
 use super::page::{BAD, DIM, GOOD, HINT, PLAIN, Page, WARN};
 use crate::model::report::{Health, PlainReport, SetupReport};
-
-pub use self::ledger::describe;
 
 pub trait Render {
     /// Whether it can be long enough for a pager.

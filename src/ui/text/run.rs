@@ -1,6 +1,7 @@
 //! Runs and packets.
 
 use super::{Render, check, when, widest};
+use crate::model::policy::Instructions;
 use crate::model::report::{CriterionReport, Packet, RunList, RunReport, RunSummary, State};
 use crate::model::run::Status;
 use crate::model::text::{self, word};
@@ -129,7 +130,11 @@ impl Render for Packet {
         page.end();
         let setup = &self.setup.setup;
         let own = setup.validator.as_ref().and_then(|validator| validator.instructions.as_deref());
-        let own = [setup.before.as_ref().map(|it| it.text()), own, setup.after.as_ref().map(|it| it.text())];
+        let own = [
+            setup.before.as_ref().map(Instructions::text),
+            own,
+            setup.after.as_ref().map(Instructions::text),
+        ];
         own.into_iter()
             .flatten()
             .chain(self.instructions.iter().map(String::as_str))

@@ -1,0 +1,38 @@
+//! Benchmarks, stress tests and fuzzing. `docs/performance.md` has the method and the results.
+//!
+//! `cargo bench` runs `hooks` and `commands`; `cargo bench -- PART…` runs the named parts.
+
+#![expect(clippy::print_stdout, reason = "the tables are this program's output")]
+
+mod commands;
+mod fuzz;
+mod hooks;
+mod ledgers;
+mod measure;
+mod scale;
+mod stress;
+mod world;
+
+const PARTS: [(&str, fn()); 9] = [
+    ("hooks", hooks::run),
+    ("commands", commands::run),
+    ("real", hooks::on_real_tree),
+    ("scale", scale::run),
+    ("kills", stress::kills),
+    ("crowd", stress::crowd),
+    ("faults", stress::faults),
+    ("million", stress::million),
+    ("fuzz", fuzz::run),
+];
+
+fn main() {
+    let mut asked: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    if asked.is_empty() {
+        asked = vec!["hooks".to_owned(), "commands".to_owned()];
+    }
+    for name in asked {
+        let part = PARTS.iter().find(|(known, _)| *known == name);
+        println!("\n## {name}\n");
+        part.unwrap_or_else(|| panic!("the parts are {:?}", PARTS.map(|(name, _)| name))).1();
+    }
+}
