@@ -1,10 +1,14 @@
-//! Flattens the dictionary of known typos into sorted text.
-//!
-//! Linked as it comes, its table of pointers would be relocated at every start of every hook.
+//! Spares each start of a hook the relocation of tables of pointers.
 
 use std::path::Path;
 
 fn main() -> std::io::Result<()> {
+    // Loading at a fixed address saves about a third of the time to start.
+    let target = |key: &str| std::env::var(format!("CARGO_CFG_TARGET_{key}")).unwrap_or_default();
+    if target("OS") == "linux" && target("ENV") == "gnu" && !target("FEATURE").contains("crt-static") {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
+    // The dictionary of typos becomes sorted text.
     let entries = typos_dict::WORD.map.entries();
     let mut lines: Vec<String> = entries
         .map(|(typo, fixes)| format!("{} {}", typo.into_inner().to_lowercase(), fixes.join(", ")))

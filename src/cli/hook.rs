@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use super::{Answer, input, shown};
 use crate::assent::Patience;
 use crate::check::{self, Scope, Selection};
-use crate::install::Agent;
+use crate::install::{self, Agent};
 use crate::model::policy::Stage;
 use crate::model::push::PushedRef;
 use crate::model::refusal::{Exit, Kind};
@@ -94,6 +94,9 @@ fn before_commit(project: &Project, may_fix: bool) -> Result<CheckReport> {
             }
         }
     }
+    let has_message_gates =
+        !check::in_force(project, &scope, &Selection::of_hook(Stage::Message))?.is_empty();
+    install::announce_message_gates(&project.repo, has_message_gates);
     check::check(project, &scope.asking("commit", Patience::Unlimited), &selection, Occasion::Commit)
 }
 
@@ -134,6 +137,13 @@ fn run_earlier(args: &Args, input: &[u8]) -> Result<Option<EarlierHookFailed>> {
         .with_context(|| format!("cannot start {}", file.display()))?;
     Ok((!status.success())
         .then(|| EarlierHookFailed { hook: file.display().to_string(), exit: status.code() }))
+}
+
+/// A hook has no time to build the parser of every other command.
+pub fn parse_alone(arguments: &[OsString]) -> Option<Args> {
+    arguments.first().filter(|first| *first == "hook")?;
+    let parser = <Args as clap::Args>::augment_args(clap::Command::new("hook"));
+    clap::FromArgMatches::from_arg_matches(&parser.try_get_matches_from(arguments).ok()?).ok()
 }
 
 /// An agent's call is told apart before any parsing, since an exit code of the parser's would be a verdict.

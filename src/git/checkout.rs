@@ -36,7 +36,7 @@ impl Checkout {
         let mut gix = repo.gix.clone();
         gix.set_workdir(root.to_owned())?;
         // Like git, leave the checksum to fsck.
-        let options = gix::index::decode::Options::default();
+        let options = gix::index::decode::Options { thread_limit: Some(1), ..Default::default() };
         let index = gix::index::File::at_or_default(index, gix.object_hash(), true, options)
             .context("cannot read the index")?;
         Ok(Self { repo: repo.clone(), gix, root: root.to_owned(), index, cache })

@@ -135,9 +135,7 @@ impl Repo {
             deflate.write_all(data)?;
             pack.extend(deflate.reset(Vec::new())?);
         }
-        let mut checksum = gix::hash::hasher(self.gix.object_hash());
-        checksum.update(&pack);
-        pack.extend(checksum.try_finalize()?.as_bytes());
+        self.append_checksum(&mut pack)?;
         let store =
             if objects.len() < PACK_FROM { ["unpack-objects", "-q"] } else { ["index-pack", "--stdin"] };
         let mut git = self.git(["-c", "core.fsync=objects,pack-metadata", "-c", "core.fsyncMethod=batch"]);
@@ -145,6 +143,14 @@ impl Repo {
         for (id, ..) in &objects {
             self.unwritten.borrow_mut().remove(id);
         }
+        Ok(())
+    }
+
+    /// Ends a pack or an index as git does.
+    pub(super) fn append_checksum(&self, bytes: &mut Vec<u8>) -> Result<()> {
+        let mut checksum = gix::hash::hasher(self.gix.object_hash());
+        checksum.update(bytes);
+        bytes.extend(checksum.try_finalize()?.as_bytes());
         Ok(())
     }
 

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
-use std::fmt::Write as _;
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -18,7 +17,7 @@ use gix::index::entry::Flags;
 use gix::worktree::stack::state::attributes::Source;
 
 use super::index::mode_of;
-use super::survey::{index_stat, stamp};
+use super::survey::{Moment, index_stat, stamp};
 use super::tree::entry_kind;
 use super::{Blobs, Checkout, Repo, Scan};
 use crate::model::content::{Entry, Mode};
@@ -29,6 +28,8 @@ use crate::system::store::Store;
 
 pub struct Scratch {
     pub checkout: Checkout,
+    /// When we last wrote its files.
+    pub written: Moment,
     submodules: Vec<(RepoPath, Scratch)>,
 }
 
@@ -48,7 +49,7 @@ impl Scratch {
             )
         };
         let checkout = open().or_else(|_| remove(root).map_err(Into::into).and_then(|()| open()))?;
-        Ok(Self { checkout, submodules: Vec::new() })
+        Ok(Self { checkout, written: Moment::default(), submodules: Vec::new() })
     }
 
     /// Scans the files, those of submodules too.
@@ -80,6 +81,7 @@ impl Scratch {
         if !wanted.is_empty() {
             self.stage(&wanted);
             self.write_files(&wanted)?;
+            self.written = Moment::exact();
             self.write_index(tree)?;
         }
         self.fill_submodules(tree)
@@ -102,10 +104,25 @@ impl Scratch {
     fn stage(&mut self, wanted: &BTreeMap<RepoPath, Option<Entry>>) {
         let index = &mut self.checkout.index;
         index.remove_tree();
-        let replaced: BTreeSet<usize> =
-            wanted.keys().filter_map(|path| index.entry_range(path.as_bytes().into())).flatten().collect();
-        index.remove_entries(|at, _, _| replaced.contains(&at));
-        for (path, entry) in wanted.iter().filter_map(|(path, entry)| Some((path, (*entry)?))) {
+        let (mut removed, mut added) = (BTreeSet::new(), Vec::new());
+        for (path, entry) in wanted {
+            match (index.entry_index_by_path(path.as_bytes().into()), entry) {
+                // Most changes are edits, which leave the order as it is.
+                (Ok(at), Some(entry)) if index.entry(at).flags.is_empty() => {
+                    let known = &mut index.entries_mut()[at];
+                    (known.id, known.mode) = (Repo::gix_id(entry.id), entry_kind(entry.mode).into());
+                }
+                _ => {
+                    removed.extend(index.entry_range(path.as_bytes().into()).into_iter().flatten());
+                    added.extend(entry.map(|entry| (path, entry)));
+                }
+            }
+        }
+        if removed.is_empty() && added.is_empty() {
+            return;
+        }
+        index.remove_entries(|at, _, _| removed.contains(&at));
+        for (path, entry) in added {
             let (stat, mode) = (gix::index::entry::Stat::default(), entry_kind(entry.mode).into());
             index.dangerously_push_entry(
                 stat,
@@ -183,11 +200,13 @@ impl Scratch {
     fn write_index(&mut self, tree: Oid) -> Result<()> {
         let path = self.checkout.index.path().to_owned();
         let draft = path.with_extension("draft");
-        let mut out = BufWriter::with_capacity(1 << 16, File::create(&draft)?);
+        // Hashed in one piece, which is much quicker than field by field.
+        let mut bytes = Vec::with_capacity(self.checkout.index.entries().len() * 128);
         let options =
             gix::index::write::Options { extensions: gix::index::write::Extensions::None, skip_hash: false };
-        self.checkout.index.write_to(&mut out, options)?;
-        out.flush()?;
+        gix::index::State::write_to(&self.checkout.index, &mut bytes, options)?;
+        self.checkout.repo.append_checksum(&mut bytes)?;
+        fs::write(&draft, bytes)?;
         // Renaming over a file would make the file system flush it first.
         remove(&path)?;
         fs::rename(&draft, &path)?;
@@ -214,78 +233,6 @@ impl Scratch {
             self.submodules.push((path, inner));
         }
         Ok(())
-    }
-
-    /// Writes what a gate's own git needs to see the same history, refs and filters as the user's.
-    fn describe(&self, head: Option<Oid>) -> Result<()> {
-        let Checkout { repo, root, .. } = &self.checkout;
-        let mut refs = String::new();
-        for prefix in ["refs/heads/", "refs/remotes/", "refs/tags/"] {
-            repo.references(prefix)?.iter().try_for_each(|(name, id)| writeln!(refs, "{id} {name}"))?;
-        }
-        let users = |name: &str| fs::read(repo.common_dir.join(name)).unwrap_or_default();
-        let files = [
-            (
-                "HEAD",
-                head.map_or("ref: refs/heads/anchors/unborn\n".to_owned(), |head| format!("{head}\n"))
-                    .into_bytes(),
-            ),
-            (
-                "objects/info/alternates",
-                [repo.common_dir.join("objects").as_os_str().as_bytes(), b"\n"].concat(),
-            ),
-            ("config", self.settings().into_bytes()),
-            ("packed-refs", refs.into_bytes()),
-            ("info/exclude", users("info/exclude")),
-            ("info/attributes", users("info/attributes")),
-            ("shallow", users("shallow")),
-        ];
-        for (name, content) in files {
-            let file = root.join(".git").join(name);
-            if fs::read(&file).unwrap_or_default() != content {
-                remove(&file)?;
-                if !content.is_empty() {
-                    fs::write(&file, content).with_context(|| format!("cannot write {}", file.display()))?;
-                }
-            }
-        }
-        Ok(remove(&root.join(".git/index.lock"))?)
-    }
-
-    fn settings(&self) -> String {
-        const INHERITED: [&str; 11] = [
-            "core.autocrlf",
-            "core.eol",
-            "core.fileMode",
-            "core.ignoreCase",
-            "core.whitespace",
-            "user.name",
-            "user.email",
-            "filter.lfs.clean",
-            "filter.lfs.smudge",
-            "filter.lfs.process",
-            "filter.lfs.required",
-        ];
-        let repo = &self.checkout.repo;
-        let mut values = vec![
-            ("gc.auto", "0".to_owned()),
-            ("lfs.storage", repo.common_dir.join("lfs").display().to_string()),
-        ];
-        if repo.gix.object_hash() == gix::hash::Kind::Sha256 {
-            values.extend([
-                ("core.repositoryFormatVersion", "1".to_owned()),
-                ("extensions.objectFormat", "sha256".to_owned()),
-            ]);
-        }
-        values.extend(INHERITED.iter().filter_map(|key| Some((*key, repo.config(key)?))));
-        let line = |(key, value): (&str, String)| {
-            let (section, name) = key.rsplit_once('.')?;
-            Some(format!(
-                "[{section}]\n\t{name} = \"{}\"\n",
-                value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
-            ))
-        };
-        values.into_iter().filter_map(line).collect()
     }
 }
 

@@ -29,16 +29,21 @@ impl Moment {
         Self::new(now.tv_sec, now.tv_nsec)
     }
 
-    /// Waits until what was just written can be told from what is written next.
-    pub fn next_tick() -> Self {
-        let now = rustix::time::clock_gettime(rustix::time::ClockId::Realtime);
-        let now = Self::new(now.tv_sec, now.tv_nsec);
+    /// Waits until what is written next can be told from what was written by `self`.
+    #[must_use]
+    pub fn next_tick(self) -> Self {
         loop {
             match Self::now() {
-                tick if tick > now || now.0 - tick.0 > 1_000_000_000 => return tick,
+                tick if tick > self || self.0 - tick.0 > 1_000_000_000 => return tick,
                 _ => std::thread::sleep(std::time::Duration::from_micros(200)),
             }
         }
+    }
+
+    /// No file that has been written so far bears a later time.
+    pub(super) fn exact() -> Self {
+        let now = rustix::time::clock_gettime(rustix::time::ClockId::Realtime);
+        Self::new(now.tv_sec, now.tv_nsec)
     }
 
     pub(super) fn new(seconds: impl Into<i128>, nanoseconds: impl Into<i128>) -> Self {
@@ -114,6 +119,8 @@ pub(super) struct Surveyor<'a> {
     index_written: Moment,
     started: Moment,
     ignore_case: bool,
+    /// Whether starting threads is worth it at all.
+    is_large: bool,
     /// From the last survey. A folder that has not changed since need not be listed again.
     pub plain_folders: HashSet<u64>,
 }
@@ -129,6 +136,7 @@ impl<'a> Surveyor<'a> {
             index_written,
             started: Moment::now(),
             ignore_case,
+            is_large: index.entries().len() >= 8 * SHARE_FROM,
             plain_folders: HashSet::new(),
         }
     }
@@ -161,7 +169,7 @@ impl<'a> Surveyor<'a> {
         let own =
             self.list(folder, path, &children).with_context(|| format!("cannot list the folder ./{path}"))?;
         let visit = |survey, child: &Named| self.child(survey, folder, path, child);
-        if entries.len() < SHARE_FROM {
+        if entries.len() < SHARE_FROM || !self.is_large {
             return children.iter().try_fold(own, visit);
         }
         let parts = children.par_iter().try_fold(Survey::default, visit);

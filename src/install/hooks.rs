@@ -11,6 +11,7 @@ use crate::model::text::shell_word;
 use crate::system::{self, replace_file};
 
 const SCRIPT: &str = include_str!("../../hooks/git-hook");
+const SHORTCUT: &str = include_str!("../../hooks/commit-msg-shortcut");
 const HUSKY_LINE: &str = include_str!("../../hooks/husky-line");
 
 /// Who decides what is in the folder where git looks for hooks.
@@ -81,7 +82,11 @@ pub fn install(repo: &Repo, report: &mut SetupReport) -> Result<()> {
                 }
                 replace_file(
                     &file,
-                    SCRIPT.replace("@HOOK@", name).replace("@BINARY@", &shell_word(&binary)).as_bytes(),
+                    SCRIPT
+                        .replace("@SHORTCUT@", if *name == "commit-msg" { SHORTCUT } else { "" })
+                        .replace("@HOOK@", name)
+                        .replace("@BINARY@", &shell_word(&binary))
+                        .as_bytes(),
                     0o755,
                 )?;
             }
@@ -103,6 +108,20 @@ pub fn install(repo: &Repo, report: &mut SetupReport) -> Result<()> {
         Owner::Other(_) => check(repo, report)?,
     }
     Ok(())
+}
+
+/// Tells the `commit-msg` hook of the same `git` process whether it need start us at all.
+pub fn announce_message_gates(repo: &Repo, any: bool) {
+    use std::os::unix::fs::FileExt;
+    let process = if any { 0 } else { std::os::unix::process::parent_id() };
+    let file = fs::File::options()
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(repo.store().path("no-message-gates"));
+    if file.and_then(|file| file.write_all_at(format!("{process:<10}\n").as_bytes(), 0)).is_err() {
+        repo.store().remove("no-message-gates");
+    }
 }
 
 fn move_aside(folder: &Path, name: &str) -> Result<()> {

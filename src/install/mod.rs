@@ -9,6 +9,7 @@ use anyhow::Result;
 
 pub use self::agents::Agent;
 pub use self::doctor::doctor;
+pub use self::hooks::announce_message_gates;
 use crate::model::policy::FILE_NAMES;
 use crate::model::report::SetupReport;
 use crate::model::text;

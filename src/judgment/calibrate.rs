@@ -70,6 +70,11 @@ pub fn calibrate(
     let briefs = briefs.collect::<Result<Vec<_>>>()?;
     let (mut results, mut cost) = (Vec::new(), 0.0);
     judge.ask_all(&briefs, console, |at, judged| {
+        // A judge that was never reached has shown nothing about its model.
+        if let Some(why) = judged.answers.as_ref().err().filter(|_| judged.hopeless) {
+            let refusal = Kind::RemoteUnreachable.because(format!("the judge could not be asked: {why}"));
+            return Err(refusal.suggest("check its settings with `git anchors doctor`").into());
+        }
         cost += judged.cost;
         let Example { gate, name, expect, .. } = &examples[at];
         let passed = judged.answers.as_ref().ok().map(|answers| answers.iter().all(|answer| answer.holds));

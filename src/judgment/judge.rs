@@ -30,6 +30,8 @@ pub struct Judged {
     /// `None` if no call was made.
     pub usage: Option<Usage>,
     pub cost: f64,
+    /// No call can get through, whatever it asks.
+    pub hopeless: bool,
     sampled: bool,
 }
 
@@ -108,8 +110,13 @@ impl Judge {
     }
 
     fn ask(&self, brief: &Brief, stopped: &AtomicBool) -> Judged {
-        let unasked =
-            |why: &str| Judged { answers: Err(why.to_owned()), usage: None, cost: 0.0, sampled: false };
+        let unasked = |why: &str| Judged {
+            answers: Err(why.to_owned()),
+            usage: None,
+            cost: 0.0,
+            hopeless: true,
+            sampled: false,
+        };
         if stopped.load(Ordering::Relaxed) {
             return unasked("not asked, since an earlier call showed that it would be in vain");
         }
@@ -130,7 +137,7 @@ impl Judge {
                 self.settings.price.map_or(0.0, |price| price.of(usage.input, usage.output))
             });
             let answers = text.and_then(|text| answers::read(&text, brief));
-            (Judged { answers, usage: Some(usage.unwrap_or_default()), cost, sampled }, cost)
+            (Judged { answers, usage: Some(usage.unwrap_or_default()), cost, hopeless, sampled }, cost)
         });
         judged.unwrap_or_else(|| {
             unasked("the budget does not cover this call; raise `bounds.cost` or `budget_share`")

@@ -103,6 +103,17 @@ impl Script {
         shell
     }
 
+    /// The command's words, if they are all that a shell would make of it. `{files}` may follow them.
+    pub fn plain_words(&self) -> Option<Vec<&str>> {
+        let text = self.text.strip_suffix(" {files}").unwrap_or(&self.text);
+        let words: Vec<&str> = text.split(' ').filter(|word| !word.is_empty()).collect();
+        let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || " _-+./:,=@".contains(c));
+        (is_plain
+            && !words.first()?.contains('=')
+            && !["time", "command", "cd", "type", "umask"].contains(&words[0]))
+        .then_some(words)
+    }
+
     /// The words that stand where the shell expects a program.
     pub fn programs(&self) -> impl Iterator<Item = &str> {
         let leads_in =

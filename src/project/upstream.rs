@@ -82,9 +82,11 @@ impl Upstream {
 
     /// The patterns that name protected branches.
     pub fn patterns(&self) -> Result<Vec<String>> {
-        let listed =
-            self.policy().map(|policy| policy.branches.clone()).filter(|branches| !branches.is_empty());
-        Ok(listed.unwrap_or(self.default_branch()?.map(|(branch, _)| branch).into_iter().collect()))
+        let Some((default, tip)) = self.default_branch()? else {
+            return Ok(self.policy().map(|policy| policy.branches.clone()).unwrap_or_default());
+        };
+        let listed = self.policies.in_commit(Some(tip)).ok().flatten().map(|policy| policy.branches.clone());
+        Ok(listed.filter(|branches| !branches.is_empty()).unwrap_or(vec![default]))
     }
 
     pub fn is_protected(&self, branch: &str) -> Result<bool> {

@@ -20,6 +20,8 @@ use crate::system::process::readable;
 #[derive(Default)]
 pub struct Terminal {
     progress: Mutex<Progress>,
+    /// A notice is given once, however often it is met with.
+    said: Mutex<std::collections::HashSet<String>>,
 }
 
 #[derive(Default)]
@@ -67,6 +69,9 @@ impl Console for Terminal {
     }
 
     fn notice(&self, text: &str) {
+        if !self.said.lock().unwrap_or_else(PoisonError::into_inner).insert(text.to_owned()) {
+            return;
+        }
         let mut page = Page::default();
         page.paragraph("anchors: ", DIM, text);
         let print = || drop(anstream::stderr().write_all(page.0.as_bytes()));

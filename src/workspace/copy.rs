@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 
 use super::job::Site;
 use super::{Job, Ran, Setting, Workspace, borrow};
-use crate::git::{Blobs, Moment, Scan, Scratch};
+use crate::git::{Blobs, Scan, Scratch};
 use crate::model::content::Edit;
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
@@ -65,7 +65,7 @@ impl<'w> KeptCopy<'w> {
         let settings = jobs[places[0]].copy;
         if quick && !singly && settings.prepare.is_none() {
             self.fill(setting, settings, &[])?;
-            let start = Moment::next_tick();
+            let start = self.scratch.written.next_tick();
             let ran = self.site().run_all(jobs, places, setting);
             let after = self.scan(Blobs::Discard)?;
             if after.edits.is_empty() && after.unfaithful.is_none() && after.last_change < start {

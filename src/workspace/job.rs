@@ -114,6 +114,23 @@ impl Site<'_> {
         Ran { took: start.elapsed(), ..ran }
     }
 
+    /// The file that the shell would start for `program`.
+    pub fn find(&self, program: &str, command: &Command) -> Option<PathBuf> {
+        use std::os::unix::fs::PermissionsExt;
+        let here =
+            || self.environment.iter().find(|(name, _)| name == "PATH").and_then(|(_, path)| path.clone());
+        let path = if program.contains('/') {
+            Some(".".into())
+        } else {
+            command.env.get("PATH").map(Into::into).or_else(here).or_else(search_path)
+        }?;
+        let folder = self.root.join(command.dir.as_path());
+        let is_program = |file: &PathBuf| {
+            file.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+        };
+        std::env::split_paths(&path).map(|entry| folder.join(entry).join(program)).find(is_program)
+    }
+
     fn run_batches(&self, job: &Job, setting: &Setting, start: Instant) -> anyhow::Result<Ran> {
         let Command { script, exit, timeout, dir, env, .. } = job.command;
         let folder = self.root.join(dir.as_path());
@@ -122,23 +139,32 @@ impl Site<'_> {
         let trace = Trace::new()?;
         let mut ran = Ran::new(Ok(*exit));
         for batch in batches(&arguments) {
-            let mut shell = std::process::Command::new("/bin/sh");
-            shell
-                .arg("-c")
-                .arg(script.expand(setting.base))
-                .arg("sh")
-                .args(batch.iter().map(|file| OsStr::from_bytes(file.as_bytes())));
-            git::clear_environment(&mut shell);
-            shell.current_dir(&folder).env("PWD", &folder).envs(search_path().map(|path| ("PATH", path)));
-            for (name, value) in self.environment {
-                match value {
-                    Some(value) => shell.env(name, value),
-                    None => shell.env_remove(name),
-                };
-            }
-            shell.envs(env).envs(setting.message.map(|file| (MESSAGE_VARIABLE, file)));
-            trace.attach(&mut shell);
-            let finished = process::run(shell, timeout.saturating_sub(start.elapsed()))?;
+            let start_as = |program: &Path, words: &[&str]| {
+                let mut command = std::process::Command::new(program);
+                command.args(words).args(batch.iter().map(|file| OsStr::from_bytes(file.as_bytes())));
+                git::clear_environment(&mut command);
+                command
+                    .current_dir(&folder)
+                    .env("PWD", &folder)
+                    .envs(search_path().map(|path| ("PATH", path)));
+                for (name, value) in self.environment {
+                    match value {
+                        Some(value) => command.env(name, value),
+                        None => command.env_remove(name),
+                    };
+                }
+                command.envs(env).envs(setting.message.map(|file| (MESSAGE_VARIABLE, file)));
+                trace.attach(&mut command);
+                process::run(command, timeout.saturating_sub(start.elapsed()))
+            };
+            // As in git and make, a plain command spares the shell, which still gets whatever will not start.
+            let direct = script
+                .plain_words()
+                .and_then(|words| start_as(&self.find(words[0], job.command)?, &words[1..]).ok());
+            let finished = direct.map_or_else(
+                || start_as("/bin/sh".as_ref(), &["-c", &script.expand(setting.base), "sh"]),
+                Ok,
+            )?;
             ran.output += &finished.output;
             ran.end = match finished.end {
                 End::Exited(code) if code == *exit => continue,
@@ -156,6 +182,11 @@ impl Site<'_> {
 
 /// `PATH` as the user has it, without the folder that git puts in front for its hooks.
 pub(super) fn search_path() -> Option<OsString> {
+    static PATH: OnceLock<Option<OsString>> = OnceLock::new();
+    PATH.get_or_init(users_path).clone()
+}
+
+fn users_path() -> Option<OsString> {
     let gits = std::env::var_os("GIT_EXEC_PATH").map(PathBuf::from);
     let path = std::env::var_os("PATH")?;
     let folders: Vec<PathBuf> = std::env::split_paths(&path).collect();

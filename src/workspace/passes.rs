@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::job::search_path;
+use super::job::Site;
 use super::{Job, Setting, Workspace};
 use crate::git::GitUse;
 use crate::model::content::Source;
@@ -15,14 +15,10 @@ use crate::model::id::Digest;
 const LIFETIME_SECONDS: i64 = Duration::from_hours(24).as_secs().cast_signed();
 const MOST: usize = 1000;
 
-/// A program's size and time, if it was found.
-type Identity = Option<(u64, i64, i64)>;
-
 pub(super) struct Passes<'w> {
     workspace: &'w Workspace,
     /// When each key passed.
     known: HashMap<Digest, i64>,
-    programs: HashMap<(Option<String>, std::path::PathBuf, String), Identity>,
     added: Vec<Digest>,
     removed: Vec<Digest>,
 }
@@ -32,11 +28,11 @@ impl<'w> Passes<'w> {
         let mut known: HashMap<Digest, i64> = workspace.repo.cache().load("passes").unwrap_or_default();
         let now = jiff::Timestamp::now().as_second();
         known.retain(|_, passed| (0..LIFETIME_SECONDS).contains(&(now - *passed)));
-        Self { workspace, known, programs: HashMap::new(), added: Vec::new(), removed: Vec::new() }
+        Self { workspace, known, added: Vec::new(), removed: Vec::new() }
     }
 
     /// `None` for a job that is never cached.
-    pub fn key(&mut self, job: &Job, setting: &Setting) -> Result<Option<Digest>> {
+    pub fn key(&self, job: &Job, setting: &Setting) -> Result<Option<Digest>> {
         if !job.command.cache || setting.message.is_some() {
             return Ok(None);
         }
@@ -109,21 +105,11 @@ impl<'w> Passes<'w> {
     }
 
     /// The size and time of the file that the shell would start for `program`.
-    fn identify(&mut self, program: &str, job: &Job) -> Result<Identity> {
-        let folder = self.workspace.repo.root()?.join(job.command.dir.as_path());
-        let key = (job.command.env.get("PATH").cloned(), folder, program.to_owned());
-        Ok(*self.programs.entry(key).or_insert_with_key(|(own_path, folder, _)| {
-            let path = if program.contains('/') {
-                Some(".".into())
-            } else {
-                own_path.clone().map(Into::into).or_else(search_path)
-            };
-            let mut files = std::env::split_paths(path.as_ref()?)
-                .filter_map(|entry| folder.join(entry).join(program).metadata().ok());
-            files
-                .find(|file| file.is_file() && file.mode() & 0o111 != 0)
-                .map(|file| (file.len(), file.mtime(), file.mtime_nsec()))
-        }))
+    fn identify(&self, program: &str, job: &Job) -> Result<Option<(u64, i64, i64)>> {
+        let site =
+            Site { root: self.workspace.repo.root()?, environment: &[], console: &*self.workspace.console };
+        let file = site.find(program, job.command).and_then(|file| file.metadata().ok());
+        Ok(file.map(|file| (file.len(), file.mtime(), file.mtime_nsec())))
     }
 }
 

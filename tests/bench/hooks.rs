@@ -8,6 +8,8 @@ enum Tool {
     Anchors,
     Prek,
     Lefthook,
+    /// The floor: a hook that only starts the gates' commands and takes one look at the tracked files.
+    Floor,
     /// No hooks at all.
     Bare,
 }
@@ -73,6 +75,13 @@ impl Contender {
                     "lefthook install",
                 )
             }
+            Tool::Floor => {
+                let hook = format!(
+                    "#!/bin/sh\ntest -e ../seen && exit\n{}git diff --quiet\nwait\n",
+                    each(&|_, run| format!("{run} &\n"))
+                );
+                ("hook", hook, "install hook .git/hooks/pre-commit && install hook .git/hooks/pre-push")
+            }
             Tool::Bare => ("settings", fresh(), "true"),
         };
         self.repo.sh("git reset -q --hard");
@@ -118,27 +127,31 @@ fn row(
     turn: impl FnMut(&Contender) -> f64,
 ) {
     let timings = interleave(contenders, turn);
-    let floor = if added { timings[3].median } else { 0.0 };
-    let [ours, prek, lefthook] = [0, 1, 2].map(|at| timings.get(at).map(|timing| timing.median - floor));
-    let (ours, first) = (ours.unwrap(), timings[0].first - floor);
+    let bare = if added { timings[4].median } else { 0.0 };
+    let [ours, prek, lefthook, floor] =
+        [0, 1, 2, 3].map(|at| timings.get(at).map(|timing| timing.median - bare));
+    let (ours, first) = (ours.unwrap(), timings[0].first - bare);
     let ratio = prek.into_iter().chain(lefthook).fold(f64::MAX, f64::min) / ours;
-    let [prek, lefthook] =
-        [prek, lefthook].map(|time| time.map_or(String::new(), |time| format!("{time:.1}")));
+    let [prek, lefthook, floor] =
+        [prek, lefthook, floor].map(|time| time.map_or(String::new(), |time| format!("{time:.1}")));
     println!(
-        "| {work} | {size} | {ours:.1} | {first:.0} | {prek} | {lefthook} | {ratio:.1}× | {goal}× {} |",
+        "| {work} | {size} | {ours:.1} | {first:.0} | {prek} | {lefthook} | {floor} | {ratio:.1}× | {goal}× {} |",
         verdict(ratio >= goal)
     );
 }
 
 fn compare(size: &str, seen_goal: f64, make: impl Fn() -> Repo) {
-    let all =
-        [Tool::Anchors, Tool::Prek, Tool::Lefthook, Tool::Bare].map(|tool| Contender::new(tool, make()));
-    let tools = &all[..3];
+    let all = [Tool::Anchors, Tool::Prek, Tool::Lefthook, Tool::Floor, Tool::Bare]
+        .map(|tool| Contender::new(tool, make()));
+    let tools = &all[..4];
     let configure = |gates, markers| all.iter().for_each(|contender| contender.configure(gates, markers));
     configure(1, false);
     row(size, "pre-commit, new content", 2.0, false, tools, |it| (it.stage(), it.pre_commit(1)).1);
     row(size, "pre-commit, content already seen", seen_goal, false, tools, |it| {
-        it.pre_commit(usize::from(it.tool != Tool::Anchors))
+        it.repo.write("../seen", "");
+        let took = it.pre_commit(usize::from(matches!(it.tool, Tool::Prek | Tool::Lefthook)));
+        std::fs::remove_file(it.repo.outside("seen")).unwrap();
+        took
     });
     row(size, "pre-commit, an unstaged edit", 2.0, false, tools, |it| {
         it.stage();
@@ -182,12 +195,12 @@ fn publishing(size: &str, ours: &Contender) {
         ours.time(&["git", "-c", setting, "push", "-q"], 1)
     });
     println!(
-        "| added by publishing, to a local remote | {size} | {:.1} | | | | | |",
+        "| added by publishing, to a local remote | {size} | {:.1} | | | | | | |",
         timings[0].median - timings[1].median
     );
 }
 
-const HEADER: &str = "| work | files | ours, ms | first run | prek | lefthook | faster by | goal |\n|---|---|---|---|---|---|---|---|";
+const HEADER: &str = "| work | files | ours, ms | first run | prek | lefthook | floor | faster by | goal |\n|---|---|---|---|---|---|---|---|---|";
 
 pub fn run() {
     println!("{HEADER}");

@@ -141,6 +141,11 @@ fn a_bad_message_on_the_same_tree_is_blocked() {
     repo.stage("b.txt", "");
     repo.ok("git commit -m 'Add b' && git anchors check --stage message");
     repo.run("git commit --amend -m wip").blocked_by("subject");
+
+    let later = Repo::with_gate("true");
+    later.ok("git commit --allow-empty -m wip && git commit --allow-empty -m wip");
+    later.stage(".anchors.yml", &repo.read(".anchors.yml"));
+    later.run("git commit -m wip").blocked_by("subject");
 }
 
 #[test]

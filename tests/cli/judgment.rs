@@ -264,7 +264,12 @@ fn calibration_turns_down_a_judge_that_passes_what_it_should_fail() {
         (&report["agreed"], &report["false_passes"], report["cost"].is_f64()),
         (&Value::from(10), &Value::from(10), true)
     );
-    repo.write("../own.yml", "- { gate: clear, name: a, expect: pass, content: exact }\n- { gate: clear, name: b, expect: fail, content: VAGUE }");
+    let unreachable = Repo::with_policy("judge: { api: claude, model: m }");
+    unreachable
+        .run("PATH=$(dirname \"$(command -v git-anchors)\") git-anchors judge --calibrate --json")
+        .refused("RemoteUnreachable");
+    repo.write(
+        "../own.yml", "- { gate: clear, name: a, expect: pass, content: exact }\n- { gate: clear, name: b, expect: fail, content: VAGUE }");
     assert_eq!(
         column(
             &repo.anchors("judge --calibrate --examples ../own.yml --gate clear").result(0)["examples"],
