@@ -46,6 +46,10 @@ impl Checkout {
         &self.root
     }
 
+    pub fn file_count(&self) -> usize {
+        self.index.entries().len()
+    }
+
     pub fn cache(&self) -> &Store {
         &self.cache
     }

@@ -67,3 +67,44 @@ pub fn read(reply: &str, brief: &Brief) -> Result<Vec<ItemAnswer>, String> {
     };
     answers.into_iter().map(check).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::judgment::Section;
+
+    fn answer(content: &str, citation: &str, holds: bool, remediation: &str) -> Result<ItemAnswer, String> {
+        let judged = vec![Section::new("diff", content)];
+        let brief = Brief {
+            items: vec!["It is clear".to_owned()],
+            guidance: String::new(),
+            judged,
+            reference: Vec::new(),
+        };
+        let given = serde_json::json!({ "item": 1, "citation": citation, "explanation": "Why", "holds": holds, "remediation": remediation });
+        read(&serde_json::json!({ "answers": [given] }).to_string(), &brief)
+            .map(|mut answers| answers.remove(0))
+    }
+
+    #[test]
+    fn a_citation_must_be_there_and_be_too_long_for_chance() {
+        for (content, citation, counts) in [
+            ("+one\n+  two", "one two", true),
+            ("+one\n+  two", "+one\n+ two", true),
+            ("+one\n+  two", "one", true),
+            ("+one\n+  two", "on", false),
+            ("+one\n+  two", "two one", false),
+            ("x", "x", true),
+            ("x", "", false),
+        ] {
+            assert_eq!(answer(content, citation, true, "").is_ok(), counts, "{citation:?} in {content:?}");
+        }
+    }
+
+    #[test]
+    fn only_a_fail_without_a_remedy_shows_its_explanation_instead() {
+        for (holds, remediation, shown) in [(false, "", "Why"), (false, "Fix", "Fix"), (true, "", "")] {
+            assert_eq!(answer("words", "words", holds, remediation).unwrap().remediation, shown);
+        }
+    }
+}

@@ -82,9 +82,9 @@ impl Output {
     pub fn report(&self, report: &dyn Shown, pager: impl FnOnce() -> Option<String>) -> Exit {
         let printed = match self.format {
             Format::Json => report.envelope(&self.command).map_err(Into::into).and_then(print_line),
-            Format::Hook => anstream::stderr().write_all(report.page().0.as_bytes()),
+            Format::Hook => print(std::io::stderr(), &report.page()),
             Format::Text if report.is_long() => print_paged(&report.page(), pager),
-            Format::Text => anstream::stdout().write_all(report.page().0.as_bytes()),
+            Format::Text => print(std::io::stdout(), &report.page()),
         };
         report.exit().max(after_printing(printed))
     }
@@ -98,7 +98,7 @@ impl Output {
             let mut page = Page::default();
             page.paragraph("error: ", BAD, &refusal.message);
             refusal.suggestions.iter().for_each(|suggestion| page.paragraph("hint: ", HINT, suggestion));
-            anstream::stderr().write_all(page.0.as_bytes())
+            print(std::io::stderr(), &page)
         };
         after_printing(printed);
         refusal.kind.exit()
@@ -115,6 +115,18 @@ fn print_line(mut line: Vec<u8>) -> std::io::Result<()> {
     std::io::stdout().lock().write_all(&line)
 }
 
+fn styled_for(stream: &impl anstream::stream::RawStream, page: &Page) -> std::io::Result<Vec<u8>> {
+    let mut styled = AutoStream::new(Vec::new(), AutoStream::choice(stream));
+    styled.write_all(page.0.as_bytes())?;
+    Ok(styled.into_inner())
+}
+
+/// In one write, rather than one for each style.
+pub(super) fn print(mut stream: impl anstream::stream::RawStream, page: &Page) -> std::io::Result<()> {
+    let styled = styled_for(&stream, page)?;
+    stream.write_all(&styled)
+}
+
 pub(super) fn print_paged(page: &Page, pager: impl FnOnce() -> Option<String>) -> std::io::Result<()> {
     let Some(pager) = std::io::stdout()
         .is_terminal()
@@ -122,14 +134,13 @@ pub(super) fn print_paged(page: &Page, pager: impl FnOnce() -> Option<String>) -
         .flatten()
         .filter(|pager| !pager.is_empty() && pager != "cat")
     else {
-        return anstream::stdout().write_all(page.0.as_bytes());
+        return print(std::io::stdout(), page);
     };
-    let mut coloured = AutoStream::new(Vec::new(), AutoStream::choice(&std::io::stdout()));
-    coloured.write_all(page.0.as_bytes())?;
+    let coloured = styled_for(&std::io::stdout(), page)?;
     let defaults =
         [("LESS", "FRX"), ("LV", "-c")].into_iter().filter(|(name, _)| std::env::var_os(name).is_none());
     let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", &pager]).envs(defaults).stdin(Stdio::from(process::file_with(&coloured.into_inner())?));
+    shell.args(["-c", &pager]).envs(defaults).stdin(Stdio::from(process::file_with(&coloured)?));
     // Ctrl-C is the pager's for as long as it has the terminal.
     let ignored = signal_hook::flag::register(signal_hook::consts::SIGINT, std::sync::Arc::default())?;
     let status = shell.status()?;
@@ -138,7 +149,7 @@ pub(super) fn print_paged(page: &Page, pager: impl FnOnce() -> Option<String>) -
         signal_hook::consts::SIGINT,
         std::sync::Arc::new(true.into()),
     )?;
-    if status.code() == Some(127) { anstream::stdout().write_all(page.0.as_bytes()) } else { Ok(()) }
+    if status.code() == Some(127) { print(std::io::stdout(), page) } else { Ok(()) }
 }
 
 /// Like git, die of a closed pipe in silence. Any other lost output is not a success.

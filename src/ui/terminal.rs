@@ -74,7 +74,7 @@ impl Console for Terminal {
         }
         let mut page = Page::default();
         page.paragraph("anchors: ", DIM, text);
-        let print = || drop(anstream::stderr().write_all(page.0.as_bytes()));
+        let print = || drop(super::output::print(std::io::stderr(), &page));
         self.progress().spinner.as_ref().map_or_else(print, |spinner| spinner.suspend(print));
     }
 

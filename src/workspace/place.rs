@@ -16,6 +16,9 @@ use crate::model::id::Digest;
 use crate::model::path::RepoPath;
 use crate::model::text;
 
+/// With fewer files than this, a second scan costs too little to bet against.
+const LARGE: usize = 1000;
+
 /// What earlier checks in this worktree showed. It picks the quickest route, and never a result.
 #[derive(Default, Serialize, Deserialize)]
 struct Experience {
@@ -27,13 +30,13 @@ struct Experience {
 }
 
 impl Experience {
-    /// Whether the jobs are over sooner than a scan, so that scanning only after them is the cheaper bet.
+    /// Whether the jobs are over about as soon as a scan, so that scanning only after them is the cheaper bet.
     ///
     /// That one scan sees both what the files hold and that none was written since the jobs began.
     fn are_quick(&self, jobs: &[Job], places: &[usize]) -> bool {
         let times: Option<Vec<Duration>> =
             places.iter().map(|at| self.clauses.get(&jobs[*at].clause).copied()).collect();
-        let worthwhile = self.scan.saturating_sub(Duration::from_millis(2)).min(Duration::from_millis(50));
+        let worthwhile = (self.scan * 3).min(Duration::from_millis(50));
         times.and_then(|times| times.into_iter().max()).is_some_and(|longest| longest < worthwhile)
     }
 }
@@ -78,7 +81,7 @@ impl Workspace {
     fn place(&self, jobs: &[Job], due: &[usize], setting: &Setting, results: &mut [Ran]) -> Result<()> {
         let cache = self.checkout()?.cache().clone();
         let mut experience: Experience = cache.load("experience").unwrap_or_default();
-        let quick = experience.are_quick(jobs, due);
+        let quick = self.checkout()?.file_count() >= LARGE && experience.are_quick(jobs, due);
         // A commit is seen as HEAD, as in a fresh clone, unless a command asks what is staged.
         let as_head = Setting { staged_over: setting.snapshot.commit().or(setting.staged_over), ..*setting };
         let in_copy =
