@@ -12,6 +12,7 @@ use super::command::{attempt, feed, succeed};
 use crate::model::id::Oid;
 use crate::model::refusal::Kind;
 use crate::system;
+use crate::system::store::Lock;
 
 /// Moves a ref only if it is still at `old`.
 pub struct RefUpdate {
@@ -120,7 +121,7 @@ impl Repo {
     }
 
     /// Moves the refs together and durably. gix's own swap loses updates while `git pack-refs` runs.
-    pub fn update_refs(&self, updates: &[RefUpdate]) -> Result<()> {
+    pub fn update_refs(&self, updates: &[RefUpdate], lock: &Lock) -> Result<()> {
         let mut script = String::from("start\n");
         for RefUpdate { name, old, new } in updates {
             let old = old.map_or_else(|| self.gix.object_hash().null().to_string(), |old| old.to_string());
@@ -135,6 +136,7 @@ impl Repo {
             "reftable.lockTimeout=1000",
         ]);
         // In a group of its own, git finishes and unlocks even if our whole group is killed.
+        // The next writer must wait for that, so git shares our lock.
         git.args([
             "-c",
             "core.hooksPath=/dev/null",
@@ -143,7 +145,8 @@ impl Repo {
             "update-ref",
             "--stdin",
         ])
-        .process_group(0);
+        .process_group(0)
+        .stdout(lock.share()?);
         feed(&mut git, (script + "commit\n").as_bytes()).map(drop)
     }
 

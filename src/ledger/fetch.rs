@@ -28,10 +28,20 @@ impl Ledger {
         let trees = || Book::ALL.iter().map(|book| self.tree(*book)).collect::<Result<Vec<_>>>();
         // What an earlier fetch brought is merged first, in case this one is of a rewound remote.
         let before = trees()?;
+        let seen = Book::ALL.iter().map(|book| self.fetched_tip(*book)).collect::<Result<Vec<_>>>()?;
         let names = Book::ALL.map(|book| tracking_refs(remote) + book.name());
         let fetch = || self.repo.fetch(remote, &["--prune", "--no-filter"], &[refspec(remote)]);
         self.despite_locks(&names.each_ref().map(String::as_str), fetch)?;
         self.repo.store().cache(FETCHED, &());
+        for (book, seen) in Book::ALL.into_iter().zip(seen) {
+            let Some(seen) = seen else { continue };
+            if !self.fetched_tip(book)?.map_or(Ok(false), |now| self.repo.is_ancestor(seen, now))? {
+                self.console.notice(&format!(
+                    "the remote's {} was rewound, deleted or redacted; no record here is lost",
+                    ref_name(book)
+                ));
+            }
+        }
         self.refresh();
         Ok(trees()? != before)
     }

@@ -27,6 +27,7 @@ use crate::model::path::RepoPath;
 use crate::model::record::{Book, Note, Record, Tag};
 use crate::model::refusal::Kind;
 use crate::model::trust::{Trusted, may_redact};
+use crate::system::store::Lock;
 
 pub const REFS: &str = "refs/anchors/";
 /// A larger note is refused when written, and passed over when fetched.
@@ -43,7 +44,7 @@ pub struct Ledger {
     /// Each book, once it has been read and has taken in what was fetched.
     tips: [Cell<Option<Tip>>; 3],
     index: RefCell<Option<index::Index>>,
-    is_locked: Cell<bool>,
+    lock: RefCell<Option<Lock>>,
 }
 
 #[derive(Clone, Copy)]
@@ -61,8 +62,8 @@ impl Ledger {
         remote: Option<String>,
         find_trust: Box<dyn Fn() -> Vec<Trusted>>,
     ) -> Self {
-        let (trust, tips, index, is_locked) = Default::default();
-        Self { repo, console, remote, find_trust, trust, tips, index, is_locked }
+        let (trust, tips, index, lock) = Default::default();
+        Self { repo, console, remote, find_trust, trust, tips, index, lock }
     }
 
     /// What the book holds now. It changes whenever a record is added.

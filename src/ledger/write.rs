@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{Keep, Ledger, MAX_NOTE_BYTES, note_path, ref_name, require_readable, sign};
 use crate::git::RefUpdate;
@@ -44,14 +44,13 @@ impl Draft {
 impl Ledger {
     /// Runs `work` while no other process of ours writes, so that what it reads stays true.
     pub fn exclusively<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        if self.is_locked.get() {
+        if self.lock.borrow().is_some() {
             return work();
         }
-        let _lock = self.repo.store().lock("ledger.lock", PATIENCE)?;
-        self.is_locked.set(true);
+        self.lock.replace(Some(self.repo.store().lock("ledger.lock", PATIENCE)?));
         self.refresh();
         let result = work();
-        self.is_locked.set(false);
+        self.lock.take();
         result
     }
 
@@ -153,7 +152,9 @@ impl Ledger {
         self.repo.write_durably(&updates.iter().map(|update| update.new).collect::<Vec<_>>())?;
         self.refresh();
         let names: Vec<&str> = updates.iter().map(|update| update.name.as_str()).collect();
-        self.despite_locks(&names, || self.repo.update_refs(updates))
+        let lock = self.lock.borrow();
+        let lock = lock.as_ref().context("the ledger is not locked")?;
+        self.despite_locks(&names, || self.repo.update_refs(updates, lock))
     }
 
     /// Tries `work` again while one of `refs` is locked, and clears a lock that a kill left.

@@ -16,7 +16,14 @@ use crate::model::refusal::Kind;
 pub struct Store(PathBuf);
 
 /// Held until dropped. The kernel frees it when the process dies, so none is ever left behind.
-pub struct Lock(#[expect(dead_code, reason = "closing the file is what unlocks it")] File);
+pub struct Lock(File);
+
+impl Lock {
+    /// A child that has this as its stdout holds the lock too, even if we are killed first.
+    pub fn share(&self) -> std::io::Result<std::process::Stdio> {
+        Ok(self.0.try_clone()?.into())
+    }
+}
 
 impl Store {
     pub fn new(folder: PathBuf) -> Self {

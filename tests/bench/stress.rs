@@ -23,7 +23,8 @@ fn with_run() -> Repo {
 }
 
 fn start(repo: &Repo, words: &[&str]) -> Child {
-    repo.command(words).process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+    let log = std::fs::File::options().append(true).create(true).open(repo.outside("log")).unwrap();
+    repo.command(words).process_group(0).stdout(Stdio::null()).stderr(log).spawn().unwrap()
 }
 
 fn kill(child: &mut Child) -> std::process::ExitStatus {
@@ -78,7 +79,11 @@ pub fn kills() {
                 windows[kind] = windows[kind] * 9 / 10;
                 acknowledged.extend((kind < 2).then_some(mark));
             }
-            Some(code) => panic!("{:?} exited with {code} after a kill", commands[kind]),
+            Some(code) => panic!(
+                "{:?} exited with {code} after a kill:\n{}",
+                commands[kind],
+                repo.sh("tail -n 4 ../log")
+            ),
         }
     }
     repo.sh("git anchors claim r last && git anchors sync && git commit -qm last && git fsck --strict && git -C ../origin.git fsck --strict");
@@ -151,7 +156,7 @@ pub fn faults() {
         let repo = with_run();
         let _server = Daemon::serve(&repo);
         repo.sh("git anchors claim r published && git anchors sync && git anchors claim r waiting");
-        let (code, said) = repo.attempt(&script);
+        let (code, said) = repo.attempt(&format!("exec 2>&1; {script}"));
         let after = repo.sh(&format!("{repair} && git anchors status r && git anchors sync && git fsck && cd ../origin.git && {EVERYTHING}"));
         assert!(["\"note\":\"published\"", "\"note\":\"waiting\""].iter().all(|note| after.contains(note)) && !after.contains("lost"), "{fault}");
         println!("| {fault} | {code} | {} |", said.lines().next().unwrap_or_default());

@@ -71,6 +71,8 @@ fn a_rewound_or_deleted_remote_loses_nothing() {
         let repo = with_run();
         repo.ok("git anchors sync && git anchors claim r kept && git anchors sync");
         repo.origin().ok(damage);
+        repo.run("git anchors sync").exits(0).says("rewound");
+        repo.origin().ok(damage);
         repo.ok("git fetch --prune && git anchors sync");
         assert_eq!(claims(&repo.teammate("later")), ["kept"]);
     }
