@@ -18,7 +18,7 @@ const BATCH: usize = 8192;
 pub(super) struct Index(Connection);
 
 impl Ledger {
-    /// For each tag, the subjects that have a record with it.
+    /// For each tag, the subjects that have a record with it, ending with the one whose record is latest.
     pub fn subjects(&self, book: Book, tags: &[Tag]) -> Result<Vec<Vec<Oid>>> {
         let tree = self.tree(book)?;
         if tree == self.repo.empty_tree() || tags.is_empty() {
@@ -51,7 +51,7 @@ impl Index {
             "PRAGMA synchronous = OFF;
              PRAGMA cache_size = -32768;
              CREATE TABLE IF NOT EXISTS trees (book INTEGER PRIMARY KEY, tree TEXT);
-             CREATE TABLE IF NOT EXISTS tags (book INTEGER, tag INTEGER, subject BLOB, PRIMARY KEY (book, tag, subject)) WITHOUT ROWID;",
+             CREATE TABLE IF NOT EXISTS tags (book INTEGER, tag INTEGER, subject BLOB, at INTEGER, PRIMARY KEY (book, tag, subject)) WITHOUT ROWID;",
         )?;
         Ok(Self(connection))
     }
@@ -83,13 +83,16 @@ impl Index {
 
     fn subjects(&mut self, book: Book, tags: &[Tag]) -> Result<Vec<Vec<Oid>>> {
         let transaction = self.0.transaction()?;
-        let mut select = transaction
-            .prepare("SELECT subject FROM tags WHERE book = ? AND tag = ? AND length(subject) IN (20, 32)")?;
+        let mut select = transaction.prepare(
+            "SELECT at, subject FROM tags WHERE book = ? AND tag = ? AND length(subject) IN (20, 32)",
+        )?;
         let mut of_tag = |tag: &Tag| {
             let rows = select.query_map((book as u8, tag.number()), |row| {
-                Ok(Oid::from_bytes(&row.get::<_, Vec<u8>>(0)?))
+                Ok((row.get::<_, i64>(0)?, Oid::from_bytes(&row.get::<_, Vec<u8>>(1)?)))
             })?;
-            rows.collect::<rusqlite::Result<Vec<_>>>()
+            let mut rows = rows.collect::<rusqlite::Result<Vec<_>>>()?;
+            rows.sort_unstable();
+            Ok(rows.into_iter().map(|(_, subject)| subject).collect())
         };
         Ok(tags.iter().map(&mut of_tag).collect::<rusqlite::Result<_>>()?)
     }
@@ -98,21 +101,26 @@ impl Index {
 fn apply(connection: &Connection, repo: &Repo, book: Book, changes: &[Change]) -> Result<()> {
     type Side = fn(&Change) -> Option<Oid>;
     let sides: [(Side, &str); 2] = [
-        (Change::blob_before, "DELETE FROM tags WHERE book = ? AND tag = ? AND subject = ?"),
-        (Change::blob_after, "INSERT OR IGNORE INTO tags VALUES (?, ?, ?)"),
+        (Change::blob_before, "DELETE FROM tags WHERE book = ? AND tag = ? AND subject = ? AND at = ?"),
+        (Change::blob_after, "REPLACE INTO tags VALUES (?, ?, ?, ?)"),
     ];
     for (side, statement) in sides {
         let (subjects, blobs): (Vec<Oid>, Vec<Oid>) =
             changes.iter().filter_map(|change| subject_of(&change.path).zip(side(change))).unzip();
         let tags = repo.map_blobs(&blobs, |at, bytes| {
             let records = Note::parse(subjects[at], bytes).records();
-            records.iter().flat_map(Record::tags).map(|tag| (tag, subjects[at])).collect::<Vec<_>>()
+            let subject = subjects[at];
+            let rows = |record: &Record| {
+                let time = record.at.parse().map_or(0, jiff::Timestamp::as_millisecond);
+                record.tags().into_iter().map(move |tag| (tag, subject, time))
+            };
+            records.iter().flat_map(rows).collect::<Vec<_>>()
         })?;
         let mut rows = tags.concat();
         rows.sort_unstable();
         let mut statement = connection.prepare(statement)?;
-        for (tag, subject) in rows {
-            statement.execute((book as u8, tag, subject.as_bytes()))?;
+        for (tag, subject, time) in rows {
+            statement.execute((book as u8, tag, subject.as_bytes(), time))?;
         }
     }
     Ok(())

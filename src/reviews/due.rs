@@ -116,9 +116,9 @@ fn measure(project: &Project, gate: &Gate, files: Vec<(RepoPath, Oid)>) -> Resul
         (project.repo.cache().folder("listings"), format!("measures-{}", Digest::of(&gate.name).short()));
     let mut known: std::collections::HashMap<i64, (u64, Option<LastReview>)> =
         if due.len() > 64 { store.load(&name) } else { None }.unwrap_or_default();
-    let earlier = project
-        .ledger
-        .subjects(Book::Reviews, &due.iter().map(|(path, _)| Tag::Path(path)).collect::<Vec<_>>())?;
+    let tags: Vec<Tag> = due.iter().map(|(path, _)| Tag::ReviewedUnder { path, question }).collect();
+    let earlier: Vec<Option<Oid>> =
+        project.ledger.subjects(Book::Reviews, &tags)?.iter().map(|blobs| blobs.last().copied()).collect();
     let keys: Vec<i64> = due
         .iter()
         .zip(&earlier)
@@ -126,7 +126,7 @@ fn measure(project: &Project, gate: &Gate, files: Vec<(RepoPath, Oid)>) -> Resul
         .collect();
     let unknown: Vec<usize> = (0..due.len()).filter(|at| !known.contains_key(&keys[*at])).collect();
     let lasts =
-        unknown.iter().map(|at| last_among(project, question, &earlier[*at])).collect::<Result<Vec<_>>>()?;
+        unknown.iter().map(|at| last_review(project, question, earlier[*at])).collect::<Result<Vec<_>>>()?;
     let before = lasts.iter().map(|last| {
         project.repo.blob_or_empty(last.as_ref().map(|last| last.blob).filter(|blob| project.repo.has(*blob)))
     });
@@ -144,16 +144,17 @@ fn measure(project: &Project, gate: &Gate, files: Vec<(RepoPath, Oid)>) -> Resul
         .collect())
 }
 
-/// The latest review of `question` on any of `blobs`.
-fn last_among(project: &Project, question: Digest, blobs: &[Oid]) -> Result<Option<LastReview>> {
-    let mut reviews = Vec::new();
-    for &blob in blobs {
-        let records = project.ledger.note(Book::Reviews, blob)?.records().into_iter();
-        let of_question = records
-            .filter(|record| matches!(&record.body, Body::Review(review) if review.question == question));
-        reviews.extend(of_question.map(|record| LastReview { by: record.fact.by, at: record.fact.at, blob }));
-    }
-    Ok(reviews.into_iter().max_by(|a, b| a.at.cmp(&b.at)))
+/// The latest review of `question` on `blob`.
+fn last_review(project: &Project, question: Digest, blob: Option<Oid>) -> Result<Option<LastReview>> {
+    let Some(blob) = blob else { return Ok(None) };
+    let records = project.ledger.note(Book::Reviews, blob)?.records().into_iter();
+    let reviews =
+        records.filter(|record| matches!(&record.body, Body::Review(review) if review.question == question));
+    Ok(reviews.max_by(|a, b| a.at.cmp(&b.at)).map(|record| LastReview {
+        by: record.fact.by,
+        at: record.fact.at,
+        blob,
+    }))
 }
 
 /// The change to each target since its last review.

@@ -195,3 +195,9 @@ fn upstreams_files_are_not_ours_in_a_merge_or_in_a_forks_sync() {
     repo.ok("git switch -qc work && touch b.txt && git add b.txt && git commit -m ours && git fetch -q && git merge origin/main");
     repo.ok("git remote add fork ../fork.git && git push fork origin/main:main");
 }
+
+#[test]
+fn an_image_that_holds_a_pattern_by_chance_has_no_lines() {
+    let repo = Repo::with_policy("gates: [{ name: lines, forbid: XXX }, { name: few, count: XXX, max: 0 }]");
+    repo.ok(r"printf '\211PNG\0\nXXX\n' >logo.png && git add -A && git commit -m logo");
+}

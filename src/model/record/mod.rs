@@ -79,6 +79,10 @@ pub enum Tag<'a> {
         blob: Oid,
         question: Digest,
     },
+    ReviewedUnder {
+        path: &'a RepoPath,
+        question: Digest,
+    },
     Findings,
     /// A run was closed on this base, or with this edit.
     ClosedOn(Option<Oid>),
@@ -124,6 +128,7 @@ impl Record {
             Body::Anchor(anchor) => tags.push(Tag::Slug(anchor.slug.as_str()).number()),
             Body::Review(review) => {
                 tags.push(Tag::Reviewed { blob: self.subject(), question: review.question }.number());
+                tags.push(Tag::ReviewedUnder { path: &review.path, question: review.question }.number());
             }
             Body::Evidence(evidence) => tags.push(Tag::ProvenOn(evidence.snapshot).number()),
             Body::Close(close) => {

@@ -259,3 +259,73 @@ fn a_close_stands_only_if_it_saw_its_evidence_and_all_that_speaks_against_it() {
         assert!(story.run().is_open());
     }
 }
+
+#[test]
+fn a_criterion_goes_through_each_status() {
+    let mut story = Story::new();
+    let pass = |story: &Story, version| Body::Evidence(story.evidence(1, Layer::Letter, Some(1), 0, version));
+    assert_eq!(statuses(&story.run())[1], Status::Open);
+    for (body, status, command) in [
+        (pass(&story, 1), Status::Stale, Some("true")),
+        (pass(&story, 0), Status::Done, Some("true")),
+        (story.fail(1), Status::Failed, None),
+        (pass(&story, 0), Status::Done, Some("true")),
+        (story.reject([1]), Status::Rejected, Some("true")),
+    ] {
+        story.write(body, 1, 0);
+        let run = story.run();
+        assert_eq!((statuses(&run)[1], run.criteria[1].command()), (status, command));
+    }
+}
+
+#[test]
+fn a_criterion_is_superseded_only_by_another_that_exists() {
+    use crate::model::record::{Successor, Supersede};
+    let existing = |place| Successor::Existing(Story::new().criterion(place));
+    for (by, status) in [
+        (Successor::Added(0), Status::Superseded),
+        (existing(1), Status::Superseded),
+        (Successor::Added(1), Status::Open),
+        (existing(0), Status::Open),
+    ] {
+        let mut story = Story::new();
+        let (add, supersede) = (
+            Labelled::after(6, &[CriterionSpec::default()]),
+            vec![Supersede { criterion: story.criterion(0), by }],
+        );
+        story.write(
+            Body::Amend(Amend {
+                label: "a1".to_owned(),
+                reason: "Why".to_owned(),
+                add,
+                supersede,
+                reject: Vec::new(),
+            }),
+            0,
+            0,
+        );
+        assert_eq!((statuses(&story.run())[0], story.run().criteria.len()), (status, 7));
+    }
+}
+
+#[test]
+fn a_run_knows_its_holders_model_its_fields_and_its_close() {
+    let mut story = Story::new();
+    story.write(
+        Body::Set(crate::model::record::Set {
+            criterion: story.criterion(0),
+            field: "points".to_owned(),
+            value: 3.into(),
+        }),
+        0,
+        0,
+    );
+    let Body::Close(close) = story.close(0) else { unreachable!() };
+    story.write(Body::Close(Close { reason: Some("Not needed".to_owned()), ..close }), 0, 0);
+    let run = story.run();
+    assert!(run.is_held_by_model("holder") && !run.is_held_by_model("validator"));
+    assert_eq!(
+        (&run.criteria[0].fields["points"], run.closed().unwrap().1.reason.as_deref()),
+        (&3.into(), Some("Not needed"))
+    );
+}
