@@ -60,7 +60,8 @@ fn to_command(project: &Project, command: &Command) -> Result<Option<String>> {
     Ok(None)
 }
 
-const LEDGER: &str = "only git anchors itself writes the ledger and the hooks. Use its commands, and `git anchors sync` to publish.";
+const LEDGER: &str = "only git anchors itself writes the ledger and the hooks. Use its commands, and `git \
+                      anchors sync` to publish.";
 
 fn to_edit(project: &Project, edit: &FileEdit) -> Result<Option<String>> {
     let absolute = std::path::absolute(&edit.path)?;
@@ -83,7 +84,8 @@ fn to_edit(project: &Project, edit: &FileEdit) -> Result<Option<String>> {
         }
         if let Some(gate) = check::protector(project, &path)? {
             return Ok(Some(format!(
-                "{path} must stay untouched ({gate}). Reach the goal another way, or tell the user why it must change."
+                "{path} must stay untouched ({gate}). Reach the goal another way, or tell the user why it \
+                 must change."
             )));
         }
     }

@@ -154,7 +154,13 @@ pub(super) fn render(agent: Agent, payload: &Payload, reply: Reply) -> Option<St
             json!({ "decision": "deny", "reason": why })
         }
         (_, Event::Before(_)) => {
-            json!({ "hookSpecificOutput": { "hookEventName": payload.name, "permissionDecision": "deny", "permissionDecisionReason": why } })
+            json!({
+                "hookSpecificOutput": {
+                    "hookEventName": payload.name,
+                    "permissionDecision": "deny",
+                    "permissionDecisionReason": why,
+                },
+            })
         }
         (_, Event::Stop { .. }) => json!({ "decision": "block", "reason": why }),
         (Agent::Claude, _) if payload.name == "PostToolUse" => json!({ "decision": "block", "reason": why }),

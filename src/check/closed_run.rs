@@ -163,8 +163,18 @@ impl Evaluator<'_> {
             });
         }
         if !unbelieved.is_empty() {
-            return Ok(Decision::new(State::Pending, format!("`{}` is closed, but no trusted key signed its evidence for {}", run.anchor.slug, text::list(&unbelieved, 10)))
-                .with_next("Execute its commands here with `verify --prove --yes`, or sync evidence that a key in `trust` signed"));
+            return Ok(Decision::new(
+                State::Pending,
+                format!(
+                    "`{}` is closed, but no trusted key signed its evidence for {}",
+                    run.anchor.slug,
+                    text::list(&unbelieved, 10)
+                ),
+            )
+            .with_next(
+                "Execute its commands here with `verify --prove --yes`, or sync evidence that a key in \
+                 `trust` signed",
+            ));
         }
         let signed_by = (!signers.is_empty()).then(|| signers.into_iter().collect::<Vec<_>>().join(", "));
         Ok(Decision { signed_by, ..Decision::new(State::Passed, format!("closed: {}", run.anchor.slug)) })

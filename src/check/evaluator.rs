@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::in_force::brought_in;
 use super::{InForce, Scope};
-use crate::model::clause::{Bound, Clause, Form, Judgment, Layer};
+use crate::model::clause::{Clause, Form, Judgment, Layer};
 use crate::model::content::Change;
 use crate::model::id::{Digest, Oid};
 use crate::model::refusal::{Exit, Refusal};
@@ -65,8 +65,7 @@ impl<'a> Evaluator<'a> {
 
     fn decide_content(&self, gate: &InForce, form: &Form) -> Result<Decision> {
         let Scope { snapshot, fresh, .. } = *self.scope;
-        let compares = !matches!(form, Form::Count { min, max, .. } if ![min, max].iter().any(|it| matches!(it, Some(Bound::Named(_)))));
-        let mut changes = if compares { self.target_changes(gate)? } else { Vec::new() };
+        let mut changes = if form.needs_base() { self.target_changes(gate)? } else { Vec::new() };
         if gate.is_new && !changes.is_empty() {
             // What differs from the gate's start only because upstream moved is not the change's doing.
             let since_start = self.diff(brought_in(self.project, self.scope, gate)?)?;

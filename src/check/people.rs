@@ -144,11 +144,13 @@ impl Evaluator<'_> {
         let name = text::shell_word(&gate.name);
         let next = if gate.replaced.is_some() && !self.scope.belief.is_local() {
             format!(
-                "The change alters or removes {name}. Once a person has approved that: git anchors verify --accept-policy"
+                "The change alters or removes {name}. Once a person has approved that: git anchors verify \
+                 --accept-policy"
             )
         } else if gate.replaced.is_some() {
             format!(
-                "The change alters or removes {name}. A person can accept that: git anchors assent --policy{}",
+                "The change alters or removes {name}. A person can accept that: git anchors assent \
+                 --policy{}",
                 self.naming_arguments()?
             )
         } else if decision.next.is_some() || !self.scope.belief.may_count(Layer::Assent) {

@@ -7,9 +7,8 @@ use crate::runs;
 
 /// Add, supersede or reject a run's criteria, with a reason, from stdin
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  echo '{reason: Too slow, add: [{run: make quick}], supersede: [{id: c1, by: 1}]}' | git anchors amend refund"
-)]
+#[command(after_help = "Example:\n  echo '{reason: Too slow, add: [{run: make quick}], supersede: [{id: \
+                        c1, by: 1}]}' | git anchors amend refund")]
 pub struct Args {
     /// The run
     slug: String,

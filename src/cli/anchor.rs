@@ -11,9 +11,8 @@ use crate::runs;
 ///
 /// Without `--goal`, the body is read from stdin as JSON or YAML.
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  echo '{goal: Refund once, criteria: [{text: Tests pass, run: make test}]}' | git anchors anchor refund"
-)]
+#[command(after_help = "Example:\n  echo '{goal: Refund once, criteria: [{text: Tests pass, run: make \
+                        test}]}' | git anchors anchor refund")]
 pub struct Args {
     /// A short name for the run
     slug: String,

@@ -9,9 +9,8 @@ use crate::project::Project;
 
 /// Answer what waits for a person, on your terminal
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  git anchors assent\n  git anchors assent --overrule keep-tests --reason \"Those tests covered a removed feature\""
-)]
+#[command(after_help = "Example:\n  git anchors assent\n  git anchors assent --overrule keep-tests \
+                        --reason \"Those tests covered a removed feature\"")]
 pub struct Args {
     /// Accept that the change alters or removes gates
     #[arg(long, conflicts_with = "overrule")]

@@ -14,9 +14,8 @@ use crate::ui::{Choice, Format, Walker};
 ///
 /// With no path, on a terminal, this walks through what is due.
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  git anchors review --pending\n  git anchors review src/pay.go --gate rule-fulfilled --by human:NAME --findings \"### 1. Refunds twice\""
-)]
+#[command(after_help = "Example:\n  git anchors review --pending\n  git anchors review src/pay.go --gate \
+                        rule-fulfilled --by human:NAME --findings \"### 1. Refunds twice\"")]
 pub struct Args {
     /// The targets; with `--pending`, folders too
     paths: Vec<PathBuf>,

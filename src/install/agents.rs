@@ -48,7 +48,8 @@ impl Agent {
         let markdown =
             format!("---\nname: anchors-validator\ndescription: {DESCRIPTION}\n---\n\n{VALIDATOR}");
         let toml = format!(
-            "name = \"anchors-validator\"\ndescription = \"{DESCRIPTION}\"\ndeveloper_instructions = '''\n{VALIDATOR}'''\n"
+            "name = \"anchors-validator\"\ndescription = \"{DESCRIPTION}\"\ndeveloper_instructions = \
+             '''\n{VALIDATOR}'''\n"
         );
         match self {
             Self::Claude => [
@@ -69,7 +70,11 @@ impl Agent {
     fn handler(self) -> Value {
         // Agents take most exit codes for a verdict. All of them take 1 for a fault, as of a missing binary.
         let command = format!("git-anchors hook agent {} || exit 1", self.name());
-        json!({ "type": "command", "command": command, "timeout": if self == Self::Gemini { 600_000 } else { 600 } })
+        json!({
+            "type": "command",
+            "command": command,
+            "timeout": if self == Self::Gemini { 600_000 } else { 600 },
+        })
     }
 }
 

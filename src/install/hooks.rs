@@ -202,8 +202,13 @@ pub fn check(repo: &Repo, report: &mut SetupReport) -> Result<()> {
     match owner {
         _ if missing.is_empty() => report.ok("the hooks are installed"),
         Owner::Git(_) => report.problem(problem, "git anchors init"),
-        Owner::Husky(_) => report.problem(problem, "run your package manager's install in this worktree, then: git anchors init"),
-        Owner::Other(_) => report.problem(problem, "core.hooksPath belongs to something else, so have each of them run: git anchors hook NAME -- \"$@\""),
+        Owner::Husky(_) => report
+            .problem(problem, "run your package manager's install in this worktree, then: git anchors init"),
+        Owner::Other(_) => report.problem(
+            problem,
+            "core.hooksPath belongs to something else, so have each of them run: git anchors hook NAME -- \
+             \"$@\"",
+        ),
     }
     Ok(())
 }

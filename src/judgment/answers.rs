@@ -81,7 +81,13 @@ mod tests {
             judged,
             reference: Vec::new(),
         };
-        let given = serde_json::json!({ "item": 1, "citation": citation, "explanation": "Why", "holds": holds, "remediation": remediation });
+        let given = serde_json::json!({
+            "item": 1,
+            "citation": citation,
+            "explanation": "Why",
+            "holds": holds,
+            "remediation": remediation,
+        });
         read(&serde_json::json!({ "answers": [given] }).to_string(), &brief)
             .map(|mut answers| answers.remove(0))
     }

@@ -51,7 +51,9 @@ impl Index {
             "PRAGMA synchronous = OFF;
              PRAGMA cache_size = -32768;
              CREATE TABLE IF NOT EXISTS trees (book INTEGER PRIMARY KEY, tree TEXT);
-             CREATE TABLE IF NOT EXISTS tags (book INTEGER, tag INTEGER, subject BLOB, at INTEGER, PRIMARY KEY (book, tag, subject)) WITHOUT ROWID;",
+             CREATE TABLE IF NOT EXISTS tags (
+                 book INTEGER, tag INTEGER, subject BLOB, at INTEGER, PRIMARY KEY (book, tag, subject)
+             ) WITHOUT ROWID;",
         )?;
         Ok(Self(connection))
     }

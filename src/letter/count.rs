@@ -36,8 +36,6 @@ pub fn within(
         .collect();
     let total: u64 = now.values().sum();
 
-    let compares = [min, max].iter().any(|bound| matches!(bound, Some(Bound::Named(_))));
-    let changes = if compares { changes.as_slice() } else { &[] };
     let before = count(
         changes.iter().filter_map(|change| Some((change.path.clone(), change.blob_before()?))).collect(),
     )?;

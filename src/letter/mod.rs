@@ -21,7 +21,7 @@ pub struct Facts<'a> {
     pub repo: &'a Repo,
     pub gate: &'a Gate,
     pub tree: Oid,
-    /// How the gate's targets differ from the base.
+    /// How the gate's targets differ from the base, if the form needs that.
     pub changes: Vec<Change>,
     /// Take nothing from a cache.
     pub fresh: bool,

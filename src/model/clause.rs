@@ -73,6 +73,15 @@ pub enum Form {
     MaxChangedLines(u64),
 }
 
+impl Form {
+    pub fn needs_base(&self) -> bool {
+        match self {
+            Self::Count { min, max, .. } => [min, max].contains(&&Some(Bound::Named(NamedBound::Base))),
+            _ => true,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a number or `base`")]
 pub enum Bound {

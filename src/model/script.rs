@@ -134,10 +134,9 @@ fn placeholder(text: &str, previous: char, quoting: Quoting) -> Result<Option<(P
     let piece = match name {
         "files" if quoting == Quoting::Bare => Piece::Files,
         "files" => {
-            return Err(
-                "`{files}` is a list of arguments and cannot stand inside quotes; move it outside them"
-                    .into(),
-            );
+            return Err("`{files}` is a list of arguments and cannot stand inside quotes; move it outside \
+                        them"
+                .into());
         }
         "base" => Piece::Base,
         "message" => Piece::Message(quoting),
@@ -150,7 +149,8 @@ fn placeholder(text: &str, previous: char, quoting: Quoting) -> Result<Option<(P
                 .max_by_key(|known| (name.contains(**known), 99 - strsim::osa_distance(name, known).min(99)));
             let nearest = nearest.unwrap_or(&PLACEHOLDERS[0]);
             return Err(format!(
-                "`{{{name}}}` is no placeholder; did you mean `{{{nearest}}}`? There are {{files}}, {{base}} and {{message}}"
+                "`{{{name}}}` is no placeholder; did you mean `{{{nearest}}}`? There are {{files}}, \
+                 {{base}} and {{message}}"
             ));
         }
     };

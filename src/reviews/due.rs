@@ -59,7 +59,10 @@ fn try_count(project: &Project, tree: Oid) -> Result<usize> {
         due += standing(project, gate, tree)?.iter().filter(|(_, (_, reviewed))| !reviewed).count();
     }
     if due > 0 && project.ledger.is_unfetched()? {
-        project.console.notice("this clone has never fetched the ledger, so others' reviews do not count yet: git anchors sync --fetch");
+        project.console.notice(
+            "this clone has never fetched the ledger, so others' reviews do not count yet: git anchors sync \
+             --fetch",
+        );
     }
     Ok(due)
 }

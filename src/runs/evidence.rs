@@ -114,8 +114,15 @@ fn require_validator(project: &Project, run: &Run, deed: &str) -> Result<(), Ref
         return Ok(());
     }
     Err(Kind::SelfValidation
-        .because(format!("only a validator may {deed}, and it must name itself as someone other than the holder, {}", run.holder))
-        .suggest(format!("hand `git anchors validate {}` to a validator, who passes --by human:NAME or --by agent:VENDOR/MODEL", run.anchor.slug)))
+        .because(format!(
+            "only a validator may {deed}, and it must name itself as someone other than the holder, {}",
+            run.holder
+        ))
+        .suggest(format!(
+            "hand `git anchors validate {}` to a validator, who passes --by human:NAME or --by \
+             agent:VENDOR/MODEL",
+            run.anchor.slug
+        )))
 }
 
 fn takes_prose(project: &Project, criterion: &Criterion) -> Result<bool> {

@@ -41,15 +41,18 @@ pub fn packet(project: &Project, name: &str, gate: Option<String>, expected: Opt
     let flags = format!("--snapshot {} --by agent:VENDOR/MODEL", snapshot.short());
     let instructions = vec![
         format!(
-            "You are a validator, not the holder ({}). Do not edit any file, and take none of its claims on trust.",
+            "You are a validator, not the holder ({}). Do not edit any file, and take none of its claims on \
+             trust.",
             run.holder
         ),
         format!("For a criterion with `run`: git anchors evidence {name} ID {flags}"),
         format!(
-            "For one without, choose a command that fails unless the criterion holds: git anchors evidence {name} ID --run CMD {flags}"
+            "For one without, choose a command that fails unless the criterion holds: git anchors evidence \
+             {name} ID --run CMD {flags}"
         ),
         format!(
-            "Only where `judgment` is true, words will do: git anchors evidence {name} ID --verdict TEXT {flags}"
+            "Only where `judgment` is true, words will do: git anchors evidence {name} ID --verdict TEXT \
+             {flags}"
         ),
         format!("If a criterion does not hold: git anchors fail {name} ID --verdict WHY {flags}"),
     ];

@@ -71,7 +71,10 @@ fn supervise(mut command: Command, mut reader: &PipeReader, timeout: Duration) -
     let (mut child, group) = Group::spawn(&mut command)?;
     // `command` still holds the pipe's other end, so a read never sees an end of file.
     let (ended, signal_end) = io::pipe()?;
-    let waiter = std::thread::spawn(move || (child.wait(), drop(signal_end)).0);
+    let waiter = std::thread::spawn(move || {
+        let _closed_at_the_end = signal_end;
+        child.wait()
+    });
     let mut kept = Kept::default();
     let mut buffer = vec![0; 64 * 1024];
     let mut reads_after_end = 0;

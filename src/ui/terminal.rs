@@ -207,7 +207,8 @@ impl Walker {
         };
         let editor = self.editor.as_ref().ok_or_else(no_editor)?;
         let help = format!(
-            "<!-- {}: {}\nGive each finding a heading, as in \"### 1. title\". Leave this empty to go back. -->\n",
+            "<!-- {}: {}\nGive each finding a heading, as in \"### 1. title\". Leave this empty to go back. \
+             -->\n",
             target.path, target.ask
         );
         let file = tempfile::Builder::new().prefix("FINDINGS-").suffix(".md").tempfile()?;

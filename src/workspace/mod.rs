@@ -6,6 +6,7 @@ mod fix;
 mod job;
 mod passes;
 mod place;
+mod settle;
 
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;

@@ -6,15 +6,13 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::copy::KeptCopy;
 use super::job::Site;
 use super::passes::Passes;
+use super::settle::{Attempt, Settling};
 use super::{Job, Ran, Setting, View, Workspace};
-use crate::git::{Blobs, GitUse, Moment};
-use crate::model::content::Source;
+use crate::git::{Blobs, Moment};
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
-use crate::model::text;
 
 /// With fewer files than this, a second scan costs too little to bet against.
 const LARGE: usize = 1000;
@@ -39,12 +37,19 @@ impl Experience {
         let worthwhile = (self.scan * 3).min(Duration::from_millis(50));
         times.and_then(|times| times.into_iter().max()).is_some_and(|longest| longest < worthwhile)
     }
-}
 
-enum Attempt {
-    Ran(Vec<Ran>),
-    Differs(String),
-    Disturbed(Vec<RepoPath>),
+    fn learn<'a>(&mut self, view: Option<&View>, ran: impl Iterator<Item = (&'a Job<'a>, &'a Ran)>) {
+        if let Some(view) = view {
+            self.edited = view.scan.edits.iter().take(16).map(|(path, _)| path.clone()).collect();
+            self.scan = view.took;
+        }
+        if self.clauses.len() > 1000 {
+            self.clauses.clear();
+        }
+        for (job, ran) in ran {
+            self.clauses.insert(job.clause, if ran.passed(job.command) { ran.took } else { Duration::MAX });
+        }
+    }
 }
 
 impl Workspace {
@@ -82,66 +87,9 @@ impl Workspace {
         let cache = self.checkout()?.cache().clone();
         let mut experience: Experience = cache.load("experience").unwrap_or_default();
         let quick = self.checkout()?.file_count() >= LARGE && experience.are_quick(jobs, due);
-        // A commit is seen as HEAD, as in a fresh clone, unless a command asks what is staged.
-        let as_head = Setting { staged_over: setting.snapshot.commit().or(setting.staged_over), ..*setting };
-        let in_copy =
-            |places: &[usize], setting: &Setting, singly: bool, reason: &str, results: &mut [Ran]| {
-                if !places.is_empty() {
-                    self.console.notice(&format!("using the kept copy: {reason}"));
-                    let mut copy = KeptCopy::open(self)?;
-                    for group in places.chunk_by(|a, b| jobs[*a].copy == jobs[*b].copy) {
-                        let ran = copy.run(jobs, group, setting, quick, singly)?;
-                        group.iter().zip(ran).for_each(|(at, ran)| results[*at] = ran);
-                    }
-                }
-                anyhow::Ok(())
-            };
-        let using = |results: &[Ran], git: GitUse| {
-            due.iter().copied().filter(|at| results[*at].git == git).collect::<Vec<_>>()
-        };
-        let mut staged_was_right = as_head.staged_over == setting.staged_over;
-        match self.in_worktree(jobs, due, setting, &experience.edited, quick)? {
-            Attempt::Differs(reason) => in_copy(due, &as_head, false, &reason, results)?,
-            Attempt::Disturbed(paths) => {
-                let named =
-                    if paths.is_empty() { String::new() } else { format!(": {}", text::list(&paths, 3)) };
-                in_copy(due, &as_head, true, &format!("files changed while commands ran{named}"), results)?;
-            }
-            Attempt::Ran(ran) => {
-                due.iter().zip(ran).for_each(|(at, ran)| results[*at] = ran);
-                if results.iter().any(|ran| ran.git != GitUse::None) && self.misleads_git(&as_head)? {
-                    in_copy(
-                        &using(results, GitUse::Some),
-                        &as_head,
-                        false,
-                        "git would show a command other content here",
-                        results,
-                    )?;
-                    staged_was_right = false;
-                }
-            }
-        }
-        if !staged_was_right {
-            in_copy(
-                &using(results, GitUse::Staged),
-                setting,
-                false,
-                "a command needs to see the change staged",
-                results,
-            )?;
-        }
-        if let Some(view) = self.view.borrow().as_ref() {
-            experience.edited = view.scan.edits.iter().take(16).map(|(path, _)| path.clone()).collect();
-            experience.scan = view.took;
-        }
-        if experience.clauses.len() > 1000 {
-            experience.clauses.clear();
-        }
-        for (job, ran) in due.iter().map(|at| (&jobs[*at], &results[*at])) {
-            experience
-                .clauses
-                .insert(job.clause, if ran.passed(job.command) { ran.took } else { Duration::MAX });
-        }
+        let attempt = self.in_worktree(jobs, due, setting, &experience.edited, quick)?;
+        Settling { workspace: self, jobs, due, quick, results }.settle(attempt, setting)?;
+        experience.learn(self.view.borrow().as_deref(), due.iter().map(|at| (&jobs[*at], &results[*at])));
         cache.cache("experience", &experience);
         Ok(())
     }
@@ -161,7 +109,7 @@ impl Workspace {
             if let Some(path) =
                 checkout.first_edit_among(edited.iter().chain(setting.touched.iter().take(256)))?
             {
-                return Ok(Attempt::Differs(differs_at(path)));
+                return Ok(Attempt::Differs(path.clone()));
             }
             if quick {
                 let start = Moment::now();
@@ -175,7 +123,7 @@ impl Workspace {
         }
         let before = before.map_or_else(|| self.look(Blobs::Discard), Ok)?;
         if let Some(path) = self.difference(&before, setting)? {
-            return Ok(Attempt::Differs(differs_at(&path)));
+            return Ok(Attempt::Differs(path));
         }
         let ran = site.run_all(jobs, due, setting);
         let after = self.look(before.blobs)?;
@@ -193,15 +141,4 @@ impl Workspace {
         let first = self.repo.diff(setting.snapshot.tree, view.tree)?.into_iter().next();
         Ok(first.map(|change| change.path).or_else(|| view.scan.unfaithful.clone()))
     }
-
-    /// Whether git, called in the worktree, told a command about something other than the snapshot.
-    fn misleads_git(&self, setting: &Setting) -> Result<bool> {
-        let Setting { snapshot, staged_over, .. } = *setting;
-        Ok(snapshot.source != Source::Worktree
-            && (self.repo.head()? != staged_over || self.ordinary_index()? != snapshot.tree))
-    }
-}
-
-fn differs_at(path: &RepoPath) -> String {
-    format!("the worktree differs from the snapshot at {path}")
 }

@@ -123,7 +123,15 @@ impl Backend for Codex {
 impl Backend for Custom {
     fn call(&self, call: &Call) -> Reply {
         let Call { system, prompt, schema, items, max_tokens, .. } = call;
-        let request = json!({ "version": 1, "model": self.model, "system": system, "prompt": prompt, "items": items, "schema": schema, "max_tokens": max_tokens });
+        let request = json!({
+            "version": 1,
+            "model": self.model,
+            "system": system,
+            "prompt": prompt,
+            "items": items,
+            "schema": schema,
+            "max_tokens": max_tokens,
+        });
         let command = |_: &Path| {
             let mut shell = Command::new("/bin/sh");
             shell.arg("-c").arg(&self.script).current_dir(&self.root);

@@ -23,8 +23,17 @@ pub static OPENAI: Wire = Wire {
     needs_key: true,
     headers: &[],
     request: |model, call| {
-        let format = json!({ "type": "json_schema", "json_schema": { "name": "verdict", "strict": true, "schema": call.schema } });
-        json!({ "model": model, "messages": messages(call), "response_format": format, "max_completion_tokens": call.max_tokens, "temperature": 0 })
+        let format = json!({
+            "type": "json_schema",
+            "json_schema": { "name": "verdict", "strict": true, "schema": call.schema },
+        });
+        json!({
+            "model": model,
+            "messages": messages(call),
+            "response_format": format,
+            "max_completion_tokens": call.max_tokens,
+            "temperature": 0,
+        })
     },
     reply: |reply| {
         let choice = &reply["choices"][0];
@@ -47,7 +56,13 @@ pub static ANTHROPIC: Wire = Wire {
     request: |model, call| {
         let format = json!({ "format": { "type": "json_schema", "schema": call.schema } });
         let messages = json!([{ "role": "user", "content": call.prompt }]);
-        json!({ "model": model, "system": call.system, "messages": messages, "output_config": format, "max_tokens": call.max_tokens })
+        json!({
+            "model": model,
+            "system": call.system,
+            "messages": messages,
+            "output_config": format,
+            "max_tokens": call.max_tokens,
+        })
     },
     reply: |reply| {
         let block = reply["content"].as_array().into_iter().flatten().find(|block| block["type"] == "text");
@@ -69,7 +84,15 @@ pub static OLLAMA: Wire = Wire {
         let window = ((call.system.len() + call.prompt.len()).div_ceil(2) + call.max_tokens as usize)
             .next_power_of_two();
         let options = json!({ "temperature": 0, "num_predict": call.max_tokens, "num_ctx": window });
-        json!({ "model": model, "messages": messages(call), "format": call.schema, "stream": false, "truncate": false, "shift": false, "options": options })
+        json!({
+            "model": model,
+            "messages": messages(call),
+            "format": call.schema,
+            "stream": false,
+            "truncate": false,
+            "shift": false,
+            "options": options,
+        })
     },
     reply: |reply| {
         let stop = if reply["done"] == true { &reply["done_reason"] } else { &Value::Null };

@@ -329,3 +329,11 @@ fn a_run_knows_its_holders_model_its_fields_and_its_close() {
         (&3.into(), Some("Not needed"))
     );
 }
+
+#[test]
+fn evidence_that_had_not_seen_a_failure_is_defeated() {
+    let mut story = Story::new();
+    story.write(story.fail(0), 1, 0);
+    story.write(Body::Evidence(story.evidence(0, Layer::Letter, Some(0), 0, 0)), 0, 1);
+    assert_eq!(statuses(&story.run())[0], Status::Failed);
+}

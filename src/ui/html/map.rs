@@ -24,10 +24,20 @@ pub fn map(site: &Site, report: &MapReport) -> Markup {
         article {
             @if let Some(history) = &report.history {
                 @for stamp in report.targets.iter().flat_map(|target| &target.stamps) {
-                    p { (stamp_badges(stamp)) " " span.dim { (stamp.layer.map(|layer| layer.to_string()).unwrap_or_default()) } }
+                    p {
+                        (stamp_badges(stamp)) " " span.dim {
+                            (stamp.layer.map(|layer| layer.to_string()).unwrap_or_default())
+                        }
+                    }
                     @for note in stamp.verdict.iter().flat_map(|verdict| &verdict.notes) { p.text { (note) } }
                 }
-                table { @for record in history { tr { td.narrow.dim { (when(&record.at)) } td { (describe(record)) } td.narrow.dim { (record.by) } } } }
+                table {
+                    @for record in history {
+                        tr {
+                            td.narrow.dim { (when(&record.at)) } td { (describe(record)) } td.narrow.dim { (record.by) }
+                        }
+                    }
+                }
             } @else {
                 (folder(site, &report.path, &report.targets))
             }
@@ -41,10 +51,20 @@ fn folder(site: &Site, path: &RepoPath, targets: &[MapTarget]) -> Markup {
             @for (name, is_folder, below) in by_folder(targets, path.components().count()) {
                 @let path = path.join(name.as_bytes());
                 @let label = html! { (name) @if is_folder { "/" } };
-                @let marks = if is_folder { totals(below) } else { html! { @for stamp in &below[0].stamps { (stamp_badges(stamp)) " " } (findings(below[0].open_findings)) } };
+                @let marks = if is_folder { totals(below) } else {
+                    html! {
+                        @for stamp in &below[0].stamps {
+                            (stamp_badges(stamp)) " "
+                        } (findings(below[0].open_findings))
+                    }
+                };
                 li {
-                    @if site.token.is_some() { div.row { a href=(site.link(View::Map, Some(&path))) { (label) } span { (marks) } } }
-                    @else if is_folder { details { summary { (label) " " (marks) } (folder(site, &path, below)) } }
+                    @if site.token.is_some() {
+                        div.row { a href=(site.link(View::Map, Some(&path))) { (label) } span { (marks) } }
+                    }
+                    @else if is_folder {
+                        details { summary { (label) " " (marks) } (folder(site, &path, below)) }
+                    }
                     @else { div.row { span { (label) } span { (marks) } } }
                 }
             }
@@ -62,7 +82,9 @@ fn totals(targets: &[MapTarget]) -> Markup {
     ];
     html! {
         span.dim { (counted(targets, "target")) } " "
-        @for (count, tone, words) in counts { @if count > 0 { (badge(tone, format!("{count} {words}"))) " " } }
+        @for (count, tone, words) in counts {
+            @if count > 0 { (badge(tone, format!("{count} {words}"))) " " }
+        }
         (findings(open_findings))
     }
 }
@@ -78,7 +100,9 @@ fn stamp_badges(stamp: &Stamp) -> Markup {
         _ => "",
     };
     html! {
-        @if let Some(verdict) = &stamp.verdict { (badge(tone(verdict.state), format!("{}: opinion {}", stamp.gate, word(verdict.state)))) }
+        @if let Some(verdict) = &stamp.verdict {
+            (badge(tone(verdict.state), format!("{}: opinion {}", stamp.gate, word(verdict.state))))
+        }
         @match stamp.reviewed {
             Some(true) => (badge("good", format!("{}: reviewed", stamp.gate))),
             Some(false) => (badge("warn", format!("{}: to review", stamp.gate))),

@@ -65,10 +65,16 @@ impl Site {
                     header {
                         span.brand { "git anchors " span.dim { (self.name) } }
                         nav aria-label="Views" {
-                            @for view in views { a href=(self.link(view, None)) aria-current=[is_current(view).then_some("page")] { (format!("{view:?}")) } }
+                            @for view in views {
+                                a href=(self.link(view, None)) aria-current=[is_current(view).then_some("page")] { (format!("{view:?}")) }
+                            }
                         }
                     }
-                    main { @for (view, content) in sections { section id=(format!("{view:?}")) { h1 { (format!("{view:?}")) } (content) } } }
+                    main {
+                        @for (view, content) in sections {
+                            section id=(format!("{view:?}")) { h1 { (format!("{view:?}")) } (content) }
+                        }
+                    }
                 }
             }
         };
@@ -77,7 +83,11 @@ impl Site {
 }
 
 pub fn problem(refusal: &Refusal) -> Markup {
-    html! { article role="alert" { p.bad { (refusal.message) } @for suggestion in &refusal.suggestions { p { (suggestion) } } } }
+    html! {
+        article role="alert" {
+            p.bad { (refusal.message) } @for suggestion in &refusal.suggestions { p { (suggestion) } }
+        }
+    }
 }
 
 fn badge(tone: &str, text: impl std::fmt::Display) -> Markup {
@@ -86,5 +96,9 @@ fn badge(tone: &str, text: impl std::fmt::Display) -> Markup {
 
 fn diff(text: &str) -> Markup {
     let class = |line| ["context", "file", "hunk", "added", "removed"][DiffLine::of(line) as usize];
-    html! { pre.diff tabindex="0" { @for line in text.lines() { span class=(class(line)) { (visible(line)) "\n" } } } }
+    html! {
+        pre.diff tabindex="0" {
+            @for line in text.lines() { span class=(class(line)) { (visible(line)) "\n" } }
+        }
+    }
 }

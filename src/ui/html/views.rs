@@ -15,7 +15,9 @@ use crate::ui::text::when;
 
 pub fn assents(site: &Site, requests: &[Request]) -> Markup {
     html! {
-        @if requests.is_empty() { p.empty { "Nothing waits for an answer. New requests appear here by themselves." } }
+        @if requests.is_empty() {
+            p.empty { "Nothing waits for an answer. New requests appear here by themselves." }
+        }
         @for request in requests {
             article {
                 h2 { (request.question.title) }
@@ -61,7 +63,9 @@ pub fn runs(runs: &[RunReport], total: usize) -> Markup {
                 @if let Some(next) = &run.next { p { "Next: " code { (next) } } }
             }
         }
-        @if total > runs.len() { p.dim { "And " (total - runs.len()) " more; " code { "git anchors status" } " lists them." } }
+        @if total > runs.len() {
+            p.dim { "And " (total - runs.len()) " more; " code { "git anchors status" } " lists them." }
+        }
     }
 }
 
@@ -79,11 +83,15 @@ fn criterion_row(criterion: &CriterionReport) -> Markup {
             td {
                 (criterion.text)
                 @if let Some(reason) = &criterion.reason { div.dim { "Dropped: " (reason) } }
-                @for failure in &criterion.failures { div.dim { "Failed by " (failure.who) ": " (failure.verdict) } }
+                @for failure in &criterion.failures {
+                    div.dim { "Failed by " (failure.who) ": " (failure.verdict) }
+                }
                 @if let Some(evidence) = &criterion.evidence {
                     details {
                         summary { "Evidence from " (evidence.who) ", " (when(&evidence.at)) }
-                        @if let Some(seen) = &evidence.grounded { pre { "$ " (seen.command) "\n" (seen.output.as_deref().unwrap_or_default()) } }
+                        @if let Some(seen) = &evidence.grounded {
+                            pre { "$ " (seen.command) "\n" (seen.output.as_deref().unwrap_or_default()) }
+                        }
                         @if let Some(verdict) = &evidence.verdict { pre { (verdict) } }
                     }
                 }
@@ -98,19 +106,35 @@ pub fn reviews(targets: &[DueTarget], diffs: &[DiffReport]) -> Markup {
     html! {
         @if targets.is_empty() { p.empty { "Nothing is to review." } }
         @for (at, (target, change)) in targets.iter().zip(diffs).enumerate() {
-            @if at == 0 || targets[at - 1].gate != target.gate { h2 { (target.ask) " " span.dim { (target.gate) } } }
+            @if at == 0 || targets[at - 1].gate != target.gate {
+                h2 { (target.ask) " " span.dim { (target.gate) } }
+            }
             article {
                 details open[at == 0] {
                     summary {
                         strong { (target.path) } " " (badge("warn", counted(target.changed_lines, "line"))) " "
-                        span.dim { @match &target.last { Some(last) => { "since " (last.by) ", " (when(&last.at)) }, None => "never reviewed" } }
+                        span.dim {
+                            @match &target.last {
+                                Some(last) => {
+                                    "since " (last.by) ", " (when(&last.at))
+                                }, None => "never reviewed"
+                            }
+                        }
                     }
                     (diff(&text::shorten(&change.diff, 100_000)))
-                    code { "git anchors review " (target.path.as_argument_from(&RepoPath::default()).as_shell_word()) " --gate " (shell_word(&target.gate)) }
+                    code {
+                        "git anchors review " (target.path.as_argument_from(&RepoPath::default()).as_shell_word()) " --gate " (shell_word(&target.gate))
+                    }
                 }
             }
         }
-        @if targets.len() > diffs.len() { p.dim { "And " (targets.len() - diffs.len()) " more; " code { "git anchors review --pending" } " lists them." } }
+        @if targets.len() > diffs.len() {
+            p.dim {
+                "And " (targets.len() - diffs.len()) " more; " code {
+                    "git anchors review --pending"
+                } " lists them."
+            }
+        }
     }
 }
 
@@ -121,13 +145,19 @@ pub fn findings(findings: &[Finding]) -> Markup {
         @if open.is_empty() { p.empty { "No finding is open." } }
         @for finding in open.iter().chain(ended.iter().rev().take(100)) {
             article {
-                h2 { (finding.title) " " (badge(if finding.state == FindingState::Open { "bad" } else { "good" }, word(finding.state))) }
+                h2 {
+                    (finding.title) " " (badge(if finding.state == FindingState::Open { "bad" } else { "good" }, word(finding.state)))
+                }
                 p.dim {
                     code { (finding.id) } " · " (finding.path) " · " (finding.gate) " · " (finding.by) ", " (when(&finding.at))
                     @if finding.layer.is_some() { " · an opinion" }
                 }
                 @if !finding.detail.is_empty() { p.text { (finding.detail) } }
-                @for step in &finding.steps { p { (word(step.step)) ": " (step.command.as_deref().or(step.reason.as_deref()).unwrap_or_default()) } }
+                @for step in &finding.steps {
+                    p {
+                        (word(step.step)) ": " (step.command.as_deref().or(step.reason.as_deref()).unwrap_or_default())
+                    }
+                }
             }
         }
     }

@@ -86,7 +86,11 @@ impl Render for CalibrationReport {
         if self.accepted {
             page.line(GOOD, "Accepted.");
         } else {
-            page.line(BAD, "Rejected: a judge must pass nothing that should fail, and agree on three in four. Choose another model.");
+            page.line(
+                BAD,
+                "Rejected: a judge must pass nothing that should fail, and agree on three in four. Choose \
+                 another model.",
+            );
         }
     }
 }
