@@ -337,3 +337,13 @@ fn evidence_that_had_not_seen_a_failure_is_defeated() {
     story.write(Body::Evidence(story.evidence(0, Layer::Letter, Some(0), 0, 0)), 0, 1);
     assert_eq!(statuses(&story.run())[0], Status::Failed);
 }
+
+#[test]
+fn redacting_either_a_frozen_command_or_its_evidence_leaves_it_done() {
+    for place in [0, 1] {
+        let mut story = Story::new();
+        story.write(Body::Evidence(story.evidence(0, Layer::Letter, Some(0), 0, 0)), 0, 0);
+        story.lines[place] = String::from_utf8(story.records[place].signable().to_vec()).unwrap();
+        assert_eq!(statuses(&story.run())[0], Status::Done);
+    }
+}
