@@ -69,9 +69,7 @@ impl<'a> Evaluator<'a> {
         if gate.is_new && !changes.is_empty() {
             // What differs from the gate's start only because upstream moved is not the change's doing.
             let since_start = self.diff(brought_in(self.project, self.scope, gate)?)?;
-            let is_ours =
-                |change: &&Change| changes.binary_search_by(|ours| ours.path.cmp(&change.path)).is_ok();
-            changes = since_start.iter().filter(is_ours).cloned().collect();
+            changes = also_in(&since_start, &changes);
         }
         letter::decide(
             form,
@@ -157,8 +155,7 @@ impl<'a> Evaluator<'a> {
             return Ok(changes);
         }
         let ours = self.diff(repo.tree_of(self.scope.base)?)?;
-        let is_ours = |change: &&Change| ours.binary_search_by(|ours| ours.path.cmp(&change.path)).is_ok();
-        Ok(Rc::new(changes.iter().filter(is_ours).cloned().collect()))
+        Ok(Rc::new(also_in(&changes, &ours)))
     }
 
     pub(super) fn diff(&self, from: Oid) -> Result<Rc<Vec<Change>>> {
@@ -169,6 +166,12 @@ impl<'a> Evaluator<'a> {
         self.diffs.borrow_mut().insert(from, changes.clone());
         Ok(changes)
     }
+}
+
+/// Those of `changes` whose path `others`, which are sorted, change too.
+fn also_in(changes: &[Change], others: &[Change]) -> Vec<Change> {
+    let is_shared = |change: &&Change| others.binary_search_by(|other| other.path.cmp(&change.path)).is_ok();
+    changes.iter().filter(is_shared).cloned().collect()
 }
 
 /// One gate that cannot be decided does not hide how the others came out.

@@ -14,6 +14,7 @@ use crate::model::refusal::{Exit, Kind};
 use crate::model::report::{CheckReport, EarlierHookFailed, Occasion};
 use crate::model::text;
 use crate::project::Project;
+use crate::system::is_executable;
 use crate::system::process::file_with;
 use crate::{agent, ui};
 
@@ -114,11 +115,7 @@ fn on_message(project: &Project, file: &std::path::Path) -> Result<CheckReport> 
 }
 
 fn run_earlier(args: &Args, input: &[u8]) -> Result<Option<EarlierHookFailed>> {
-    use std::os::unix::fs::PermissionsExt;
-    let after = args
-        .after
-        .as_ref()
-        .filter(|file| file.metadata().is_ok_and(|found| found.permissions().mode() & 0o111 != 0));
+    let after = args.after.as_ref().filter(|file| file.metadata().is_ok_and(|found| is_executable(&found)));
     // An earlier hook may in turn call a copy of ours.
     let after = after.map(std::path::absolute).transpose()?;
     let after =

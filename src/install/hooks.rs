@@ -188,13 +188,12 @@ pub fn remove(repo: &Repo, report: &mut SetupReport) -> Result<()> {
 }
 
 pub fn check(repo: &Repo, report: &mut SetupReport) -> Result<()> {
-    use std::os::unix::fs::PermissionsExt;
     let owner = owner(repo)?;
     let (Owner::Git(folder) | Owner::Husky(folder) | Owner::Other(folder)) = &owner;
     let started = repo.hooks_dir()?;
     let runs = |name: &&str| {
         calls_us(&folder.join(name))
-            && started.join(name).metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
+            && started.join(name).metadata().is_ok_and(|file| system::is_executable(&file))
     };
     let missing: Vec<&str> = names(repo).iter().copied().filter(|name| !runs(name)).collect();
     let problem =

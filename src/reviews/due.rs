@@ -18,14 +18,14 @@ use crate::project::Project;
 pub(super) fn standing(project: &Project, gate: &Gate, tree: Oid) -> Result<Vec<(RepoPath, (Oid, bool))>> {
     let Some(question) = gate.question() else { return Ok(Vec::new()) };
     remembered(project, "due", gate, tree, |files| {
-        let tags: Vec<Tag> = files.iter().map(|(_, blob)| Tag::Reviewed { blob: *blob, question }).collect();
-        let reviewed = project.ledger.subjects(Book::Reviews, &tags)?;
-        Ok(files
-            .into_iter()
-            .zip(reviewed)
-            .map(|((path, blob), found)| (path, (blob, !found.is_empty())))
-            .collect())
+        let reviewed = are_reviewed(project, question, &files)?;
+        Ok(files.into_iter().zip(reviewed).map(|((path, blob), reviewed)| (path, (blob, reviewed))).collect())
     })
+}
+
+fn are_reviewed(project: &Project, question: Digest, files: &[(RepoPath, Oid)]) -> Result<Vec<bool>> {
+    let tags: Vec<Tag> = files.iter().map(|(_, blob)| Tag::Reviewed { blob: *blob, question }).collect();
+    Ok(project.ledger.subjects(Book::Reviews, &tags)?.iter().map(|found| !found.is_empty()).collect())
 }
 
 /// What `work` gives for the gate's targets, worked out anew only for what changed, or after a review.
@@ -110,10 +110,9 @@ type Measured = (Oid, u64, Option<LastReview>);
 /// Those of `files` that are due, each with the size of its change and its last review.
 fn measure(project: &Project, gate: &Gate, files: Vec<(RepoPath, Oid)>) -> Result<Vec<(RepoPath, Measured)>> {
     let Some(question) = gate.question() else { return Ok(Vec::new()) };
-    let tags: Vec<Tag> = files.iter().map(|(_, blob)| Tag::Reviewed { blob: *blob, question }).collect();
-    let reviewed = project.ledger.subjects(Book::Reviews, &tags)?;
+    let reviewed = are_reviewed(project, question, &files)?;
     let due: Vec<(RepoPath, Oid)> =
-        files.into_iter().zip(reviewed).filter(|(_, found)| found.is_empty()).map(|(file, _)| file).collect();
+        files.into_iter().zip(reviewed).filter(|(_, reviewed)| !reviewed).map(|(file, _)| file).collect();
     // A review of one file changes nothing about the others, so their measures outlive it.
     let (store, name) =
         (project.repo.cache().folder("listings"), format!("measures-{}", Digest::of(&gate.name).short()));

@@ -42,6 +42,10 @@ pub fn variables() -> impl Iterator<Item = (String, String)> {
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
 }
 
+pub fn is_executable(file: &std::fs::Metadata) -> bool {
+    std::os::unix::fs::PermissionsExt::mode(&file.permissions()) & 0o111 != 0
+}
+
 /// Removes a file, a link or a whole folder, if it is there.
 pub fn remove(path: &std::path::Path) -> std::io::Result<()> {
     match path.symlink_metadata() {

@@ -84,14 +84,16 @@ impl<'w> KeptCopy<'w> {
                 return Ok(ran);
             }
         }
-        self.ready(setting, settings)?;
+        let mut holds_snapshot = false;
         let mut alone = |job: &Job| {
             // A job may need what those that it waited for have left.
-            if job.after.is_empty() || !changed_files(&self.scan(Blobs::Discard)?).is_empty() {
+            if job.after.is_empty() || !holds_snapshot {
                 self.ready(setting, settings)?;
             }
             let ran = self.site().run(job, setting);
-            Ok(Ran { changed: changed_files(&self.scan(Blobs::Discard)?), ..ran })
+            let changed = changed_files(&self.scan(Blobs::Discard)?);
+            holds_snapshot = changed.is_empty();
+            Ok(Ran { changed, ..ran })
         };
         places.iter().map(|at| alone(&jobs[*at])).collect()
     }

@@ -14,6 +14,7 @@ use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::policy::CopySettings;
 use crate::model::script::MESSAGE_VARIABLE;
+use crate::system::is_executable;
 use crate::system::process::{self, End};
 
 /// Room for file names in one start of a command: well within every system's limit, and also
@@ -116,7 +117,6 @@ impl Site<'_> {
 
     /// The file that the shell would start for `program`.
     pub fn find(&self, program: &str, command: &Command) -> Option<PathBuf> {
-        use std::os::unix::fs::PermissionsExt;
         let here =
             || self.environment.iter().find(|(name, _)| name == "PATH").and_then(|(_, path)| path.clone());
         let path = if program.contains('/') {
@@ -125,9 +125,8 @@ impl Site<'_> {
             command.env.get("PATH").map(Into::into).or_else(here).or_else(search_path)
         }?;
         let folder = self.root.join(command.dir.as_path());
-        let is_program = |file: &PathBuf| {
-            file.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
-        };
+        let is_program =
+            |file: &PathBuf| file.metadata().is_ok_and(|found| found.is_file() && is_executable(&found));
         std::env::split_paths(&path).map(|entry| folder.join(entry).join(program)).find(is_program)
     }
 

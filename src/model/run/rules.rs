@@ -131,11 +131,12 @@ impl Run {
             let theirs: HashSet<&String> = edits.iter().map(part).collect();
             close.edits.iter().filter(|edit| theirs.contains(part(edit))).count()
         };
-        if 2 * shared(|edit| &edit.patch) > close.edits.len() {
+        let patches = shared(|edit| &edit.patch);
+        if 2 * patches > close.edits.len() {
             return Some(true);
         }
-        let is_alike = shared(|edit| &edit.patch) > 0
-            || (close.base == base && (close.edits.is_empty() || shared(|edit| &edit.file) > 0));
+        let is_alike =
+            patches > 0 || (close.base == base && (close.edits.is_empty() || shared(|edit| &edit.file) > 0));
         let is_here =
             |record: &Record| matches!(&record.body, Body::Evidence(it) if it.passed && it.snapshot == tree);
         is_alike.then(|| close.snapshot == tree || self.records.iter().any(is_here))
