@@ -1,4 +1,4 @@
-//! Spares each start of a hook the relocation of tables of pointers.
+//! Spares each start of a hook some of the loader's work.
 
 use std::path::Path;
 
@@ -7,6 +7,8 @@ fn main() -> std::io::Result<()> {
     let target = |key: &str| std::env::var(format!("CARGO_CFG_TARGET_{key}")).unwrap_or_default();
     if target("OS") == "linux" && target("ENV") == "gnu" && !target("FEATURE").contains("crt-static") {
         println!("cargo::rustc-link-arg-bins=-no-pie");
+        // With the unwinder built in, there is one shared library less to load.
+        println!("cargo::rustc-link-arg-bins=-Wl,--whole-archive,-l:libgcc_eh.a,--no-whole-archive");
     }
     // The dictionary of typos becomes sorted text.
     let entries = typos_dict::WORD.map.entries();

@@ -29,7 +29,9 @@ pub fn pre_push(project: &Project, remote: &str, refs: &[PushedRef]) -> Result<P
         }
     }
     let checks: Vec<&CheckReport> = report.refs.iter().filter_map(|pushed| pushed.check.as_ref()).collect();
-    record(project, &checks);
+    for check in &checks {
+        record(project, check);
+    }
     if report.exit() == Exit::Yes && !scopes.is_empty() && may_publish(project, remote) {
         match publish(project, &scopes, &checks) {
             Ok(published) => report.published = published,

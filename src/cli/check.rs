@@ -42,7 +42,7 @@ pub fn run(project: &Project, args: &Args) -> Result<CheckReport> {
     let report = check::check(project, &scope, &Selection::new(stages, &args.gate), Occasion::Check)?;
     // A result about a message is none about the tree.
     if message.is_none() {
-        check::record(project, &[&report]);
+        check::record(project, &report);
     }
     Ok(CheckReport { to_review: reviews::count(project, report.snapshot), ..report })
 }

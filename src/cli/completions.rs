@@ -1,7 +1,16 @@
-use anyhow::Result;
-use clap_complete::Shell;
+use std::ffi::OsString;
+use std::sync::Arc;
 
+use anyhow::Result;
+use clap::{Arg, Command, ValueHint};
+use clap_complete::{ArgValueCandidates, CompletionCandidate};
+
+use crate::model::console::Nobody;
+use crate::model::finding::FindingState;
 use crate::model::report::PlainReport;
+use crate::model::text;
+use crate::project::Project;
+use crate::{reviews, runs};
 
 /// Print the completions for a shell
 #[derive(clap::Args)]
@@ -9,36 +18,87 @@ use crate::model::report::PlainReport;
 pub struct Args {
     /// The shell
     shell: Shell,
+    /// What was typed so far. Prints what the last word may become, each with a tab and a description.
+    #[arg(last = true, hide = true)]
+    typed: Vec<OsString>,
 }
 
-/// Git's completion for bash calls `_git_anchors`, with git's own words in front.
-const AFTER_GIT_IN_BASH: &str = r#"
-complete -F _anchors -o bashdefault -o default git-anchors
-_git_anchors() {
-    local first=${__git_cmd_idx:-1}
-    local COMP_WORDS=(anchors "${COMP_WORDS[@]:first+1}") COMP_CWORD=$((COMP_CWORD - first))
-    _anchors anchors "${COMP_WORDS[COMP_CWORD]}" "${COMP_WORDS[COMP_CWORD-1]}"
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Shell {
+    Bash,
+    Zsh,
+    Fish,
 }
-"#;
 
-const AFTER_GIT_IN_FISH: &str = "complete -c anchors --wraps git-anchors
-complete -c git -f -n '__fish_seen_subcommand_from anchors' -a '(__fish_git_complete_custom_command anchors)'
-";
+/// Names from the repository, each with a description.
+type Names = fn(&Project) -> Result<Vec<(String, String)>>;
 
 pub fn run(args: &Args) -> Result<PlainReport> {
-    let generate = |name: &str| {
-        let mut script = Vec::new();
-        clap_complete::generate(args.shell, &mut super::definition(), name, &mut script);
-        String::from_utf8(script)
-    };
-    // zsh finds a subcommand of git's by the name of its program.
     let text = match args.shell {
-        Shell::Bash => generate("anchors")? + AFTER_GIT_IN_BASH,
-        Shell::Zsh => {
-            generate("git-anchors")?.replacen("#compdef git-anchors", "#compdef git-anchors anchors", 1)
-        }
-        Shell::Fish => generate("git-anchors")? + AFTER_GIT_IN_FISH,
-        _ => generate("anchors")?,
+        _ if !args.typed.is_empty() => offers(&args.typed)?,
+        Shell::Bash => include_str!("../../hooks/completion.bash").to_owned(),
+        Shell::Zsh => include_str!("../../hooks/completion.zsh").to_owned(),
+        Shell::Fish => include_str!("../../hooks/completion.fish").to_owned(),
     };
     Ok(PlainReport { text })
+}
+
+/// Where this offers nothing, the shell offers files.
+fn offers(typed: &[OsString]) -> Result<String> {
+    let mut definition = super::definition().no_binary_name(true).mut_subcommands(with_names);
+    let wants_flag = typed.last().is_some_and(|word| word.as_encoded_bytes().starts_with(b"-"));
+    let mut lines = String::new();
+    for offer in clap_complete::engine::complete(&mut definition, typed.to_vec(), typed.len() - 1, None)? {
+        let word = offer.get_value().to_string_lossy();
+        if word.starts_with('-') == wants_flag {
+            let about = offer.get_help().map(ToString::to_string).unwrap_or_default();
+            let about = text::shorten(&about.replace(char::is_control, " "), 100);
+            lines.extend([&word, "\t", &about, "\n"]);
+        }
+    }
+    Ok(lines)
+}
+
+fn with_names(command: Command) -> Command {
+    let name = command.get_name().to_owned();
+    command.mut_args(|argument: Arg| {
+        let names: Names = match (name.as_str(), argument.get_id().as_str()) {
+            ("anchor", "slug") | ("validate", "gate") => return argument,
+            (_, "slug") | ("judge", "run") => slugs,
+            (_, "gate" | "overrule") => gates,
+            ("resolve" | "dismiss", "id") => findings,
+            ("act", "name") => grants,
+            _ if argument.get_action().takes_values() => return argument.value_hint(ValueHint::Other),
+            _ => return argument,
+        };
+        argument.add(ArgValueCandidates::new(move || {
+            let names = Project::open(Arc::new(Nobody), None).and_then(|project| names(&project));
+            let offer =
+                |(name, about): (String, String)| CompletionCandidate::new(name).help(Some(about.into()));
+            names.unwrap_or_default().into_iter().map(offer).collect()
+        }))
+    })
+}
+
+fn slugs(project: &Project) -> Result<Vec<(String, String)>> {
+    Ok(runs::summaries(project)?.0.into_iter().rev().map(|run| (run.slug.to_string(), run.goal)).collect())
+}
+
+fn gates(project: &Project) -> Result<Vec<(String, String)>> {
+    let policy = project.policies.on_disk_or_empty()?;
+    Ok(policy
+        .gates
+        .iter()
+        .map(|gate| (gate.name.clone(), gate.layer().map(text::word).unwrap_or_default()))
+        .collect())
+}
+
+fn findings(project: &Project) -> Result<Vec<(String, String)>> {
+    let open = reviews::findings(project)?.into_iter().filter(|finding| finding.state == FindingState::Open);
+    Ok(open.map(|finding| (finding.id, finding.title)).collect())
+}
+
+fn grants(project: &Project) -> Result<Vec<(String, String)>> {
+    let policy = project.policies.on_disk_or_empty()?;
+    Ok(policy.grants.iter().map(|(name, grant)| (name.clone(), grant.requires.join(", "))).collect())
 }

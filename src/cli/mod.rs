@@ -19,7 +19,7 @@ use crate::ui::{Format, Output, Shown, Terminal};
 
 /// Gates, runs and reviews for git: nothing passes without proof tied to the exact content
 #[derive(clap::Parser)]
-#[command(name = "git-anchors", bin_name = "git anchors", version, max_term_width = 110)]
+#[command(name = "git-anchors", bin_name = "git anchors", version)]
 #[command(after_help = "Exits: 0 yes, 1 no, 2 refused, 3 could not decide.\nStart with: git anchors init")]
 struct Cli {
     #[command(subcommand)]

@@ -49,7 +49,7 @@ pub fn run(project: &Project, args: &Args) -> Result<CheckReport> {
         scope.own = verify::judge(project, &scope, &selection)?;
     }
     let report = check::check(project, &scope, &selection, Occasion::Verify)?;
-    check::record(project, &[&report]);
+    check::record(project, &report);
     let report = CheckReport { to_review: reviews::count(project, report.snapshot), ..report };
     if let Some(file) = &args.junit {
         system::replace_file(&std::path::absolute(file)?, ui::ci::junit(&report)?.as_bytes(), 0o644)?;

@@ -17,7 +17,7 @@ pub struct Commit {
 
 impl Repo {
     pub fn commit(&self, id: Oid) -> Result<Commit> {
-        let data = self.read(id, Kind::Commit)?;
+        let data = self.read_cached(id, Kind::Commit)?;
         let tokens = || CommitRefIter::from_bytes(&data, self.gix.object_hash());
         Ok(Commit {
             tree: Self::oid(&tokens().tree_id()?),

@@ -2,6 +2,7 @@
 //!
 //! gix reads, since a hook has no time to start a process. git writes refs and talks to remotes.
 
+mod blobs;
 mod checkout;
 mod command;
 mod derive;
@@ -14,7 +15,7 @@ mod remote;
 mod renames;
 mod scan;
 mod scratch;
-mod scratch_dir;
+mod stat;
 mod survey;
 mod text;
 mod tree;
@@ -28,11 +29,12 @@ use anyhow::Result;
 
 pub use self::checkout::Checkout;
 pub use self::command::{GitUse, Trace, clear_environment};
+pub use self::derive::Memory;
 pub use self::refs::RefUpdate;
 pub use self::remote::Pushed;
 pub use self::scan::{Blobs, Scan};
 pub use self::scratch::Scratch;
-pub use self::survey::Moment;
+pub use self::stat::Moment;
 pub use self::text::LineDiff;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
@@ -49,7 +51,7 @@ pub struct Repo {
     common_dir: PathBuf,
     /// Objects that were worked out here, and are written only if something is to refer to them.
     unwritten: RefCell<HashMap<Oid, (gix::objs::Kind, Bytes)>>,
-    trees: RefCell<HashMap<Oid, Bytes>>,
+    recent: RefCell<HashMap<(Oid, gix::objs::Kind), Bytes>>,
     _quarantine: Option<tempfile::TempDir>,
 }
 
@@ -86,8 +88,8 @@ impl Repo {
         let mut gix = gix;
         let quarantine = see_quarantine(&mut gix)?;
         gix.objects.ignore_replacements = true;
-        let (unwritten, trees) = Default::default();
-        Ok(Rc::new(Self { gix, root, git_dir, common_dir, unwritten, trees, _quarantine: quarantine }))
+        let (unwritten, recent) = Default::default();
+        Ok(Rc::new(Self { gix, root, git_dir, common_dir, unwritten, recent, _quarantine: quarantine }))
     }
 
     pub fn is_bare(&self) -> bool {
@@ -165,7 +167,7 @@ fn options() -> gix::open::Options {
     let given = system::variable("GIT_CONFIG_PARAMETERS").and_then(|quoted| shlex::split(&quoted));
     gix::open::Options::default()
         .cli_overrides(given.unwrap_or_default())
-        .config_overrides(["core.useReplaceRefs=false"])
+        .config_overrides(["core.useReplaceRefs=false", blobs::LARGEST_AT_HAND])
 }
 
 /// In `pre-receive`, pushed objects wait in a folder that gix does not know of. This lends it both.

@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use gix::objs::{Find, Kind, Write as _};
-use rayon::prelude::*;
+use gix::zlib::Compression;
+use gix::zlib::stream::deflate;
 
 use super::command::{feed, succeed};
 use super::{Bytes, Repo};
@@ -15,6 +16,7 @@ use crate::model::id::Oid;
 
 /// From this many objects on, a pack is cheaper than loose files.
 const PACK_FROM: usize = 64;
+const MOST_RECENT: usize = 1024;
 
 impl Repo {
     pub fn empty_tree(&self) -> Oid {
@@ -45,38 +47,37 @@ impl Repo {
         id.map_or_else(|| Ok(Vec::new()), |id| self.blob(id))
     }
 
-    /// Applies `work` to the content of each blob, on all cores.
-    pub fn map_blobs<T: Send>(&self, ids: &[Oid], work: impl Fn(usize, &[u8]) -> T + Sync) -> Result<Vec<T>> {
-        let mut results: Vec<Option<T>> = Vec::new();
-        if ids.len() > 32 {
-            let store = self.gix.clone().into_sync();
-            let open = || {
-                let mut objects = store.to_thread_local().objects;
-                objects.ignore_replacements = true;
-                (objects, Vec::new())
-            };
-            let read =
-                ids.par_iter().enumerate().with_min_len(16).map_init(open, |(objects, buffer), (at, id)| {
-                    Some(work(at, objects.try_find(&Self::gix_id(*id), buffer).ok()??.data))
-                });
-            read.collect_into_vec(&mut results);
-        }
-        results.resize_with(ids.len(), || None);
-        let rest = results.into_iter().enumerate();
-        rest.map(|(at, result)| result.map_or_else(|| Ok(work(at, &self.blob(ids[at])?)), Ok)).collect()
+    pub(super) fn read(&self, id: Oid, kind: Kind) -> Result<Vec<u8>> {
+        let ask_git = || {
+            succeed(&mut self.git(["cat-file", &kind.to_string(), &id.to_string()]))
+                .with_context(|| format!("cannot read the {kind} {id}"))
+        };
+        self.read_at_hand(id, kind).map_or_else(ask_git, Ok)
     }
 
-    pub(super) fn read(&self, id: Oid, kind: Kind) -> Result<Vec<u8>> {
+    /// For commits and trees, which are read again and again.
+    pub(super) fn read_cached(&self, id: Oid, kind: Kind) -> Result<Bytes> {
+        if let Some(data) = self.recent.borrow().get(&(id, kind)) {
+            return Ok(data.clone());
+        }
+        let data = Rc::new(self.read(id, kind)?);
+        let mut recent = self.recent.borrow_mut();
+        if recent.len() >= MOST_RECENT {
+            recent.clear();
+        }
+        recent.insert((id, kind), data.clone());
+        Ok(data)
+    }
+
+    /// `None` for what takes git: a huge object, or one that a partial clone has yet to fetch.
+    pub(super) fn read_at_hand(&self, id: Oid, kind: Kind) -> Option<Vec<u8>> {
         if let Some((_, data)) = self.unwritten.borrow().get(&id) {
-            return Ok(data.to_vec());
+            return Some(data.to_vec());
         }
         let mut buffer = Vec::new();
         match self.gix.objects.try_find(&Self::gix_id(id), &mut buffer) {
-            Ok(Some(found)) if found.kind == kind => Ok(buffer),
-            _ if id == self.empty_tree() => Ok(Vec::new()),
-            // In a partial clone only git can fetch it.
-            _ => succeed(&mut self.git(["cat-file", &kind.to_string(), &id.to_string()]))
-                .with_context(|| format!("cannot read the {kind} {id}")),
+            Ok(Some(found)) if found.kind == kind => Some(buffer),
+            _ => (id == self.empty_tree()).then(Vec::new),
         }
     }
 
@@ -106,9 +107,9 @@ impl Repo {
         Ok(id)
     }
 
-    /// Writes a tree where git can read it, without waiting for the disk.
-    pub fn write(&self, tree: Oid) -> Result<()> {
-        for (id, kind, data) in self.unwritten_below(&[tree])? {
+    /// Writes a tree or a blob where git can read it, without waiting for the disk.
+    pub fn write(&self, root: Oid) -> Result<()> {
+        for (id, kind, data) in self.unwritten_below(&[root])? {
             if !self.gix.has_object(Self::gix_id(id))? || id == self.empty_tree() {
                 self.gix.objects.write_buf(kind, &data).context("cannot write to the object database")?;
             }
@@ -124,7 +125,6 @@ impl Repo {
             return Ok(());
         }
         let mut pack = [&b"PACK\0\0\0\x02"[..], &u32::try_from(objects.len())?.to_be_bytes()].concat();
-        let mut deflate = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
         for (_, kind, data) in &objects {
             let header = match kind {
                 Kind::Commit => gix::odb::pack::data::entry::Header::Commit,
@@ -132,8 +132,9 @@ impl Repo {
                 Kind::Blob | Kind::Tag => gix::odb::pack::data::entry::Header::Blob,
             };
             header.write_to(data.len() as u64, &mut pack)?;
-            deflate.write_all(data)?;
-            pack.extend(deflate.reset(Vec::new())?);
+            let mut compressed = deflate::Write::new(&mut pack, Compression::BEST_SPEED);
+            compressed.write_all(data)?;
+            compressed.flush()?;
         }
         self.append_checksum(&mut pack)?;
         let store =

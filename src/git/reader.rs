@@ -12,7 +12,7 @@ use gix::worktree::stack::state::attributes::Source;
 use rustix::fs::{FileType, Stat};
 
 use super::index::{IndexEntry, mode_of, staged};
-use super::survey::{Moment, stamp};
+use super::stat::{Moment, stamp};
 use super::{Blobs, Checkout, Repo};
 use crate::model::content::{Entry, Mode};
 use crate::model::id::Oid;

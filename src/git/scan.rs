@@ -1,7 +1,7 @@
 //! What a checkout's files really hold.
 
 use std::collections::BTreeMap;
-use std::fs::{self};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::Result;
@@ -10,7 +10,8 @@ use rustix::fs::{FileType, Stat};
 use super::Checkout;
 use super::index::{IndexEntry, mode_of, staged};
 use super::reader::Reader;
-use super::survey::{Moment, Surveyor, stamp};
+use super::stat::{Moment, stamp};
+use super::survey::Surveyor;
 use crate::model::content::{Edit, Entry, Mode};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;

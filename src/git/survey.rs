@@ -12,78 +12,9 @@ use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat};
 use rustix::io::Errno;
 
 use super::index::{IndexEntry, Named, by_name, mode_of, staged};
+use super::stat::{Moment, index_stat, stamp};
 use crate::model::content::Mode;
 use crate::model::path::RepoPath;
-
-/// A time on the clock that stamps files, in nanoseconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Moment(i128);
-
-impl Moment {
-    /// No file that is written from now on bears an earlier time.
-    pub fn now() -> Self {
-        #[cfg(target_os = "linux")]
-        let now = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
-        #[cfg(not(target_os = "linux"))]
-        let now = rustix::time::clock_gettime(rustix::time::ClockId::Realtime);
-        Self::new(now.tv_sec, now.tv_nsec)
-    }
-
-    /// Waits until what is written next can be told from what was written by `self`.
-    #[must_use]
-    pub fn next_tick(self) -> Self {
-        loop {
-            match Self::now() {
-                tick if tick > self || self.0 - tick.0 > 1_000_000_000 => return tick,
-                _ => std::thread::sleep(std::time::Duration::from_micros(200)),
-            }
-        }
-    }
-
-    /// No file that has been written so far bears a later time.
-    pub(super) fn exact() -> Self {
-        let now = rustix::time::clock_gettime(rustix::time::ClockId::Realtime);
-        Self::new(now.tv_sec, now.tv_nsec)
-    }
-
-    pub(super) fn new(seconds: impl Into<i128>, nanoseconds: impl Into<i128>) -> Self {
-        Self(seconds.into() * 1_000_000_000 + nanoseconds.into())
-    }
-
-    /// The latest that a file may have changed. Some file systems round down by up to two seconds.
-    pub(super) fn of_change(stat: &Stat) -> Self {
-        Self::new(stat.st_ctime + if stat.st_ctime_nsec == 0 { 2 } else { 0 }, stat.st_ctime_nsec)
-    }
-}
-
-/// Differs once a file is written, replaced or given another mode.
-#[allow(
-    clippy::cast_possible_truncation,
-    clippy::cast_sign_loss,
-    clippy::unnecessary_cast,
-    reason = "types differ by platform"
-)]
-pub(super) fn stamp(stat: &Stat) -> u64 {
-    let times =
-        [stat.st_mtime as u64, stat.st_mtime_nsec as u64, stat.st_ctime as u64, stat.st_ctime_nsec as u64];
-    let parts = times.into_iter().chain([stat.st_ino as u64, stat.st_size as u64]);
-    parts.fold(0, |sum: u64, part| (sum ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29))
-}
-
-/// Metadata as the index keeps it.
-#[allow(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the index keeps the low 32 bits")]
-pub(super) fn index_stat(stat: &Stat) -> gix::index::entry::Stat {
-    use gix::index::entry::stat::Time;
-    gix::index::entry::Stat {
-        mtime: Time { secs: stat.st_mtime as u32, nsecs: stat.st_mtime_nsec as u32 },
-        ctime: Time { secs: stat.st_ctime as u32, nsecs: stat.st_ctime_nsec as u32 },
-        dev: stat.st_dev as u32,
-        ino: stat.st_ino as u32,
-        uid: stat.st_uid,
-        gid: stat.st_gid,
-        size: stat.st_size as u32,
-    }
-}
 
 #[derive(Default)]
 pub(super) struct Survey {

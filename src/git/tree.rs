@@ -1,14 +1,14 @@
 //! Looking into trees, comparing them, and making new ones.
 
 use std::cmp::Ordering;
-use std::rc::Rc;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 use gix::objs::tree::{EntryKind, name_order};
 use gix::objs::{Kind, TreeRefIter};
 
-use super::Repo;
+use super::{Bytes, Repo};
 use crate::model::content::{Change, Edit, Entry, Mode};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
@@ -16,7 +16,6 @@ use crate::model::path::RepoPath;
 /// A name in a tree, and what it stands for.
 pub(super) type Child<'a> = (&'a [u8], Entry);
 
-const CACHED_TREES: usize = 1024;
 /// Git's own default for `core.maxTreeDepth`.
 const MAX_DEPTH: usize = 2048;
 
@@ -34,6 +33,18 @@ impl Repo {
             }
         }
         Ok(Some(entry))
+    }
+
+    /// The entry at each of `paths`. Neighbours in the list share one reading of their folder.
+    pub fn entries(&self, tree: Oid, paths: &[RepoPath]) -> Result<Vec<Option<Entry>>> {
+        let mut entries = Vec::with_capacity(paths.len());
+        for siblings in paths.chunk_by(|a, b| a.parent() == b.parent()) {
+            let folder = self.entry(tree, &siblings[0].parent())?.filter(|entry| entry.mode == Mode::Tree);
+            let data = self.cached_tree(folder.map_or(self.empty_tree(), |folder| folder.id))?;
+            let children: HashMap<&[u8], Entry> = self.children(&data)?.into_iter().collect();
+            entries.extend(siblings.iter().map(|path| children.get(path.name()).copied()));
+        }
+        Ok(entries)
     }
 
     /// The blob at `path`, if there is one.
@@ -120,8 +131,7 @@ impl Repo {
 
     fn edit_folder(&self, tree: Oid, edits: &[(&[u8], Option<Entry>)]) -> Result<Oid> {
         let data = self.cached_tree(tree)?;
-        let mut children: std::collections::BTreeMap<&[u8], Entry> =
-            self.children(&data)?.into_iter().collect();
+        let mut children: BTreeMap<&[u8], Entry> = self.children(&data)?.into_iter().collect();
         for group in edits.chunk_by(|a, b| first_component(a.0) == first_component(b.0)) {
             let name = first_component(group[0].0);
             let (own, below) = group.split_at(group.partition_point(|(path, _)| path.len() == name.len()));
@@ -154,20 +164,8 @@ impl Repo {
         self.new_object(Kind::Tree, data)
     }
 
-    fn cached_tree(&self, id: Oid) -> Result<Rc<Vec<u8>>> {
-        if id == self.empty_tree() {
-            return Ok(Rc::default());
-        }
-        if let Some(data) = self.trees.borrow().get(&id) {
-            return Ok(data.clone());
-        }
-        let data = Rc::new(self.read(id, Kind::Tree)?);
-        let mut trees = self.trees.borrow_mut();
-        if trees.len() >= CACHED_TREES {
-            trees.clear();
-        }
-        trees.insert(id, data.clone());
-        Ok(data)
+    fn cached_tree(&self, id: Oid) -> Result<Bytes> {
+        if id == self.empty_tree() { Ok(Bytes::default()) } else { self.read_cached(id, Kind::Tree) }
     }
 
     fn children<'d>(&self, data: &'d [u8]) -> Result<Vec<Child<'d>>> {

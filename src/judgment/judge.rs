@@ -15,7 +15,8 @@ use crate::model::policy::{Api, JudgeSettings, Policy};
 use crate::model::record::{FindingText, ItemAnswer, Spend, Verdict};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text::one_line;
-use crate::system::{process, variable};
+use crate::system::threads::in_parallel;
+use crate::system::variable;
 
 pub struct Judge {
     pub settings: JudgeSettings,
@@ -95,7 +96,7 @@ impl Judge {
         std::thread::scope(|scope| {
             let stopped = &stopped;
             scope.spawn(move || {
-                process::in_parallel(briefs, limit, |at, (label, brief)| {
+                in_parallel(briefs, limit, |at, (label, brief)| {
                     console.started(label);
                     let judged = self.ask(brief, stopped);
                     console.finished(label);

@@ -4,6 +4,7 @@
 
 mod fetch;
 mod index;
+mod journal;
 mod kept;
 mod publish;
 mod receive;
@@ -19,7 +20,7 @@ use anyhow::Result;
 pub use self::kept::Keep;
 pub use self::receive::check_update;
 pub use self::write::Draft;
-use crate::git::Repo;
+use crate::git::{Memory, Repo};
 use crate::model::console::Console;
 use crate::model::content::Change;
 use crate::model::id::{Digest, Oid};
@@ -66,7 +67,7 @@ impl Ledger {
         Self { repo, console, remote, find_trust, trust, tips, index, lock }
     }
 
-    /// What the book holds now. It changes whenever a record is added.
+    /// What the book's ref holds now. It changes whenever a record that is not in the journal is added.
     pub fn tree(&self, book: Book) -> Result<Oid> {
         Ok(self.tip(book)?.tree)
     }
@@ -83,6 +84,14 @@ impl Ledger {
     }
 
     pub fn note(&self, book: Book, subject: Oid) -> Result<Note> {
+        let mut note = self.stored_note(book, subject)?;
+        if book == journal::BOOK {
+            note.merge(&self.journaled(subject), |_| true);
+        }
+        Ok(note)
+    }
+
+    fn stored_note(&self, book: Book, subject: Oid) -> Result<Note> {
         read_note(&self.repo, subject, self.repo.blob_at(self.tree(book)?, &note_path(subject))?)
     }
 
@@ -101,14 +110,18 @@ impl Ledger {
     where
         T: Send + serde::Serialize + serde::de::DeserializeOwned,
     {
-        let store = self.repo.cache().folder("listings");
-        let rows = self.repo.derive(Some((&store, name)), Digest::of(&name), self.tree(book)?, |files| {
-            let blobs: Vec<Oid> = files.iter().map(|(_, blob)| *blob).collect();
-            let values = self
-                .repo
-                .map_blobs(&blobs, |at, bytes| work(Note::parse(subject_of(&files[at].0)?, bytes)))?;
-            Ok(files.into_iter().zip(values).filter_map(|((path, _), value)| Some((path, value?))).collect())
-        })?;
+        let rows =
+            self.repo.derive(Some(Memory::of(name, Digest::of(&name))), self.tree(book)?, |files| {
+                let blobs: Vec<Oid> = files.iter().map(|(_, blob)| *blob).collect();
+                let values = self
+                    .repo
+                    .map_blobs(&blobs, |at, bytes| work(Note::parse(subject_of(&files[at].0)?, bytes)))?;
+                Ok(files
+                    .into_iter()
+                    .zip(values)
+                    .filter_map(|((path, _), value)| Some((path, value?)))
+                    .collect())
+            })?;
         Ok(rows.into_iter().map(|(_, value)| value).collect())
     }
 

@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use super::{Ledger, note_path, read_note, ref_name, subject_of, tracking_refs};
 use crate::git::{Pushed, RefUpdate};
 use crate::model::content::{Edit, Entry};
-use crate::model::id::Digest;
+use crate::model::id::{Digest, Oid};
 use crate::model::record::{Body, Book, Note, Record};
 use crate::model::refusal::Kind;
 use crate::system;
@@ -21,12 +21,19 @@ pub type Selection<'a> = &'a dyn Fn(Book, &Record) -> bool;
 impl Ledger {
     /// Whether a book holds records that the remote lacked when it was last seen.
     pub fn has_unpublished(&self, book: Book) -> Result<bool> {
-        Ok(self.tree(book)? != self.repo.tree_of(self.fetched_tip(book)?)?)
+        Ok(self.whole_tree(book)? != self.repo.tree_of(self.fetched_tip(book)?)?)
+    }
+
+    /// The book with what waits in the journal.
+    fn whole_tree(&self, book: Book) -> Result<Oid> {
+        let waiting = self.journaled_notes(book)?;
+        let edits = waiting.iter().map(|note| self.edit_for(note)).collect::<Result<Vec<_>>>()?;
+        self.repo.edit(self.tree(book)?, &edits)
     }
 
     /// The notes that hold such records.
     pub fn unpublished(&self, book: Book) -> Result<Vec<Note>> {
-        let changes = self.repo.diff(self.repo.tree_of(self.fetched_tip(book)?)?, self.tree(book)?)?;
+        let changes = self.repo.diff(self.repo.tree_of(self.fetched_tip(book)?)?, self.whole_tree(book)?)?;
         changes
             .iter()
             .filter_map(|change| Some(read_note(&self.repo, subject_of(&change.path)?, change.blob_after())))
@@ -83,7 +90,7 @@ impl Ledger {
     }
 
     fn publication(&self, book: Book, selected: Selection) -> Result<Option<(RefUpdate, usize)>> {
-        let (ours, old) = (self.tree(book)?, self.fetched_tip(book)?);
+        let (ours, old) = (self.whole_tree(book)?, self.fetched_tip(book)?);
         let theirs = self.repo.tree_of(old)?;
         let (mut edits, mut count, mut redacts) = (Vec::<Edit>::new(), 0, false);
         self.repo.for_each_change(theirs, ours, &mut |change| {
@@ -138,7 +145,8 @@ impl Ledger {
             if !moves.is_empty() {
                 self.move_refs(&moves)?;
             }
-            Book::ALL.iter().try_for_each(|book| self.tree(*book).map(drop))
+            Book::ALL.iter().try_for_each(|book| self.tree(*book).map(drop))?;
+            self.trim_journal()
         })
     }
 }

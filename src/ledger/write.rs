@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{Keep, Ledger, MAX_NOTE_BYTES, note_path, ref_name, require_readable, sign};
+use super::{Keep, Ledger, MAX_NOTE_BYTES, journal, note_path, ref_name, require_readable, sign};
 use crate::git::RefUpdate;
 use crate::model::actor::Actor;
 use crate::model::content::{Edit, Entry};
@@ -15,6 +15,8 @@ use crate::model::refusal::Kind;
 use crate::system;
 
 const PATIENCE: Duration = Duration::from_mins(2);
+
+type Notes = BTreeMap<(Book, Oid), Note>;
 
 /// A record that is yet to be written.
 pub struct Draft {
@@ -60,43 +62,42 @@ impl Ledger {
             return Ok(Vec::new());
         }
         self.exclusively(|| {
-            let mut notes: BTreeMap<(Book, Oid), Note> = BTreeMap::new();
-            let (mut books, mut records, mut lines) = (Vec::new(), Vec::new(), Vec::new());
-            for Draft { book, subject, body, seen } in drafts {
-                let before =
-                    subject.map(|subject| require_readable(self.note(book, subject)?)).transpose()?;
-                let seen = seen.or_else(|| before.as_ref().map(Note::frontier)).unwrap_or_default();
-                let (record, line) = Record::seal(
-                    &Fact { body, at: system::now(), by: by.clone(), subject, seen },
-                    &system::random_token()?,
-                )?;
-                notes.insert(
-                    (book, record.subject()),
-                    before.unwrap_or_else(|| Note::parse(record.subject(), &[])),
-                );
-                books.push(book);
-                records.push(record);
-                lines.push(line);
-            }
-            if let Some(key) = self.repo.config("anchors.signingKey") {
-                let signatures = sign::sign(&key, &records)?;
-                lines = lines
-                    .iter()
-                    .zip(signatures)
-                    .map(|(line, signature)| Record::signed_line(line, &signature))
-                    .collect();
-            }
-            for ((book, record), line) in books.iter().zip(&records).zip(&lines) {
-                notes.entry((*book, record.subject())).and_modify(|note| note.insert(line.as_bytes()));
-            }
+            let (notes, records) = self.seal(by, drafts)?;
             self.require_authority(&notes, &records)?;
             self.store(notes, kept)?;
             Ok(records)
         })
     }
 
+    /// Makes the drafts records, signed if there is a key. Returns their notes with them, and the records.
+    pub(super) fn seal(&self, by: &Actor, drafts: Vec<Draft>) -> Result<(Notes, Vec<Record>)> {
+        let mut notes = Notes::new();
+        let (mut books, mut records, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+        for Draft { book, subject, body, seen } in drafts {
+            if let Some(subject) = subject.filter(|subject| !notes.contains_key(&(book, *subject))) {
+                notes.insert((book, subject), require_readable(self.note(book, subject)?)?);
+            }
+            let seen = seen.or_else(|| Some(notes[&(book, subject?)].frontier())).unwrap_or_default();
+            let fact = Fact { body, at: system::now(), by: by.clone(), subject, seen };
+            let (record, line) = Record::seal(&fact, &system::random_token()?)?;
+            books.push(book);
+            records.push(record);
+            lines.push(line);
+        }
+        if let Some(key) = self.repo.config("anchors.signingKey") {
+            for (line, signature) in lines.iter_mut().zip(sign::sign(&key, &records)?) {
+                *line = Record::signed_line(line, &signature);
+            }
+        }
+        for ((book, record), line) in books.into_iter().zip(&records).zip(lines) {
+            let subject = record.subject();
+            notes.entry((book, subject)).or_insert_with(|| Note::parse(subject, &[])).insert(line.as_bytes());
+        }
+        Ok((notes, records))
+    }
+
     /// A redaction that no clone would honour is refused rather than recorded.
-    fn require_authority(&self, notes: &BTreeMap<(Book, Oid), Note>, written: &[Record]) -> Result<()> {
+    fn require_authority(&self, notes: &Notes, written: &[Record]) -> Result<()> {
         let redactions: Vec<Digest> = written
             .iter()
             .filter(|record| matches!(record.body, Body::Redact(_)))
@@ -111,7 +112,10 @@ impl Ledger {
         Ok(())
     }
 
-    fn store(&self, notes: BTreeMap<(Book, Oid), Note>, kept: &[Keep]) -> Result<()> {
+    fn store(&self, mut notes: Notes, kept: &[Keep]) -> Result<()> {
+        for note in self.journaled_notes(journal::BOOK)? {
+            notes.entry((journal::BOOK, note.subject())).or_insert(note);
+        }
         let mut edits: BTreeMap<Book, Vec<Edit>> = BTreeMap::new();
         for ((book, _), mut note) in notes {
             self.redact(&mut note);
@@ -127,13 +131,14 @@ impl Ledger {
             )?;
             updates.push(RefUpdate { name: ref_name(book), old: tip.commit, new });
         }
-        self.move_refs(&updates)
+        self.move_refs(&updates)?;
+        self.trim_journal()
     }
 
     /// Applies the note's redactions, and forgets the text that local caches hold.
     pub(super) fn redact(&self, note: &mut Note) {
         if note.apply_redactions(|redaction| self.may_redact(redaction)) {
-            self.repo.cache().remove("listings");
+            self.repo.listings().clear();
         }
     }
 

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::{Facts, matching};
+use crate::git::Memory;
 use crate::model::clause::{Bound, LinePattern};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
@@ -23,17 +24,11 @@ pub fn within(
         let (paths, blobs): (Vec<RepoPath>, Vec<Oid>) =
             files.into_iter().filter(|(path, _)| gate.covers(path)).unzip();
         let counts =
-            repo.map_blobs(&blobs, |at, content| matching(pattern, &paths[at], content).count() as u64)?;
+            repo.count_in_texts(&blobs, |at, content| matching(pattern, &paths[at], content).count() as u64)?;
         Ok(paths.into_iter().zip(counts).filter(|(_, count)| *count > 0).collect())
     };
-    let (store, name) = (repo.cache().folder("counts"), gate.digest.short());
-    if !facts.fresh && !store.has(&name) {
-        store.expire(std::time::Duration::from_hours(30 * 24));
-    }
-    let now: HashMap<RepoPath, u64> = repo
-        .derive((!facts.fresh).then_some((&store, &name)), gate.digest, facts.tree, count)?
-        .into_iter()
-        .collect();
+    let memory = (!facts.fresh).then(|| Memory::of("counts", gate.digest));
+    let now: HashMap<RepoPath, u64> = repo.derive(memory, facts.tree, count)?.into_iter().collect();
     let total: u64 = now.values().sum();
 
     let before = count(

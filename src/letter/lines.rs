@@ -20,11 +20,12 @@ pub fn forbid(pattern: &LinePattern, facts: &Facts) -> Result<Decision> {
     let repo = facts.repo;
     let (files, blobs): (Vec<&Change>, Vec<_>) =
         facts.changes.iter().filter_map(|change| Some((change, change.blob_after()?))).unzip();
-    let has_match =
-        repo.map_blobs(&blobs, |at, content| matching(pattern, &files[at].path, content).next().is_some())?;
+    let matches = repo.count_in_texts(&blobs, |at, content| {
+        matching(pattern, &files[at].path, content).next().is_some().into()
+    })?;
     // Only a file with a matching line needs to be diffed, or traced back through a rename.
     let suspects =
-        files.into_iter().zip(has_match).filter(|(_, has_match)| *has_match).map(|(change, _)| change);
+        files.into_iter().zip(matches).filter(|(_, matches)| *matches > 0).map(|(change, _)| change);
     let deleted = facts.changes.iter().filter(|change| change.after.is_none());
     let (mut count, mut details) = (0_usize, Vec::new());
     for change in repo.join_renames(suspects.chain(deleted).cloned().collect())? {

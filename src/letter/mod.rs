@@ -13,7 +13,7 @@ use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::policy::{Gate, is_policy_file};
 use crate::model::report::{Decision, Detail, State};
-use crate::model::text::{counted, is_binary};
+use crate::model::text::counted;
 use crate::workspace::Ran;
 
 /// What a clause about content is decided on.
@@ -71,10 +71,6 @@ fn matching<'c>(
     content: &'c [u8],
 ) -> impl Iterator<Item = (usize, &'c [u8])> {
     use bstr::ByteSlice;
-    // An image matches any short pattern by chance. A NUL alone must not hide source code, though.
-    let start = &content[..content.len().min(8000)];
-    let is_data = is_binary(start) && str::from_utf8(start).is_err_and(|error| error.error_len().is_some());
-    let content = if is_data { &[] } else { content };
     let is_policy = is_policy_file(path);
     let states_it = move |line: &[u8]| {
         is_policy && line.replace(r"\\", r"\").contains_str(pattern.as_str().replace(r"\\", r"\"))

@@ -18,6 +18,12 @@ struct Pattern {
     folders_only: bool,
 }
 
+impl serde::Serialize for Globs {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.patterns.iter().map(|pattern| &pattern.text))
+    }
+}
+
 impl Globs {
     pub fn new(texts: &[String]) -> Result<Self, String> {
         if texts.is_empty() {

@@ -84,6 +84,14 @@ pub fn is_binary(content: &[u8]) -> bool {
     content[..content.len().min(8000)].contains(&0)
 }
 
+/// Whether this is an image or the like, which matches any short pattern by chance.
+///
+/// Unlike in [`is_binary`], a NUL alone does not do, since it must not hide source code from a gate.
+pub fn is_data(content: &[u8]) -> bool {
+    let start = &content[..content.len().min(8000)];
+    is_binary(start) && str::from_utf8(start).is_err_and(|error| error.error_len().is_some())
+}
+
 const SECRET_NAME: &str = "secret|token|passw(?:or)?d|passphrase|credential|(?:api|access|private)[_-]?key";
 
 /// Hides what looks like a secret, and the value of each variable whose name suggests one.

@@ -9,7 +9,7 @@ use crate::model::id::{Digest, Oid};
 use crate::model::record::{Book, Note, REDACTED, Tag};
 use crate::model::refusal::Kind;
 use crate::model::run::{Criterion, Run, Slug};
-use crate::model::{globs, text};
+use crate::model::text;
 use crate::system::variable;
 
 impl Project {
@@ -84,14 +84,9 @@ impl Project {
     /// The digest of the content that evidence for `criterion` is about.
     pub fn scope_of(&self, criterion: &Criterion, tree: Oid) -> Result<Digest> {
         let Ok(Some(paths)) = criterion.spec.scope() else { return Ok(Digest::of(&tree)) };
-        let key = Digest::of(&(&criterion.spec.paths, &criterion.spec.untouched));
-        let store = self.repo.cache().folder("scopes");
-        if !store.has(&key.short()) {
-            store.expire(std::time::Duration::from_hours(7 * 24));
-        }
-        store.memo(&key.short(), Digest::of(&(key, tree)), || {
-            let mut files = self.repo.files(tree)?;
-            files.retain(|(path, _)| globs::covers(Some(&paths), path));
+        let name = format!("scope-{}", Digest::of(&paths).short());
+        self.repo.listings().memo(&name, Digest::of(&(&paths, tree)), || {
+            let files = self.repo.files_matching(tree, &paths)?;
             // A pattern that matches nothing must not make evidence hold for ever.
             Ok(if files.is_empty() { Digest::of(&tree) } else { Digest::of(&files) })
         })

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::{asking, policy};
-use crate::git::LineDiff;
+use crate::git::{LineDiff, Memory};
 use crate::model::content::{Change, Entry};
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
@@ -36,10 +36,9 @@ fn remembered<T: serde::Serialize + serde::de::DeserializeOwned>(
     tree: Oid,
     work: impl FnOnce(Vec<(RepoPath, Oid)>) -> Result<Vec<(RepoPath, T)>>,
 ) -> Result<Vec<(RepoPath, T)>> {
-    let (store, name) =
-        (project.repo.cache().folder("listings"), format!("{what}-{}", Digest::of(&gate.name).short()));
+    let name = format!("{what}-{}", Digest::of(&gate.name).short());
     let key = Digest::of(&(gate.digest, gate.question(), project.ledger.tree(Book::Reviews)?));
-    project.repo.derive(Some((&store, &name)), key, tree, |files| {
+    project.repo.derive(Some(Memory { name, key }), tree, |files| {
         work(files.into_iter().filter(|(path, _)| gate.covers(path)).collect())
     })
 }
@@ -114,8 +113,7 @@ fn measure(project: &Project, gate: &Gate, files: Vec<(RepoPath, Oid)>) -> Resul
     let due: Vec<(RepoPath, Oid)> =
         files.into_iter().zip(reviewed).filter(|(_, reviewed)| !reviewed).map(|(file, _)| file).collect();
     // A review of one file changes nothing about the others, so their measures outlive it.
-    let (store, name) =
-        (project.repo.cache().folder("listings"), format!("measures-{}", Digest::of(&gate.name).short()));
+    let (store, name) = (project.repo.listings(), format!("measures-{}", Digest::of(&gate.name).short()));
     let mut known: std::collections::HashMap<i64, (u64, Option<LastReview>)> =
         if due.len() > 64 { store.load(&name) } else { None }.unwrap_or_default();
     let tags: Vec<Tag> = due.iter().map(|(path, _)| Tag::ReviewedUnder { path, question }).collect();

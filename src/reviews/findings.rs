@@ -19,8 +19,7 @@ use crate::project::Project;
 /// Every finding, at the path that its file has now; oldest first.
 pub fn findings(project: &Project) -> Result<Vec<Finding>> {
     let key = Digest::of(&(project.ledger.tree(Book::Reviews)?, project.ledger.tree(Book::Evidence)?));
-    let mut findings =
-        project.repo.cache().folder("listings").memo("findings", key, || tagged(project, Tag::Findings))?;
+    let mut findings = project.repo.listings().memo("findings", key, || tagged(project, Tag::Findings))?;
     let root = project.repo.root()?;
     let is_gone = |finding: &&mut Finding| {
         finding.state == FindingState::Open && root.join(finding.path.as_path()).symlink_metadata().is_err()

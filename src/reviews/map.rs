@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::{about_path, due, findings, policy};
 use crate::check::{Evaluator, Scope, Selection, in_force};
+use crate::git::Memory;
 use crate::model::content::Snapshot;
 use crate::model::finding::FindingState;
 use crate::model::id::{Digest, Oid};
@@ -72,7 +73,7 @@ type Covered = (Oid, Vec<usize>);
 
 fn covered(project: &Project, policy: &Policy, tree: Oid) -> Result<Vec<(RepoPath, Covered)>> {
     let key = Digest::of(&policy.gates.iter().map(|gate| gate.digest).collect::<Vec<_>>());
-    project.repo.derive(Some((&project.repo.cache().folder("listings"), "targets")), key, tree, |files| {
+    project.repo.derive(Some(Memory { name: "targets".to_owned(), key }), tree, |files| {
         let covering = |path: &RepoPath| {
             (0..policy.gates.len()).filter(|at| policy.gates[*at].covers(path)).collect::<Vec<_>>()
         };

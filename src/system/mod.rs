@@ -4,6 +4,7 @@ pub mod ancestry;
 pub mod process;
 pub mod signals;
 pub mod store;
+pub mod threads;
 
 use std::time::Duration;
 
@@ -55,7 +56,7 @@ pub fn remove(path: &std::path::Path) -> std::io::Result<()> {
     }
 }
 
-/// Replaces a user's file in one step, so that a kill leaves the old content or the new.
+/// Replaces a file in one step, so that a kill or a loss of power leaves the old content or the new.
 pub fn replace_file(path: &std::path::Path, content: &[u8], new_mode: u32) -> Result<()> {
     use std::io::Write;
     use std::os::unix::fs::PermissionsExt;
@@ -69,6 +70,7 @@ pub fn replace_file(path: &std::path::Path, content: &[u8], new_mode: u32) -> Re
         file.as_file().set_permissions(
             path.metadata().map_or(PermissionsExt::from_mode(new_mode), |old| old.permissions()),
         )?;
+        file.as_file().sync_all()?;
         file.persist(&path)?;
         Ok(())
     };

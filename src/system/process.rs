@@ -2,12 +2,15 @@
 
 use std::collections::VecDeque;
 use std::io::{self, PipeReader, Read, Seek, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
 use super::signals::Group;
 
@@ -66,24 +69,20 @@ pub fn readable<const N: usize>(sources: [&dyn AsFd; N], timeout: Duration) -> i
 }
 
 /// The command's end, not its output's, ends the wait: a background child may hold the pipe for ever.
-fn supervise(mut command: Command, mut reader: &PipeReader, timeout: Duration) -> io::Result<Finished> {
+fn supervise(mut command: Command, reader: &PipeReader, timeout: Duration) -> io::Result<Finished> {
     let deadline = Instant::now() + timeout;
     let (mut child, group) = Group::spawn(&mut command)?;
     // `command` still holds the pipe's other end, so a read never sees an end of file.
-    let (ended, signal_end) = io::pipe()?;
-    let waiter = std::thread::spawn(move || {
-        let _closed_at_the_end = signal_end;
-        child.wait()
-    });
-    let mut kept = Kept::default();
-    let mut buffer = vec![0; 64 * 1024];
+    let ended = end_of(&child)?;
+    let (mut kept, mut buffer) = (Kept::default(), Vec::with_capacity(64 * 1024));
     let mut reads_after_end = 0;
     let timed_out = loop {
         let [has_output, has_ended] =
             readable([reader, &ended], deadline.saturating_duration_since(Instant::now()))?;
         if has_output {
-            let length = reader.read(&mut buffer)?;
-            kept.push(&buffer[..length]);
+            retry_on_intr(|| rustix::io::read(reader, spare_capacity(&mut buffer)))?;
+            kept.push(&buffer);
+            buffer.clear();
         }
         reads_after_end += usize::from(has_ended);
         if has_ended && (reads_after_end > 32 || !readable([reader], Duration::ZERO)?[0]) {
@@ -94,13 +93,29 @@ fn supervise(mut command: Command, mut reader: &PipeReader, timeout: Duration) -
             break true;
         }
     };
-    let status = waiter.join().map_err(|_| io::Error::other("lost track of the command"))??;
+    let status = child.wait()?;
     let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0));
     Ok(Finished {
         end: if timed_out { End::TimedOut } else { End::Exited(code) },
         cut: kept.left_out > 0,
         output: kept.into_text(),
     })
+}
+
+/// Something that can be read once `child` has ended.
+fn end_of(child: &Child) -> io::Result<OwnedFd> {
+    let id = Pid::from_child(child);
+    // A thread for each command would show in a hook's time.
+    #[cfg(target_os = "linux")]
+    if let Ok(handle) = rustix::process::pidfd_open(id, rustix::process::PidfdFlags::empty()) {
+        return Ok(handle);
+    }
+    let (ended, closed_at_the_end) = io::pipe()?;
+    std::thread::spawn(move || {
+        let _ = retry_on_intr(|| waitid(WaitId::Pid(id), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
+        drop(closed_at_the_end);
+    });
+    Ok(ended.into())
 }
 
 #[derive(Default)]
@@ -127,30 +142,4 @@ impl Kept {
         self.start.extend(self.end);
         String::from_utf8_lossy(&self.start).into_owned()
     }
-}
-
-/// Applies `work` to every item on up to `limit` threads, and returns the results in order.
-///
-/// Items start in order, so one may wait for an earlier one.
-pub fn in_parallel<T: Sync, R: Send>(
-    items: &[T],
-    limit: usize,
-    work: impl Fn(usize, &T) -> R + Sync,
-) -> Vec<R> {
-    use std::sync::atomic::{AtomicUsize, Ordering};
-    let next = AtomicUsize::new(0);
-    let worker = || {
-        let places = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        places.map_while(|at| Some((at, work(at, items.get(at)?)))).collect::<Vec<_>>()
-    };
-    let mut results = std::thread::scope(|scope| {
-        let others: Vec<_> = (1..limit.min(items.len())).map(|_| scope.spawn(worker)).collect();
-        let mut results = worker();
-        for other in others {
-            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        results
-    });
-    results.sort_by_key(|(at, _)| *at);
-    results.into_iter().map(|(_, result)| result).collect()
 }

@@ -1,15 +1,17 @@
 //! Ends the commands that we started when we are interrupted.
 
 use std::process::{Child, Command};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError, RwLock};
+use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::iterator::Signals;
 
 static GROUPS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 /// Taken for writing, and never given back, once we are dying.
 static ALIVE: RwLock<()> = RwLock::new(());
+static LAST_WORK: OnceLock<fn()> = OnceLock::new();
 const GRACE: Duration = Duration::from_millis(500);
 
 /// A child in a process group of its own.
@@ -18,8 +20,7 @@ pub struct Group(Pid);
 impl Group {
     pub fn spawn(command: &mut Command) -> std::io::Result<(Child, Self)> {
         use std::os::unix::process::CommandExt;
-        static WATCHING: Once = Once::new();
-        WATCHING.call_once(watch);
+        watch();
         let _alive = ALIVE.read();
         let child = command.process_group(0).spawn()?;
         let leader = Pid::from_child(&child);
@@ -40,21 +41,30 @@ impl Drop for Group {
     }
 }
 
+/// Has `work` done when a signal ends us. Only the first that is given counts.
+pub fn before_dying(work: fn()) {
+    LAST_WORK.get_or_init(|| work);
+    watch();
+}
+
 fn groups() -> MutexGuard<'static, Vec<Pid>> {
     GROUPS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn watch() {
-    let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT]) else {
-        return;
-    };
-    std::thread::spawn(move || {
-        if let Some(signal) = signals.forever().next() {
-            let _dying = ALIVE.write();
-            end(&groups());
-            let _ = signal_hook::low_level::emulate_default_handler(signal);
-        }
+    static WATCHING: Once = Once::new();
+    WATCHING.call_once(|| {
+        let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT]) else { return };
+        std::thread::spawn(move || signals.forever().next().map(die_of));
     });
+}
+
+fn die_of(signal: i32) {
+    let _dying = ALIVE.write();
+    // Whoever started us may be gone already, and a shell's prompt be due.
+    LAST_WORK.get().inspect(|work| work());
+    end(&groups());
+    let _ = signal_hook::low_level::emulate_default_handler(signal);
 }
 
 fn end(leaders: &[Pid]) {

@@ -59,11 +59,15 @@ impl Store {
 
     /// Writes in place, which is much cheaper than a rename; the checksum catches a torn write.
     pub fn save(&self, name: &str, value: &impl Serialize) -> Result<()> {
-        let payload = postcard::to_stdvec(value)?;
-        let bytes = [&checksum(&payload), payload.as_slice()].concat();
+        let bytes = encode(value)?;
         let mut file = self.open(name)?;
         let written = file.write_all(&bytes).and_then(|()| file.set_len(bytes.len() as u64));
         written.with_context(|| format!("cannot write {}", self.path(name).display()))
+    }
+
+    /// Returns once the value is on the disk. Until then, the old one is.
+    pub fn save_durably(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        super::replace_file(&self.path(name), &encode(value)?, 0o644)
     }
 
     /// Saves what only spares work later. A full or read-only disk must not fail a check over it.
@@ -88,6 +92,10 @@ impl Store {
 
     pub fn remove(&self, name: &str) {
         let _ = super::remove(&self.path(name));
+    }
+
+    pub fn clear(&self) {
+        let _ = super::remove(&self.0);
     }
 
     /// Removes what has not been written for `age`.
@@ -141,8 +149,11 @@ impl Store {
     }
 }
 
+fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    let payload = postcard::to_stdvec(value)?;
+    Ok([&checksum(&payload), payload.as_slice()].concat())
+}
+
 fn checksum(payload: &[u8]) -> [u8; 4] {
-    let mut sum = flate2::Crc::new();
-    sum.update(payload);
-    sum.sum().to_le_bytes()
+    crc32fast::hash(payload).to_le_bytes()
 }

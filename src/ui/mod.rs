@@ -4,8 +4,11 @@ pub mod ci;
 pub mod html;
 mod output;
 mod page;
+mod progress;
 mod terminal;
 mod text;
+mod walker;
 
 pub use self::output::{Format, Output, Shown, print_protocol};
-pub use self::terminal::{Choice, Terminal, Walker, tell_terminal};
+pub use self::terminal::{Terminal, tell_terminal};
+pub use self::walker::{Choice, Walker};

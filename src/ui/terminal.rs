@@ -1,81 +1,40 @@
-//! Progress on stderr, and questions on the controlling terminal.
+//! Notices on stderr, and questions on the controlling terminal.
 
 use std::fs::File;
-use std::io::{IsTerminal, Read, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::io::{Read, Write};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anstream::AutoStream;
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
 
-use super::output::print_paged;
-use super::page::{BOLD, DIM, PLAIN, Page, WARN, visible};
+use super::page::{BOLD, DIM, PLAIN, Page, WARN};
+use super::progress;
 use crate::model::console::{Answer, Console, Question};
 use crate::model::refusal::Kind;
-use crate::model::report::DueTarget;
-use crate::model::text;
 use crate::system::process::readable;
 
 #[derive(Default)]
 pub struct Terminal {
-    progress: Mutex<Progress>,
     /// A notice is given once, however often it is met with.
     said: Mutex<std::collections::HashSet<String>>,
 }
 
-#[derive(Default)]
-struct Progress {
-    running: Vec<String>,
-    spinner: Option<ProgressBar>,
-}
-
-impl Terminal {
-    fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn update(&self, change: impl FnOnce(&mut Vec<String>)) {
-        if !std::io::stderr().is_terminal() {
-            return;
-        }
-        let mut progress = self.progress();
-        change(&mut progress.running);
-        let message = visible(&text::list(&progress.running, 6)).into_owned();
-        if progress.running.is_empty() {
-            progress.spinner.take().inspect(ProgressBar::finish_and_clear);
-        } else {
-            progress.spinner.get_or_insert_with(new_spinner).set_message(message);
-        }
-    }
-}
-
-fn new_spinner() -> ProgressBar {
-    let spinner = ProgressBar::new_spinner()
-        .with_style(ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}").expect("valid"));
-    spinner.enable_steady_tick(Duration::from_millis(100));
-    spinner
-}
-
 impl Console for Terminal {
     fn started(&self, name: &str) {
-        self.update(|running| running.push(name.to_owned()));
+        progress::start(name);
     }
 
     fn finished(&self, name: &str) {
-        self.update(|running| {
-            drop(running.iter().position(|other| other == name).map(|at| running.remove(at)));
-        });
+        progress::finish(name);
     }
 
     fn notice(&self, text: &str) {
-        if !self.said.lock().unwrap_or_else(PoisonError::into_inner).insert(text.to_owned()) {
-            return;
+        if self.said.lock().unwrap_or_else(PoisonError::into_inner).insert(text.to_owned()) {
+            let mut page = Page::default();
+            page.paragraph("anchors: ", DIM, text);
+            progress::print_above(&page);
         }
-        let mut page = Page::default();
-        page.paragraph("anchors: ", DIM, text);
-        let print = || drop(super::output::print(std::io::stderr(), &page));
-        self.progress().spinner.as_ref().map_or_else(print, |spinner| spinner.suspend(print));
     }
 
     fn has_terminal(&self) -> bool {
@@ -108,7 +67,7 @@ fn is_yes(answer: &str) -> bool {
 }
 
 /// The controlling terminal. Stdin is never read for an answer, so none can be piped in.
-struct Tty(File);
+pub(super) struct Tty(File);
 
 impl Tty {
     fn open() -> Option<Self> {
@@ -117,7 +76,7 @@ impl Tty {
         (rustix::termios::tcgetpgrp(&file).ok()? == rustix::process::getpgrp()).then_some(Self(file))
     }
 
-    fn require() -> Result<Self> {
+    pub fn require() -> Result<Self> {
         let refusal = || {
             Kind::NobodyToAsk
                 .because("this needs a person's terminal, and there is none")
@@ -126,12 +85,17 @@ impl Tty {
         Ok(Self::open().ok_or_else(refusal)?)
     }
 
-    fn show(&mut self, text: &str) -> std::io::Result<()> {
+    pub fn show(&mut self, text: &str) -> std::io::Result<()> {
         AutoStream::auto(&mut self.0).write_all(text.as_bytes())
     }
 
+    /// For a child's input or output.
+    pub fn share(&self) -> std::io::Result<File> {
+        self.0.try_clone()
+    }
+
     /// One line. `None` at the end of input, or once the question is `withdrawn`.
-    fn prompt(&mut self, page: &Page, prompt: &str, withdrawn: &dyn Fn() -> bool) -> Option<String> {
+    pub fn prompt(&mut self, page: &Page, prompt: &str, withdrawn: &dyn Fn() -> bool) -> Option<String> {
         // What was typed before the question was shown is no answer to it.
         rustix::termios::tcflush(&self.0, rustix::termios::QueueSelector::IFlush).ok()?;
         self.show(&format!("{}{prompt}", page.0)).ok()?;
@@ -154,74 +118,4 @@ impl Tty {
 /// Says something to the person alone, and not to whatever reads our output.
 pub fn tell_terminal(text: &str) -> Result<()> {
     Ok(Tty::require()?.show(&format!("{text}\n"))?)
-}
-
-pub enum Choice {
-    Reviewed { findings: Option<String> },
-    Skip,
-    Quit,
-}
-
-/// Takes a reviewer through the targets that are due.
-pub struct Walker {
-    tty: Tty,
-    pager: Option<String>,
-    editor: Option<String>,
-}
-
-impl Walker {
-    pub fn new(pager: Option<String>, editor: Option<String>) -> Result<Self> {
-        Ok(Self { tty: Tty::require()?, pager, editor })
-    }
-
-    pub fn review(&mut self, target: &DueTarget, diff: &str, place: (usize, usize)) -> Result<Choice> {
-        let (mut page, mut question) = (Page::default(), Page::default());
-        page.end();
-        page.diff(diff);
-        print_paged(&page, || self.pager.clone())?;
-        question
-            .put(BOLD, format!("({}/{}) {}", place.0, place.1, target.path))
-            .line(DIM, format!("  {}", target.gate));
-        question.line(PLAIN, &target.ask);
-        loop {
-            match self
-                .tty
-                .prompt(&question, "[r]eviewed, nothing found  [f]indings  [s]kip  [q]uit: ", &|| false)
-                .as_deref()
-            {
-                None | Some("q") => return Ok(Choice::Quit),
-                Some("s") => return Ok(Choice::Skip),
-                Some("r") => return Ok(Choice::Reviewed { findings: None }),
-                Some("f") => match self.edit(target)? {
-                    findings @ Some(_) => return Ok(Choice::Reviewed { findings }),
-                    None => self.tty.show("No findings were written.\n")?,
-                },
-                Some(_) => {}
-            }
-        }
-    }
-
-    fn edit(&self, target: &DueTarget) -> Result<Option<String>> {
-        let no_editor = || {
-            Kind::Usage.because("no editor is set").suggest("set one: git config --global core.editor NAME")
-        };
-        let editor = self.editor.as_ref().ok_or_else(no_editor)?;
-        let help = format!(
-            "<!-- {}: {}\nGive each finding a heading, as in \"### 1. title\". Leave this empty to go back. \
-             -->\n",
-            target.path, target.ask
-        );
-        let file = tempfile::Builder::new().prefix("FINDINGS-").suffix(".md").tempfile()?;
-        std::fs::write(file.path(), format!("\n\n{help}"))?;
-        let mut shell = std::process::Command::new("/bin/sh");
-        shell
-            .args(["-c", &format!("{editor} \"$@\""), "sh"])
-            .arg(file.path())
-            .stdin(self.tty.0.try_clone()?)
-            .stdout(self.tty.0.try_clone()?);
-        let is_saved = shell.status()?.success();
-        let written =
-            text::decode(&std::fs::read(file.path())?, "the findings")?.replace(help.trim_end(), "");
-        Ok(Some(written).filter(|written| is_saved && !written.trim().is_empty()))
-    }
 }

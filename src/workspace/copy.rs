@@ -65,7 +65,7 @@ impl<'w> KeptCopy<'w> {
         let settings = jobs[places[0]].copy;
         if quick && !singly && settings.prepare.is_none() {
             self.fill(setting, settings, &[])?;
-            let start = self.scratch.written.next_tick();
+            let start = self.scratch.settle()?;
             let ran = self.site().run_all(jobs, places, setting);
             let after = self.scan(Blobs::Discard)?;
             if after.edits.is_empty() && after.unfaithful.is_none() && after.last_change < start {

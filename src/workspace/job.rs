@@ -16,6 +16,7 @@ use crate::model::policy::CopySettings;
 use crate::model::script::MESSAGE_VARIABLE;
 use crate::system::is_executable;
 use crate::system::process::{self, End};
+use crate::system::threads::in_parallel;
 
 /// Room for file names in one start of a command: well within every system's limit, and also
 /// within the 128 KiB of one argument, for wrappers such as `npx` that join them.
@@ -93,7 +94,7 @@ impl Site<'_> {
             std::thread::available_parallelism().map_or(1, usize::from).max(AT_LEAST)
         };
         let done: Vec<OnceLock<()>> = jobs.iter().map(|_| OnceLock::new()).collect();
-        process::in_parallel(places, limit, |_, &at| {
+        in_parallel(places, limit, |_, &at| {
             jobs[at]
                 .after
                 .iter()

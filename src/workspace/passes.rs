@@ -36,14 +36,11 @@ impl<'w> Passes<'w> {
         if !job.command.cache || setting.message.is_some() {
             return Ok(None);
         }
-        let tree = setting.snapshot.tree;
+        let (repo, tree) = (&self.workspace.repo, setting.snapshot.tree);
         let content = match &job.command.inputs {
             None => Digest::of(&tree),
             Some(inputs) => {
-                let given: std::collections::HashSet<_> = job.files.iter().collect();
-                let mut files = self.workspace.repo.files(tree)?;
-                files.retain(|(path, _)| inputs.matches(path) || given.contains(path));
-                Digest::of(&files)
+                Digest::of(&(repo.files_matching(tree, inputs)?, repo.entries(tree, &job.files)?))
             }
         };
         let programs = job.command.script.programs().map(|program| self.identify(program, job));

@@ -117,25 +117,25 @@ impl Contender {
     }
 }
 
-/// `added` compares what each tool adds to the same command without hooks.
+/// With [`Tool::Bare`] among the contenders, this compares what each tool adds to its time.
 fn row(
     size: &str,
     work: &str,
     goal: f64,
-    added: bool,
-    contenders: &[Contender],
-    turn: impl FnMut(&Contender) -> f64,
+    contenders: &[&Contender],
+    mut turn: impl FnMut(&Contender) -> f64,
 ) {
-    let timings = interleave(contenders, turn);
-    let bare = if added { timings[4].median } else { 0.0 };
+    let timings = interleave(contenders, |contender| turn(contender));
+    let median = |tool| Some(timings[contenders.iter().position(|it| it.tool == tool)?].median);
+    let bare = median(Tool::Bare).unwrap_or(0.0);
     let [ours, prek, lefthook, floor] =
-        [0, 1, 2, 3].map(|at| timings.get(at).map(|timing| timing.median - bare));
+        [Tool::Anchors, Tool::Prek, Tool::Lefthook, Tool::Floor].map(|tool| Some(median(tool)? - bare));
     let (ours, first) = (ours.unwrap(), timings[0].first - bare);
     let ratio = prek.into_iter().chain(lefthook).fold(f64::MAX, f64::min) / ours;
     let [prek, lefthook, floor] =
         [prek, lefthook, floor].map(|time| time.map_or(String::new(), |time| format!("{time:.1}")));
     println!(
-        "| {work} | {size} | {ours:.1} | {first:.0} | {prek} | {lefthook} | {floor} | {ratio:.1}× | {goal}× {} |",
+        "| {work} | {size} | {ours:.1} | {first:.0} | {prek} | {lefthook} | {floor} | {ratio:.2}× | {goal}× {} |",
         verdict(ratio >= goal)
     );
 }
@@ -143,28 +143,28 @@ fn row(
 fn compare(size: &str, seen_goal: f64, make: impl Fn() -> Repo) {
     let all = [Tool::Anchors, Tool::Prek, Tool::Lefthook, Tool::Floor, Tool::Bare]
         .map(|tool| Contender::new(tool, make()));
-    let tools = &all[..4];
+    let tools = &all.each_ref()[..4];
     let configure = |gates, markers| all.iter().for_each(|contender| contender.configure(gates, markers));
     configure(1, false);
-    row(size, "pre-commit, new content", 2.0, false, tools, |it| (it.stage(), it.pre_commit(1)).1);
-    row(size, "pre-commit, content already seen", seen_goal, false, tools, |it| {
+    row(size, "pre-commit, new content", 2.0, tools, |it| (it.stage(), it.pre_commit(1)).1);
+    row(size, "pre-commit, content already seen", seen_goal, tools, |it| {
         it.repo.write("../seen", "");
         let took = it.pre_commit(usize::from(matches!(it.tool, Tool::Prek | Tool::Lefthook)));
         std::fs::remove_file(it.repo.outside("seen")).unwrap();
         took
     });
-    row(size, "pre-commit, an unstaged edit", 2.0, false, tools, |it| {
+    row(size, "pre-commit, an unstaged edit", 2.0, tools, |it| {
         it.stage();
         it.repo.write(&it.files[5], &fresh());
         it.pre_commit(1)
     });
     configure(10, false);
-    row(size, "pre-commit, ten gates", 2.0, false, tools, |it| (it.stage(), it.pre_commit(10)).1);
+    row(size, "pre-commit, ten gates", 2.0, tools, |it| (it.stage(), it.pre_commit(10)).1);
     configure(1, false);
-    row(size, "added to `git commit`", 2.0, true, &all, |it| {
+    row(size, "added to `git commit`", 2.0, &all.each_ref(), |it| {
         (it.stage(), it.time(&["git", "commit", "-qm", "x"], 1)).1
     });
-    row(size, "pre-push, not publishing", 2.0, false, tools, |it| {
+    row(size, "pre-push, not publishing", 2.0, tools, |it| {
         it.stage();
         let line = it.repo.sh("git commit -qnm x && echo refs/heads/main $(git rev-parse HEAD) refs/heads/main $(git rev-parse origin/main)");
         it.repo.write("../refs", &line);
@@ -180,10 +180,16 @@ fn compare(size: &str, seen_goal: f64, make: impl Fn() -> Repo) {
     for (work, flags) in
         [("conflict markers in all files", &[][..]), ("the same, with `--fresh`", &["--fresh"])]
     {
-        row(size, work, 2.0, false, &all[..2], |it| {
+        let ours = [&["git-anchors", "check", "--all-files"], flags].concat();
+        row(size, work, 2.0, &[&all[0], &all[1], &all[3]], |it| {
             it.stage();
-            let ours = [&["git-anchors", "check", "--all-files"], flags].concat();
-            it.time(if it.tool == Tool::Anchors { &ours } else { &["prek", "run", "--all-files"] }, 0)
+            let words: &[&str] = match it.tool {
+                Tool::Anchors => &ours,
+                Tool::Prek => &["prek", "run", "--all-files"],
+                _ if flags.is_empty() => &["git", "status"],
+                _ => &["sh", "-c", "! git grep --cached -q -e '^<<<<<<< ' -e '^>>>>>>> '"],
+            };
+            it.time(words, 0)
         });
     }
 }

@@ -7,7 +7,7 @@ const POLICY: &str = "gates: [{ name: files, run: 'true {files}' }, { name: line
 const COMMIT: &str = "git hook run pre-commit";
 
 /// What grows, its smaller size, how to set that up (as `$N`), and what is timed.
-const CASES: [(&str, usize, &str, &str); 8] = [
+const CASES: [(&str, usize, &str, &str); 9] = [
     (
         "folders deep",
         100,
@@ -27,11 +27,12 @@ const CASES: [(&str, usize, &str, &str); 8] = [
         "git anchors check",
     ),
     (
-        "MB in one staged file",
+        "MB in one staged binary file",
         50,
         "head -c ${N}000000 /dev/urandom >big && git -c core.compression=0 add big",
         COMMIT,
     ),
+    ("MB in one staged text file", 50, "yes a line | head -c ${N}000000 >big && git add big", COMMIT),
     (
         "commits from the base",
         1000,

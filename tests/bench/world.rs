@@ -2,7 +2,16 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+
+/// The folder of a copy of our binary, as `cargo install` makes one. The linker's own file starts more slowly.
+static INSTALLED: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("installed");
+    std::fs::create_dir_all(&folder).unwrap();
+    let _ = std::fs::remove_file(folder.join("git-anchors"));
+    std::fs::copy(env!("CARGO_BIN_EXE_git-anchors"), folder.join("git-anchors")).unwrap();
+    folder
+});
 
 #[derive(Clone)]
 pub struct Repo {
@@ -71,8 +80,7 @@ impl Repo {
 
     /// A command with no shell around it.
     pub fn command(&self, words: &[&str]) -> Command {
-        let binaries = Path::new(env!("CARGO_BIN_EXE_git-anchors")).parent().unwrap();
-        let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
+        let path = format!("{}:{}", INSTALLED.display(), std::env::var("PATH").unwrap());
         // Looking a program up here keeps that out of its time.
         let program =
             std::env::split_paths(&path).map(|folder| folder.join(words[0])).find(|file| file.is_file());

@@ -165,3 +165,11 @@ fn what_a_killed_fixer_wrote_is_dropped() {
         "precious\nprecious"
     );
 }
+
+#[test]
+fn a_link_that_was_never_staged_can_be_read_by_git_in_the_copy() {
+    let repo = Repo::with_gate("git cat-file blob :link >$WORLD/target");
+    // A nested repository is what no tree can describe, so the copy decides.
+    repo.ok("ln -s elsewhere link && git init -q nested && git anchors check");
+    assert_eq!(repo.read("../target"), "elsewhere");
+}

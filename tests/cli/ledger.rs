@@ -190,3 +190,22 @@ fn a_fetch_in_the_middle_of_a_write_hides_nothing() {
     repo.ok("git -c anchors.signingKey=key anchors claim r ours");
     assert_eq!(claims(&repo), ["ours", "theirs"]);
 }
+
+#[test]
+fn results_of_a_push_that_did_not_publish_are_kept_until_they_go() {
+    let repo = Repo::with_gate("true").published();
+    let quiet_push = "echo more >>a.txt && git commit -qam x && git -c anchors.publish=false push -q";
+    let results = |repo: &Repo, revision: &str| {
+        column(&repo.anchors(&format!("log {revision}")).result(0)["records"], "passed")
+    };
+    repo.ok(&format!("{quiet_push} && git gc -q --prune=now && rm -r .git/anchors/cache"));
+    assert_eq!(results(&repo, "HEAD"), "true");
+    repo.run("git anchors doctor").says("only this clone holds");
+    // Any other write takes them into the ref, and a publication takes them along.
+    repo.ok("git anchors anchor r --goal goal --run true");
+    assert_eq!(repo.ledger_text().matches(r#""kind":"result""#).count(), 1);
+    repo.run(&format!("{quiet_push} && git anchors sync")).says("published 3 records");
+    let other = repo.teammate("other");
+    assert_eq!([results(&other, "HEAD"), results(&other, "HEAD~")], ["true", "true"]);
+    assert_eq!(repo.ok("ls .git/anchors/journal"), "");
+}

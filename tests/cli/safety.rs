@@ -106,3 +106,22 @@ fn nothing_runs_in_a_repository_that_git_does_not_trust() {
         repo.ok("git config --global safe.directory \"$PWD\" && git-anchors check");
     }
 }
+
+#[test]
+fn an_interrupt_takes_the_progress_line_away() {
+    let repo = Repo::with_gate(WAITS);
+    let mut terminal = repo.terminal("trap : INT; TERM=xterm git-anchors check");
+    terminal.exp_string("s gate").unwrap();
+    terminal.send_control('c').unwrap();
+    assert!(terminal.exp_string("exit=130").unwrap().ends_with("\r\x1b[K"));
+}
+
+#[test]
+fn line_patterns_find_what_lies_deep_in_a_huge_file() {
+    let repo = Repo::with_policy("gates: [{ name: lines, count: '^ba+d$', max: 0 }]");
+    // The first of these lies across the end of the first piece.
+    let filler = |bytes| format!("head -c {bytes} /dev/zero | tr '\\0' x; printf '\\nbaaaaaaad\\n'");
+    repo.ok(&format!("({}; {}) >huge && git add huge", filler(1_048_570), filler(34_000_000)));
+    repo.run("git commit -m x").blocked_by("lines").says("huge: 2 lines");
+    repo.ok("(printf '\\0\\377 '; cat huge) >image && git rm -qf huge && git add image && git commit -m x");
+}

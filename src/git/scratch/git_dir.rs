@@ -1,12 +1,13 @@
 //! The `.git` folder of a scratch repository.
 
 use std::fmt::Write as _;
-use std::fs::{self};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Context, Result};
 
-use super::{Checkout, Scratch};
+use super::Scratch;
+use crate::git::Checkout;
 use crate::model::id::Oid;
 use crate::system::remove;
 
