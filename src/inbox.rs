@@ -15,11 +15,7 @@ use crate::{reviews, runs};
 /// Posts and returns what a person has yet to allow in `scope`, with what they refused if `refused_too`.
 pub fn gather(project: &Project, scope: &Scope, refused_too: bool) -> Result<Vec<Request>> {
     let scope = scope.clone().asking("assent", Patience::None);
-    let mut gates = in_force(
-        project,
-        &scope,
-        &Selection { policy_optional: true, ..Selection::new(&Selection::ALL, &[]) },
-    )?;
+    let mut gates = in_force(project, &scope, &Selection::any())?;
     gates.retain(|gate| gate.layer() == Some(Layer::Assent));
     let evaluator = Evaluator::new(project, &scope);
     let mut requests = Vec::new();
@@ -37,14 +33,14 @@ pub fn gather(project: &Project, scope: &Scope, refused_too: bool) -> Result<Vec
 }
 
 pub fn overrule(project: &Project, scope: &Scope, name: &str, reason: &str) -> Result<Vec<Request>> {
-    let mut gates = in_force(project, scope, &Selection::new(&Selection::ALL, &[name.to_owned()]))?;
+    let mut gates = in_force(project, scope, &Selection::named(&[name.to_owned()]))?;
     gates.retain(|gate| gate.name == name);
     let evaluator = Evaluator::new(project, scope);
     gates.iter().map(|gate| evaluator.overrule_request(gate, reason)).collect()
 }
 
 pub fn policy_change(project: &Project, scope: &Scope) -> Result<Vec<Request>> {
-    let gates = in_force(project, scope, &Selection::new(&Selection::ALL, &[]))?;
+    let gates = in_force(project, scope, &Selection::named(&[]))?;
     Ok(Evaluator::new(project, scope).policy_request(&gates)?.into_iter().collect())
 }
 

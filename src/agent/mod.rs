@@ -22,7 +22,6 @@ use crate::model::id::Digest;
 use crate::model::policy::Stage;
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::report::{GateReport, Occasion, State};
-use crate::model::run::Status;
 use crate::model::text;
 use crate::project::Project;
 use crate::runs;
@@ -112,11 +111,7 @@ fn unfinished(project: &Project) -> Result<Option<String>> {
     let Some(run) = project.current_run()? else { return Ok(None) };
     let snapshot = project.workspace.worktree()?;
     let report = runs::report(project, &run, Some(snapshot.tree))?;
-    let undone: Vec<_> = report
-        .criteria
-        .iter()
-        .filter(|it| matches!(it.status, Status::Open | Status::Stale | Status::Failed))
-        .collect();
+    let undone: Vec<_> = report.criteria.iter().filter(|it| it.status.is_unproven()).collect();
     if !undone.is_empty() && undone.iter().all(|criterion| criterion.layer == Layer::Assent) {
         runs::assent_requests(project, &run, snapshot)?
             .iter()

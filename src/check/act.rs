@@ -16,7 +16,7 @@ use crate::model::refusal::{Exit, Kind};
 use crate::model::report::{ActReport, Decision, GateReport, Occasion, State, exit_of};
 use crate::model::text;
 use crate::model::trust::Belief;
-use crate::project::{Policies, Project};
+use crate::project::Project;
 use crate::system;
 
 /// `quiet` sends the command's stdout to stderr, so that stdout holds only our envelope.
@@ -27,7 +27,7 @@ pub fn act(project: &Project, name: &str, command: &[OsString], quiet: bool) -> 
     let grants: Vec<_> =
         policies.iter().filter_map(|policy| Some((policy.grants.get(name)?, policy.transport))).collect();
     if grants.is_empty() {
-        let known = policies.first().ok_or_else(Policies::missing)?.grants.keys();
+        let known = policies.first().ok_or_else(|| project.policies.missing())?.grants.keys();
         return Err(Kind::UnknownGrant
             .because(format!("there is no grant `{name}`"))
             .choices(name, known)
@@ -39,7 +39,7 @@ pub fn act(project: &Project, name: &str, command: &[OsString], quiet: bool) -> 
     let mut gates = if names.is_empty() {
         Vec::new()
     } else {
-        check(project, &scope, &Selection::new(&Selection::ALL, &names), Occasion::Check)?.gates
+        check(project, &scope, &Selection::named(&names), Occasion::Check)?.gates
     };
     // A requirement is met or it is not, even one that would only warn elsewhere.
     for gate in &mut gates {

@@ -9,7 +9,7 @@ use crate::letter;
 use crate::model::id::Oid;
 use crate::model::record::{Book, EditPrint, Tag};
 use crate::model::report::{Decision, State};
-use crate::model::run::{Criterion, Proof, Run, Status};
+use crate::model::run::{Criterion, Proof, Run};
 use crate::model::text;
 use crate::project::Project;
 
@@ -57,14 +57,8 @@ impl Evaluator<'_> {
         Ok(runs.into_iter().filter_map(matched).collect())
     }
 
-    /// The active criteria of `run` that are not done at this snapshot.
     pub(super) fn not_done<'r>(&self, run: &'r Run) -> Result<Vec<&'r Criterion>> {
-        let mut open = Vec::new();
-        for criterion in run.active() {
-            let status = run.status(criterion, self.project.scope_of(criterion, self.scope.snapshot.tree)?);
-            open.extend((status != Status::Done).then_some(criterion));
-        }
-        Ok(open)
+        self.project.unproven(run, self.scope.snapshot.tree)
     }
 
     pub(super) fn decide_closed_run(&self) -> Result<Decision> {
@@ -107,12 +101,7 @@ impl Evaluator<'_> {
         if stale.is_empty() {
             return Ok(Decision::new(State::Passed, format!("closed: {}", run.anchor.slug)));
         }
-        let revision = self
-            .scope
-            .snapshot
-            .commit()
-            .map(|commit| format!(" --rev {}", commit.short()))
-            .unwrap_or_default();
+        let revision = self.scope.snapshot.rev_flag();
         Ok(Decision::new(
             State::Failed,
             format!(

@@ -82,12 +82,8 @@ impl<'a> Evaluator<'a> {
         let decisions = cases.iter().map(|case| self.standing(case)).collect::<Result<_>>()?;
         let decision = judgment::combine(&cases, decisions);
         Ok(match (decision.state, self.scope.belief.is_local()) {
-            (State::Pending, true) => {
-                let revision =
-                    self.scope.snapshot.commit().map(|commit| format!(" --rev {}", commit.short()));
-                decision
-                    .with_next(format!("Ask the judge: git anchors judge{}", revision.unwrap_or_default()))
-            }
+            (State::Pending, true) => decision
+                .with_next(format!("Ask the judge: git anchors judge{}", self.scope.snapshot.rev_flag())),
             (State::Pending, false) => decision.with_next(
                 "Ask the judge here with `verify --judge`, or sync a verdict that a key in `trust` signed",
             ),

@@ -15,8 +15,8 @@ use crate::project::Project;
 /// The policies whose grants bind the worktree: its own first, then HEAD's and the base's.
 pub fn binding_policies(project: &Project) -> Result<Vec<Rc<Policy>>> {
     let head = project.repo.head()?;
-    let earlier = [head, project.upstream.base(head.as_slice())?]
-        .map(|commit| project.policies.in_commit(commit).ok().flatten());
+    let earlier =
+        [head, project.upstream.base(head.as_slice())?].map(|commit| project.policies.readable_in(commit));
     Ok(project.policies.on_disk().ok().flatten().into_iter().chain(earlier.into_iter().flatten()).collect())
 }
 
@@ -36,11 +36,7 @@ pub fn protector(project: &Project, path: &RepoPath) -> Result<Option<String>> {
         return Ok(None);
     }
     let scope = Scope::of(project, project.workspace.worktree()?)?;
-    let mut gates = in_force(
-        project,
-        &scope,
-        &Selection { policy_optional: true, ..Selection::new(&Selection::ALL, &[]) },
-    )?;
+    let mut gates = in_force(project, &scope, &Selection::any())?;
     gates.retain(|gate| protects(gate));
     let reports = Evaluator::new(project, &scope).evaluate(&gates)?;
     let binds = |(gate, report): &(&InForce, GateReport)| {

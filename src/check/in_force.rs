@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::Scope;
+use super::{Scope, Selection};
 use crate::model::clause::{Clause, Form};
 use crate::model::content::Source;
 use crate::model::id::Oid;
@@ -12,7 +12,7 @@ use crate::model::policy::{Gate, Policy, Stage};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::report::Origin;
 use crate::model::run::{Criterion, Run};
-use crate::project::{Policies, Project};
+use crate::project::Project;
 
 #[derive(Clone)]
 pub struct InForce {
@@ -55,32 +55,12 @@ impl InForce {
             .spec
             .to_gate(&format!("{}/{}", run.anchor.slug, run.name_of(criterion)), command)
             .map_err(Refusal::from)?;
-        Ok(Self { gate, policy, origin: Origin::Run, since: Some(start), is_new: false, replaced: None })
-    }
-}
-
-#[derive(Clone, Default)]
-pub struct Selection {
-    pub stages: Vec<Stage>,
-    /// Only these gates, and those that they wait for.
-    pub names: Vec<String>,
-    /// Leave out gates that need a command.
-    pub without_commands: bool,
-    /// A hook also runs on branches that have no policy.
-    pub policy_optional: bool,
-}
-
-impl Selection {
-    pub const OF_CHECK: [Stage; 3] = [Stage::Action, Stage::Commit, Stage::Push];
-    pub const OF_VERIFY: [Stage; 3] = [Stage::Commit, Stage::Push, Stage::Ci];
-    pub const ALL: [Stage; 5] = [Stage::Action, Stage::Commit, Stage::Message, Stage::Push, Stage::Ci];
-
-    pub fn new(stages: &[Stage], names: &[String]) -> Self {
-        Self { stages: stages.to_vec(), names: names.to_vec(), ..Self::default() }
+        Ok(Self::apart(gate, policy, Some(start)))
     }
 
-    pub fn of_hook(stage: Stage) -> Self {
-        Self { stages: vec![stage], policy_optional: true, ..Self::default() }
+    /// A clause that is no gate of `policy`, but uses its settings. No person can overrule it.
+    pub fn apart(gate: Gate, policy: Rc<Policy>, since: Option<Oid>) -> Self {
+        Self { gate, policy, origin: Origin::Run, since, is_new: false, replaced: None }
     }
 }
 
@@ -90,40 +70,14 @@ pub fn in_force(project: &Project, scope: &Scope, selection: &Selection) -> Resu
     if selection.stages.contains(&Stage::Action) && scope.snapshot.source == Source::Worktree {
         gates.extend(standing_criteria(project, scope)?);
     }
-    let mut wanted = selection.names.clone();
-    if let Some(unknown) = wanted.iter().find(|name| gates.iter().all(|gate| gate.name != **name)) {
-        return Err(Kind::UnknownGate
-            .because(format!("there is no gate `{unknown}`"))
-            .choices(unknown, gates.iter().map(|gate| &gate.name))
-            .into());
-    }
-    gates.retain(|gate| {
-        gate.clause.is_some() && gate.stages.iter().any(|stage| selection.stages.contains(stage))
-    });
-    gates.retain(|gate| !selection.without_commands || gate.command().is_none());
-    if let Some(idle) = wanted.iter().find(|name| gates.iter().all(|gate| gate.name != **name)) {
-        let refusal = Kind::UnknownGate.because(format!("`{idle}` has nothing to decide at this stage"));
-        return Err(refusal
-            .suggest("name one of its stages with `check --stage`, or see `review --pending`")
-            .into());
-    }
-    let gates = in_order(gates);
-    for gate in gates.iter().rev().filter(|_| !selection.names.is_empty()) {
-        if wanted.contains(&gate.name) {
-            wanted.extend(gate.after.clone());
-        }
-    }
-    Ok(gates.into_iter().filter(|gate| wanted.is_empty() || wanted.contains(&gate.name)).collect())
+    selection.pick(gates)
 }
 
 fn all_gates(project: &Project, scope: &Scope, optional: bool) -> Result<Vec<InForce>> {
     let before_commit = scope.snapshot.commit().is_none();
     let binding = earlier_policy(project, scope, scope.rules, "base")?;
-    let at_base = if scope.rules == scope.base {
-        binding.clone()
-    } else {
-        project.policies.in_commit(scope.base).ok().flatten()
-    };
+    let at_base =
+        if scope.rules == scope.base { binding.clone() } else { project.policies.readable_in(scope.base) };
     let head = scope.heads.first().copied().filter(|head| before_commit && Some(*head) != scope.rules);
     let at_head = earlier_policy(project, scope, head, "HEAD")?;
     let own = match project.policies.in_tree(scope.snapshot.tree)? {
@@ -132,16 +86,14 @@ fn all_gates(project: &Project, scope: &Scope, optional: bool) -> Result<Vec<InF
         own => own,
     };
     if !optional && own.is_none() && binding.is_none() && at_head.is_none() {
-        return Err(Policies::missing().into());
+        return Err(project.policies.missing().into());
     }
     // In a merge, a gate that HEAD only inherited is upstream's to change.
     let inherited = match scope.heads.as_slice() {
-        [head, _, ..] => project.policies.in_commit(project.upstream.base(&[*head])?).ok().flatten(),
+        [head, _, ..] => project.policies.readable_in(project.upstream.base(&[*head])?),
         _ => None,
     };
-    let has = |policy: &Option<Rc<Policy>>, gate: &Gate| {
-        policy.iter().flat_map(|policy| &policy.gates).any(|it| it.digest == gate.digest)
-    };
+    let has = |policy: &Option<Rc<Policy>>, gate| policy.as_ref().is_some_and(|policy| policy.has(gate));
     let mut gates: Vec<InForce> = Vec::new();
     for (policy, origin) in [(&own, Origin::Snapshot), (&binding, Origin::Base), (&at_head, Origin::Head)] {
         let Some(policy) = policy else { continue };
@@ -208,30 +160,12 @@ fn standing_criteria(project: &Project, scope: &Scope) -> Result<Vec<InForce>> {
     standing.into_iter().map(at_action).collect()
 }
 
-fn in_order(mut waiting: Vec<InForce>) -> Vec<InForce> {
-    let mut ordered = Vec::with_capacity(waiting.len());
-    while !waiting.is_empty() {
-        let is_ready =
-            |gate: &InForce| gate.after.iter().all(|name| waiting.iter().all(|other| other.name != *name));
-        // Two policies may order the same gates in opposite ways.
-        ordered.push(waiting.remove(waiting.iter().position(is_ready).unwrap_or(0)));
-    }
-    ordered
-}
-
 /// The tree from which a gate that the base lacks compares: that of the commit that brought it in.
 ///
 /// `forbid` also looks at that commit's own lines, since nothing needs them to be there.
 pub fn brought_in(project: &Project, scope: &Scope, gate: &Gate) -> Result<Oid> {
     let repo = &project.repo;
-    let has_gate = |tree| {
-        project
-            .policies
-            .in_tree(tree)
-            .ok()
-            .flatten()
-            .is_some_and(|policy| policy.gates.iter().any(|it| it.digest == gate.digest))
-    };
+    let has_gate = |tree| project.policies.in_tree(tree).is_ok_and(|it| it.is_some_and(|it| it.has(gate)));
     let (mut first, mut before) = (scope.snapshot.tree, repo.empty_tree());
     let mut next = scope.heads.first().copied();
     while let Some(commit) = next.filter(|commit| repo.has(*commit)) {

@@ -1,14 +1,12 @@
 //! Getting the verdicts that gates lack. The only way from a check to a model.
 
 use std::collections::HashSet;
-use std::fmt::Write;
 
 use anyhow::Result;
 
-use super::{Evaluator, InForce, Scope, Selection, in_force};
+use super::{Evaluator, InForce, Scope, background};
 use crate::judgment::{self, Brief, Case, Judge, Section};
 use crate::ledger::Draft;
-use crate::model::clause::Layer;
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
 use crate::model::policy::Policy;
@@ -181,8 +179,7 @@ impl Hearing<'_> {
                 cases.extend(evaluator.cases(gate, judgment)?);
             }
         }
-        let is_asked = |path: &RepoPath| self.paths.iter().any(|asked| path.is_within(asked));
-        cases.retain(|case| self.paths.is_empty() || case.paths.iter().any(is_asked));
+        cases.retain(|case| case.paths.iter().any(|path| path.is_selected_by(self.paths)));
         let decisions = cases.iter().map(|case| evaluator.standing(case)).collect::<Result<_>>()?;
         Ok((cases, decisions))
     }
@@ -191,10 +188,10 @@ impl Hearing<'_> {
     fn briefs(&self, cases: &[Case], decisions: &mut [Decision]) -> Result<(Vec<usize>, Vec<LabelledBrief>)> {
         let pending: Vec<usize> =
             (0..cases.len()).filter(|at| decisions[*at].state == State::Pending).collect();
-        let about_run: Vec<Section> = self.run.iter().map(|run| describe_run(run)).collect();
+        let about_run: Vec<Section> = self.run.iter().map(|run| background::plan(run)).collect();
         let mut with_results = about_run.clone();
         if pending.iter().any(|at| cases[*at].needs_results) {
-            with_results.push(self.results()?);
+            with_results.push(background::results(self)?);
         }
         let (mut places, mut briefs, mut asked) = (Vec::new(), Vec::new(), HashSet::new());
         for at in pending {
@@ -212,64 +209,6 @@ impl Hearing<'_> {
         }
         Ok((places, briefs))
     }
-
-    /// How the letter gates and the change's runs really stand.
-    fn results(&self) -> Result<Section> {
-        let scope = Scope { asking: None, ..self.scope.clone() };
-        let evaluator = Evaluator::new(self.project, &scope);
-        let gates = in_force(self.project, &scope, &Selection::new(&Selection::OF_CHECK, &[]))?;
-        let letter = gates.into_iter().filter(|gate| gate.layer() == Some(Layer::Letter));
-        let (unrun, gates): (Vec<InForce>, Vec<InForce>) =
-            letter.partition(|gate| self.runs_no_code && gate.command().is_some());
-        let mut facts = String::new();
-        for report in evaluator.evaluate(&gates)? {
-            let summary = if report.decision.state == State::Passed { "" } else { &report.decision.summary };
-            writeln!(facts, "gate {}: {} {summary}", report.name, text::word(report.decision.state))?;
-        }
-        let records = self.project.ledger.records(Book::Evidence, scope.snapshot.tree)?;
-        for gate in unrun {
-            let recorded = records.iter().rev().find_map(|record| match &record.body {
-                Body::Result(result) if result.definition == gate.digest => {
-                    Some(if result.passed { "passed, as recorded" } else { "failed, as recorded" })
-                }
-                _ => None,
-            });
-            writeln!(facts, "gate {}: {}", gate.name, recorded.unwrap_or("no result"))?;
-        }
-        for run in evaluator
-            .closed_runs()?
-            .iter()
-            .filter(|it| it.is_certain)
-            .map(|it| &it.run)
-            .chain(self.run.filter(|run| run.is_open()))
-        {
-            writeln!(
-                facts,
-                "run {} is {}: {}",
-                run.anchor.slug,
-                if run.is_open() { "open" } else { "closed" },
-                run.anchor.goal
-            )?;
-            evaluator
-                .not_done(run)?
-                .iter()
-                .try_for_each(|criterion| writeln!(facts, "  not done: {}", criterion.spec.describe()))?;
-        }
-        Ok(Section::new("results of gates and runs, measured by the tool", facts))
-    }
-}
-
-fn describe_run(run: &Run) -> Section {
-    let notes = run.records.iter().filter_map(|record| {
-        if let Body::Claim(claim) = &record.body { Some(format!("\nclaim: {}", claim.note)) } else { None }
-    });
-    let text = format!(
-        "goal: {}\nplan: {}{}",
-        run.anchor.goal,
-        run.anchor.plan.as_deref().unwrap_or("none"),
-        notes.collect::<String>()
-    );
-    Section::new("the author's goal, plan and unproven claims", text)
 }
 
 fn reports(cases: Vec<Case>, decisions: Vec<Decision>) -> Vec<CaseReport> {

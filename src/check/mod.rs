@@ -1,6 +1,9 @@
 //! Picks the clauses in force, and asks the layer of each.
 
 pub mod act;
+mod advice;
+mod background;
+mod carried;
 mod closed_run;
 mod commands;
 mod evaluator;
@@ -9,22 +12,25 @@ mod guard;
 mod in_force;
 pub mod judge;
 mod patterns;
-pub mod people;
+mod people;
 pub mod push;
 pub mod receive;
 mod results;
 mod scope;
+mod selection;
 pub mod verify;
 
 use anyhow::Result;
 
+pub use self::advice::likely_snapshot;
 pub use self::closed_run::prints_of;
 pub use self::evaluator::Evaluator;
 pub use self::guard::{binding_policies, protector};
-pub use self::in_force::{InForce, Selection, in_force};
+pub use self::in_force::{InForce, in_force};
 pub use self::patterns::unused_patterns;
 pub use self::results::record;
 pub use self::scope::Scope;
+pub use self::selection::Selection;
 use crate::model::report::{CheckReport, Occasion, Origin, State};
 use crate::project::Project;
 

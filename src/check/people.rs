@@ -3,28 +3,15 @@
 use anyhow::Result;
 
 use super::in_force::Replacement;
-use super::{Evaluator, InForce, Scope};
+use super::{Evaluator, InForce};
 use crate::assent::{self, Purpose, Request};
-use crate::model::clause::{Clause, Layer};
+use crate::model::clause::Clause;
 use crate::model::console::Question;
-use crate::model::content::{Change, Snapshot, Source};
+use crate::model::content::Change;
 use crate::model::id::Oid;
-use crate::model::policy::{Gate, Transport};
+use crate::model::policy::{self, Gate, Transport};
 use crate::model::record::Matter;
 use crate::model::report::{Decision, Detail, State};
-use crate::model::{policy, text};
-use crate::project::Project;
-
-/// What `assent --overrule` and `--policy` are about unless told: what is staged, else the worktree.
-pub fn likely_snapshot(project: &Project) -> Result<Snapshot> {
-    let head = project.repo.tree_of(project.repo.head()?)?;
-    project
-        .workspace
-        .staged()
-        .ok()
-        .filter(|staged| staged.tree != head)
-        .map_or_else(|| project.workspace.worktree(), Ok)
-}
 
 impl Evaluator<'_> {
     pub(super) fn decide_assent(&self, gate: &InForce, may_ask: bool) -> Result<Decision> {
@@ -141,39 +128,7 @@ impl Evaluator<'_> {
                 ..overruled
             });
         }
-        let name = text::shell_word(&gate.name);
-        let next = if gate.replaced.is_some() && !self.scope.belief.is_local() {
-            format!(
-                "The change alters or removes {name}. Once a person has approved that: git anchors verify \
-                 --accept-policy"
-            )
-        } else if gate.replaced.is_some() {
-            format!(
-                "The change alters or removes {name}. A person can accept that: git anchors assent \
-                 --policy{}",
-                self.naming_arguments()?
-            )
-        } else if decision.next.is_some() || !self.scope.belief.may_count(Layer::Assent) {
-            return Ok(decision);
-        } else if gate.fix.is_some() {
-            // In `git commit -a`, what is being committed is not what is staged afterwards.
-            match self.scope.snapshot {
-                Snapshot { source: Source::Index, tree }
-                    if self.project.workspace.ordinary_index()? == tree =>
-                {
-                    "Repair it: git anchors fix --staged"
-                }
-                Snapshot { source: Source::Commit(_), .. } => "Repair it, and commit that: git anchors fix",
-                _ => "Repair it: git anchors fix",
-            }
-            .to_owned()
-        } else {
-            format!(
-                "A person can allow this content: git anchors assent --overrule {name} --reason TEXT{}",
-                self.naming_arguments()?
-            )
-        };
-        Ok(decision.with_next(next))
+        Ok(Decision { next: self.advice(gate, &decision)?, ..decision })
     }
 
     fn allowed(&self, on: Matter, subject: Oid) -> Result<Option<Decision>> {
@@ -210,7 +165,7 @@ impl Evaluator<'_> {
     }
 
     /// The targets' blobs before and after, so that an answer survives a rebase and fits nothing else.
-    fn change_subject(&self, on: Matter, gate: &InForce, changes: &[Change]) -> Result<Oid> {
+    pub(super) fn change_subject(&self, on: Matter, gate: &InForce, changes: &[Change]) -> Result<Oid> {
         assent::subject(&self.project.repo, on, &(gate.digest, changes))
     }
 
@@ -228,24 +183,6 @@ impl Evaluator<'_> {
 
     fn slot(&self, gate: &InForce, occasion: &str) -> String {
         self.project.desk().slot(occasion, &(gate.digest, self.scope.snapshot.commit()))
-    }
-
-    /// The flags with which `assent` looks at this very change.
-    fn naming_arguments(&self) -> Result<String> {
-        let Scope { snapshot, base, .. } = *self.scope;
-        let is_likely = || likely_snapshot(self.project).is_ok_and(|likely| likely.tree == snapshot.tree);
-        let which = match snapshot.source {
-            Source::Commit(commit) => format!(" --rev {}", commit.short()),
-            _ if is_likely() => String::new(),
-            Source::Index => " --staged".to_owned(),
-            Source::Worktree => " --worktree".to_owned(),
-        };
-        let usual = Scope::of(self.project, snapshot)?.base;
-        Ok(which
-            + &base
-                .filter(|_| base != usual)
-                .map(|base| format!(" --base {}", base.short()))
-                .unwrap_or_default())
     }
 }
 

@@ -13,23 +13,14 @@ use crate::project::Project;
 
 pub fn pre_receive(project: &Project, refs: &[PushedRef]) -> Result<PushReport> {
     let mut report = PushReport::default();
-    let trust_at = |commit| {
-        project
-            .policies
-            .in_commit(commit)
-            .ok()
-            .flatten()
-            .map(|policy| policy.trust.clone())
-            .unwrap_or_default()
-    };
     for pushed in refs {
         let name = pushed.name.clone();
         if name.starts_with(ledger::REFS) {
-            let trust = project.upstream.policy().map(|policy| policy.trust.clone()).unwrap_or_default();
+            let trust = project.upstream.trust();
             let objection = ledger::check_update(&project.repo, pushed.old, pushed.new, &trust)?;
             report.refs.extend(objection.is_some().then_some(RefReport { name, check: None, objection }));
         } else if let Some(mut scope) = scope_of(project, pushed, true)?.filter(|_| pushed.holds_code()) {
-            (scope.fresh, scope.belief) = (true, Belief::Signed(trust_at(scope.rules)));
+            (scope.fresh, scope.belief) = (true, Belief::Signed(project.policies.trust_in(scope.rules)));
             let selection = Selection {
                 stages: vec![Stage::Commit, Stage::Push],
                 without_commands: true,

@@ -26,8 +26,7 @@ pub fn scope(project: &Project, commit: Oid, base: Option<&str>) -> Result<Scope
         parent.map(|parent| obtain(project, parent, commit)).transpose()?;
         scope = Scope { all_files: true, ..Scope::new(scope.snapshot, scope.heads, parent) };
     }
-    let trust = project.policies.in_commit(scope.rules).ok().flatten().map(|policy| policy.trust.clone());
-    Ok(Scope { fresh: true, belief: Belief::Signed(trust.unwrap_or_default()), ..scope })
+    Ok(Scope { fresh: true, belief: Belief::Signed(project.policies.trust_in(scope.rules)), ..scope })
 }
 
 /// Fetches the ledger only if something in it could count or is to be shown.

@@ -1,8 +1,9 @@
 use anyhow::Result;
 
 use super::input::Content;
-use crate::check::people::likely_snapshot;
+use crate::check::likely_snapshot;
 use crate::inbox;
+use crate::model::content::{Snapshot, Source};
 use crate::model::report::AssentReport;
 use crate::model::text;
 use crate::project::Project;
@@ -26,11 +27,16 @@ pub struct Args {
     /// Take the worktree (default: what is staged, if anything is)
     #[arg(long, conflicts_with_all = ["staged", "rev"])]
     worktree: bool,
+    /// Take this tree, as a blocked commit names it
+    #[arg(long, conflicts_with_all = ["staged", "rev", "worktree"])]
+    tree: Option<String>,
 }
 
 pub fn run(project: &Project, args: &Args) -> Result<AssentReport> {
-    let scope = args.content.scope(project, || {
-        if args.worktree { project.workspace.worktree() } else { likely_snapshot(project) }
+    let scope = args.content.scope(project, || match &args.tree {
+        Some(tree) => Ok(Snapshot { tree: project.repo.resolve_tree(tree)?, source: Source::Index }),
+        None if args.worktree => project.workspace.worktree(),
+        None => likely_snapshot(project),
     })?;
     let requests = match args.overrule.as_ref().zip(args.reason.as_ref()) {
         Some((gate, reason)) => inbox::overrule(project, &scope, gate, &text::required(reason, "--reason")?)?,

@@ -11,7 +11,7 @@ use crate::model::policy::Policy;
 use crate::model::record::FindingStep;
 use crate::model::refusal::Kind;
 use crate::model::report::{CalibrationReport, JudgeReport, PlainReport, State};
-use crate::project::{Policies, Project};
+use crate::project::Project;
 use crate::{reviews, runs};
 
 /// Ask the configured model for the verdicts that are missing
@@ -58,7 +58,7 @@ pub fn run(project: &Project, args: &Args) -> Answer {
         return shown(Ok(PlainReport { text: judgment::rubric_text(builtin).to_owned() }));
     }
     // The judge is always the user's own choice, whichever commit is judged.
-    let policy = project.policies.on_disk()?.ok_or_else(Policies::missing)?;
+    let policy = project.policies.require_on_disk()?;
     if args.calibrate {
         return shown(calibrate(project, &policy, args));
     }
@@ -82,7 +82,7 @@ pub fn run(project: &Project, args: &Args) -> Answer {
     let named = run.as_ref().filter(|_| args.run.is_some());
     let criteria =
         named.map(|run| runs::judged_gates(project, run, &scope, &policy)).transpose()?.unwrap_or_default();
-    let mut gates: Vec<InForce> = in_force(project, &scope, &Selection::new(&Selection::ALL, &args.gate))?;
+    let mut gates: Vec<InForce> = in_force(project, &scope, &Selection::named(&args.gate))?;
     gates.retain(|gate| gate.judgment().is_some());
     gates.extend(criteria.iter().map(|(_, gate)| gate.clone()));
     let hearing = Hearing {

@@ -6,7 +6,7 @@ use gix::objs::{CommitRefIter, Kind};
 
 use super::Repo;
 use super::command::succeed;
-use crate::model::content::{Snapshot, Source};
+use crate::model::content::{Change, Snapshot, Source};
 use crate::model::id::Oid;
 
 pub struct Commit {
@@ -32,6 +32,12 @@ impl Repo {
 
     pub fn snapshot_of(&self, commit: Oid) -> Result<Snapshot> {
         Ok(Snapshot { tree: self.commit(commit)?.tree, source: Source::Commit(commit) })
+    }
+
+    /// What a commit changed. One whose parent is not here added all of its files.
+    pub fn changes_of(&self, commit: Oid) -> Result<Vec<Change>> {
+        let Commit { tree, parents } = self.commit(commit)?;
+        self.diff(self.tree_of(parents.first().copied().filter(|parent| self.has(*parent)))?, tree)
     }
 
     pub fn message(&self, commit: Oid) -> Result<Vec<u8>> {

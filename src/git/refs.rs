@@ -97,15 +97,21 @@ impl Repo {
     }
 
     pub fn try_resolve(&self, revision: &str) -> Result<Option<Oid>> {
-        if revision == "HEAD" {
-            return self.head();
-        }
+        if revision == "HEAD" { self.head() } else { self.peel(revision, "commit") }
+    }
+
+    pub fn resolve_tree(&self, name: &str) -> Result<Oid> {
+        let refusal = || Kind::UnknownRevision.because(format!("`{name}` names no tree here"));
+        Ok(self.peel(name, "tree")?.ok_or_else(|| refusal().suggest("check its spelling"))?)
+    }
+
+    fn peel(&self, name: &str, kind: &str) -> Result<Option<Oid>> {
         let found = self.ask_git(&[
             "rev-parse",
             "-q",
             "--verify",
             "--end-of-options",
-            &format!("{revision}^{{commit}}"),
+            &format!("{name}^{{{kind}}}"),
         ])?;
         Ok(found.and_then(|id| id.parse().ok()))
     }

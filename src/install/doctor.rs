@@ -10,7 +10,7 @@ use crate::model::record::Book;
 use crate::model::refusal::Refusal;
 use crate::model::report::SetupReport;
 use crate::model::text::counted;
-use crate::project::{Policies, Project};
+use crate::project::Project;
 
 pub fn doctor(project: &Project) -> Result<SetupReport> {
     let mut report = SetupReport::default();
@@ -18,7 +18,7 @@ pub fn doctor(project: &Project) -> Result<SetupReport> {
     if project.repo.is_bare() {
         return Ok(report);
     }
-    let policy = project.policies.on_disk().and_then(|policy| Ok(policy.ok_or_else(Policies::missing)?));
+    let policy = project.policies.require_on_disk();
     for outcome in [
         policy.and_then(|policy| check_policy(project, &policy, &mut report)),
         check_ledger(project, &mut report),

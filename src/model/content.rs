@@ -87,4 +87,9 @@ impl Snapshot {
             Source::Worktree | Source::Index => None,
         }
     }
+
+    /// What a suggested command needs in order to take this snapshot, if it is a commit.
+    pub fn rev_flag(&self) -> String {
+        self.commit().map(|commit| format!(" --rev {}", commit.short())).unwrap_or_default()
+    }
 }

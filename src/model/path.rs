@@ -67,6 +67,11 @@ impl RepoPath {
             || self.0.strip_prefix(folder.as_bytes()).is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
     }
 
+    /// Whether this is within one of the paths that a user narrowed a command to. None leaves everything in.
+    pub fn is_selected_by(&self, paths: &[Self]) -> bool {
+        paths.is_empty() || paths.iter().any(|path| self.is_within(path))
+    }
+
     /// How to reach this path from `folder`, in a form that no program takes for an option.
     #[must_use]
     pub fn as_argument_from(&self, folder: &Self) -> Self {

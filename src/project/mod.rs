@@ -39,7 +39,7 @@ impl Project {
         let policies = Rc::new(Policies::new(repo.clone()));
         let upstream = Rc::new(Upstream::new(repo.clone(), policies.clone()));
         let source = upstream.clone();
-        let trust = Box::new(move || source.policy().map(|policy| policy.trust.clone()).unwrap_or_default());
+        let trust = Box::new(move || source.trust());
         let ledger = Ledger::new(repo.clone(), console.clone(), upstream.remote.clone(), trust);
         Ok(Self {
             workspace: Workspace::new(repo.clone(), console.clone()),

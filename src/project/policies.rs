@@ -13,6 +13,7 @@ use crate::model::path::RepoPath;
 use crate::model::policy::{FILE_NAMES, Policy};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text::MAX_INPUT_BYTES;
+use crate::model::trust::Trusted;
 
 pub struct Policies {
     repo: Rc<Repo>,
@@ -37,6 +38,15 @@ impl Policies {
         self.in_tree(self.repo.tree_of(commit)?)
     }
 
+    /// For where a policy that cannot be read is as good as none.
+    pub fn readable_in(&self, commit: Option<Oid>) -> Option<Rc<Policy>> {
+        self.in_commit(commit).ok()?
+    }
+
+    pub fn trust_in(&self, commit: Option<Oid>) -> Vec<Trusted> {
+        self.readable_in(commit).map(|policy| policy.trust.clone()).unwrap_or_default()
+    }
+
     /// The policy as it is on disk, which takes no look at other files.
     pub fn on_disk(&self) -> Result<Option<Rc<Policy>>> {
         let root = self.repo.root()?;
@@ -57,8 +67,27 @@ impl Policies {
         Ok(self.on_disk()?.unwrap_or_default())
     }
 
-    pub fn missing() -> Refusal {
-        Kind::NoPolicy.because("there is no .anchors.yml").suggest("write a starter policy: git anchors init")
+    pub fn require_on_disk(&self) -> Result<Rc<Policy>> {
+        Ok(self.on_disk()?.ok_or_else(|| self.missing())?)
+    }
+
+    /// Why there is no policy to go by.
+    pub fn missing(&self) -> Refusal {
+        let files =
+            self.repo.root().ok().and_then(|root| root.read_dir().ok()).into_iter().flatten().flatten();
+        let names = files.map(|file| file.file_name().to_string_lossy().into_owned());
+        let nearest = names.map(|name| (strsim::osa_distance(&name, FILE_NAMES[0]), name)).min();
+        match nearest.filter(|(distance, _)| *distance <= 2) {
+            Some((_, name)) if FILE_NAMES.contains(&name.as_str()) => Kind::NoPolicy
+                .because(format!("{name} is not in that commit"))
+                .suggest("commit it, or check the worktree: git anchors check"),
+            Some((_, name)) => Kind::NoPolicy
+                .because("there is no .anchors.yml")
+                .suggest(format!("if {name} is the policy, give it that name")),
+            None => Kind::NoPolicy
+                .because("there is no .anchors.yml")
+                .suggest("write a starter policy: git anchors init"),
+        }
     }
 
     fn parse(&self, name: &str, blob: Oid, read: impl FnOnce() -> Result<Vec<u8>>) -> Result<Rc<Policy>> {

@@ -1,5 +1,7 @@
 //! Finding runs, and what this clone alone knows about them.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
 use super::Project;
@@ -90,6 +92,17 @@ impl Project {
             // A pattern that matches nothing must not make evidence hold for ever.
             Ok(if files.is_empty() { Digest::of(&tree) } else { Digest::of(&files) })
         })
+    }
+
+    /// That digest for each active criterion.
+    pub fn scopes_of(&self, run: &Run, tree: Oid) -> Result<BTreeMap<Digest, Digest>> {
+        run.active().map(|criterion| Ok((criterion.id, self.scope_of(criterion, tree)?))).collect()
+    }
+
+    /// The active criteria that are not done at `tree`.
+    pub fn unproven<'r>(&self, run: &'r Run, tree: Oid) -> Result<Vec<&'r Criterion>> {
+        let scopes = self.scopes_of(run, tree)?;
+        Ok(run.active().filter(|it| run.status(it, scopes[&it.id]).is_unproven()).collect())
     }
 
     /// What a run's own comparisons start from: where it began, with what upstream has brought since.

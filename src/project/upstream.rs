@@ -9,6 +9,7 @@ use super::Policies;
 use crate::git::Repo;
 use crate::model::id::Oid;
 use crate::model::policy::Policy;
+use crate::model::trust::Trusted;
 
 pub struct Upstream {
     repo: Rc<Repo>,
@@ -77,7 +78,11 @@ impl Upstream {
     /// The policy that no change of ours can alter: the default branch's, or without one HEAD's.
     pub fn policy(&self) -> Option<Rc<Policy>> {
         let commit = self.default_branch().ok()?.map(|(_, tip)| tip).or(self.repo.head().ok()?);
-        self.policies.in_commit(commit).ok()?
+        self.policies.readable_in(commit)
+    }
+
+    pub fn trust(&self) -> Vec<Trusted> {
+        self.policy().map(|policy| policy.trust.clone()).unwrap_or_default()
     }
 
     /// The patterns that name protected branches.
@@ -85,7 +90,7 @@ impl Upstream {
         let Some((default, tip)) = self.default_branch()? else {
             return Ok(self.policy().map(|policy| policy.branches.clone()).unwrap_or_default());
         };
-        let listed = self.policies.in_commit(Some(tip)).ok().flatten().map(|policy| policy.branches.clone());
+        let listed = self.policies.readable_in(Some(tip)).map(|policy| policy.branches.clone());
         Ok(listed.filter(|branches| !branches.is_empty()).unwrap_or(vec![default]))
     }
 

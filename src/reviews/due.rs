@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::{asking, policy};
+use super::asking;
 use crate::git::{LineDiff, Memory};
 use crate::model::content::{Change, Entry};
 use crate::model::id::{Digest, Oid};
@@ -73,17 +73,15 @@ pub fn pending(
     paths: &[RepoPath],
     since: Option<Oid>,
 ) -> Result<PendingReport> {
-    let (policy, tree) = (policy(project)?, project.workspace.worktree()?.tree);
+    let (policy, tree) = (project.policies.require_on_disk()?, project.workspace.worktree()?.tree);
     let gates = asking(&policy, gate)?;
     project.ledger.require_fetched()?;
     let changes =
         since.map(|since| project.repo.diff(project.repo.tree_of(Some(since))?, tree)).transpose()?;
     let recent: Option<HashSet<RepoPath>> =
         changes.map(|changes| changes.into_iter().map(|change| change.path).collect());
-    let is_asked = |path: &RepoPath| {
-        (paths.is_empty() || paths.iter().any(|asked| path.is_within(asked)))
-            && recent.as_ref().is_none_or(|it| it.contains(path))
-    };
+    let is_asked =
+        |path: &RepoPath| path.is_selected_by(paths) && recent.as_ref().is_none_or(|it| it.contains(path));
     let mut targets = Vec::new();
     for gate in gates {
         let mut due = remembered(project, "sizes", gate, tree, |files| measure(project, gate, files))?;

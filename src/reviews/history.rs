@@ -15,18 +15,16 @@ use crate::project::Project;
 /// The records on a commit's tree, on the files that it changed, and of the runs that were proven on it.
 pub fn about_commit(project: &Project, commit: Oid) -> Result<Vec<Record>> {
     let (repo, ledger) = (&project.repo, &project.ledger);
-    let commit = repo.commit(commit)?;
-    let mut records = ledger.note(Book::Evidence, commit.tree)?.records();
-    let parent = repo.tree_of(commit.parents.first().copied().filter(|parent| repo.has(*parent)))?;
-    let blobs: BTreeSet<Oid> =
-        repo.diff(parent, commit.tree)?.iter().filter_map(Change::blob_after).collect();
+    let tree = repo.tree_of(Some(commit))?;
+    let mut records = ledger.note(Book::Evidence, tree)?.records();
+    let blobs: BTreeSet<Oid> = repo.changes_of(commit)?.iter().filter_map(Change::blob_after).collect();
     for blob in blobs {
         records.extend(
             [ledger.note(Book::Evidence, blob)?.records(), ledger.note(Book::Reviews, blob)?.records()]
                 .concat(),
         );
     }
-    records.extend(ledger.tagged(Book::Runs, Tag::ProvenOn(commit.tree))?.iter().flat_map(Note::records));
+    records.extend(ledger.tagged(Book::Runs, Tag::ProvenOn(tree))?.iter().flat_map(Note::records));
     Ok(by_time(records))
 }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::{about_path, due, findings, policy};
+use super::{about_path, due, findings};
 use crate::check::{Evaluator, Scope, Selection, in_force};
 use crate::git::Memory;
 use crate::model::content::Snapshot;
@@ -18,7 +18,7 @@ use crate::model::report::{MapGate, MapReport, MapTarget, Origin, Stamp, Verdict
 use crate::project::Project;
 
 pub fn map(project: &Project, within: RepoPath) -> Result<MapReport> {
-    let (policy, snapshot) = (policy(project)?, project.workspace.worktree()?);
+    let (policy, snapshot) = (project.policies.require_on_disk()?, project.workspace.worktree()?);
     project.ledger.require_fetched()?;
     let Some(entry) = project.repo.entry(snapshot.tree, &within)? else {
         return Err(Kind::NotATarget
@@ -97,7 +97,7 @@ fn verdicts(
     }
     let scope = Scope { all_files: true, ..Scope::of(project, snapshot)? };
     let evaluator = Evaluator::new(project, &scope);
-    for gate in in_force(project, &scope, &Selection::new(&Selection::ALL, &[]))?
+    for gate in in_force(project, &scope, &Selection::named(&[]))?
         .iter()
         .filter(|gate| gate.origin == Origin::Snapshot)
     {

@@ -7,8 +7,6 @@ mod map;
 mod record;
 mod resolve;
 
-use std::rc::Rc;
-
 use anyhow::Result;
 
 pub use self::due::{count, diff, pending};
@@ -19,11 +17,6 @@ pub use self::record::{record, require_targets, targets};
 pub use self::resolve::resolve;
 use crate::model::policy::{Gate, Policy};
 use crate::model::refusal::Kind;
-use crate::project::{Policies, Project};
-
-fn policy(project: &Project) -> Result<Rc<Policy>> {
-    Ok(project.policies.on_disk()?.ok_or_else(Policies::missing)?)
-}
 
 /// The gates that ask a question: all of them, or the one with this name.
 fn asking<'p>(policy: &'p Policy, name: Option<&str>) -> Result<Vec<&'p Gate>> {

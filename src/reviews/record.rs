@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{asking, policy};
+use super::asking;
 use crate::ledger::{Draft, Keep};
 use crate::model::content::{Entry, Mode};
 use crate::model::finding::{self, Finding};
@@ -15,7 +15,7 @@ use crate::project::Project;
 
 /// The targets that `paths` name, as they are now. With no `gate`, only one may cover each.
 pub fn targets(project: &Project, paths: &[RepoPath], gate: Option<&str>) -> Result<Vec<Reviewed>> {
-    let (policy, tree) = (policy(project)?, project.workspace.worktree()?.tree);
+    let (policy, tree) = (project.policies.require_on_disk()?, project.workspace.worktree()?.tree);
     let gates = asking(&policy, gate)?;
     let mut targets = Vec::new();
     for path in paths.iter().collect::<std::collections::BTreeSet<_>>() {
@@ -54,7 +54,7 @@ pub fn targets(project: &Project, paths: &[RepoPath], gate: Option<&str>) -> Res
 
 /// Like [`targets`], but lets folders through, and files that several gates ask about.
 pub fn require_targets(project: &Project, paths: &[RepoPath], gate: Option<&str>) -> Result<()> {
-    let (policy, tree) = (policy(project)?, project.workspace.worktree()?.tree);
+    let (policy, tree) = (project.policies.require_on_disk()?, project.workspace.worktree()?.tree);
     let gates = asking(&policy, gate)?;
     for path in paths {
         let is_known = |entry: Entry| entry.mode == Mode::Tree || gates.iter().any(|gate| gate.covers(path));
@@ -67,7 +67,7 @@ pub fn require_targets(project: &Project, paths: &[RepoPath], gate: Option<&str>
 
 /// Records one review of each target, in one write.
 pub fn record(project: &Project, reviewed: Vec<Reviewed>, findings: Option<&str>) -> Result<ReviewedReport> {
-    let (policy, head) = (policy(project)?, project.repo.head()?);
+    let (policy, head) = (project.policies.require_on_disk()?, project.repo.head()?);
     let findings = findings.map(finding::parse).transpose()?.unwrap_or_default();
     // Among several targets, a finding belongs to the one that it names first, or else to the first.
     let owner = |found: &FindingText| {

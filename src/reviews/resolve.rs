@@ -5,12 +5,10 @@ use anyhow::{Context, Result};
 use super::findings::{advance, open_finding, step_at};
 use crate::check::{Evaluator, InForce, Scope};
 use crate::model::content::{Entry, Snapshot};
-use crate::model::document::Text;
 use crate::model::finding::Finding;
-use crate::model::policy::{Gate, GateSpec};
+use crate::model::policy::Gate;
 use crate::model::record::{FindingStep, Outcome};
-use crate::model::refusal::Refusal;
-use crate::model::report::{Decision, FindingReport, Origin, State};
+use crate::model::report::{Decision, FindingReport, State};
 use crate::model::text;
 use crate::project::Project;
 
@@ -87,20 +85,7 @@ fn put_back(project: &Project, finding: &Finding, now: Snapshot) -> Result<Optio
 }
 
 fn run(project: &Project, command: &str, snapshot: Snapshot) -> Result<Decision> {
-    let spec = GateSpec {
-        name: Some(Text("test".to_owned())),
-        run: Some(Text(command.to_owned())),
-        ..GateSpec::default()
-    };
-    let gate = Gate::new(&spec, false).map_err(Refusal::from)?;
-    let gate = InForce {
-        gate,
-        policy: project.policies.on_disk_or_empty()?,
-        origin: Origin::Run,
-        since: None,
-        is_new: false,
-        replaced: None,
-    };
+    let gate = InForce::apart(Gate::of_command("test", command)?, project.policies.on_disk_or_empty()?, None);
     let scope = Scope { fresh: true, ..Scope::of(project, snapshot)? };
     Ok(Evaluator::new(project, &scope).evaluate(&[gate])?.pop().context("the test did not run")?.decision)
 }

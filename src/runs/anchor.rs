@@ -11,7 +11,7 @@ use crate::model::content::Snapshot;
 use crate::model::policy::Policy;
 use crate::model::record::{Anchor, Body, Book, Labelled, Record, Tag};
 use crate::model::refusal::{Kind, Refusal};
-use crate::model::report::{Origin, RunReport, State};
+use crate::model::report::{RunReport, State};
 use crate::model::run::{AnchorBody, CriterionSpec, Slug};
 use crate::model::text;
 use crate::project::Project;
@@ -104,14 +104,7 @@ pub(super) fn require_failing(
 ) -> Result<()> {
     let in_force = |spec: &CriterionSpec| {
         let gate = spec.to_gate(&spec.form(), None).map_err(Refusal::from)?;
-        Ok(InForce {
-            gate,
-            policy: policy.clone(),
-            origin: Origin::Run,
-            since: Some(snapshot.tree),
-            is_new: false,
-            replaced: None,
-        })
+        Ok(InForce::apart(gate, policy.clone(), Some(snapshot.tree)))
     };
     let gates = specs
         .iter()

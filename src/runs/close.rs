@@ -12,7 +12,7 @@ use crate::model::policy::Stage;
 use crate::model::record::{Body, Close};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::report::{Occasion, RunReport};
-use crate::model::run::{Run, Status};
+use crate::model::run::Run;
 use crate::model::text;
 use crate::project::Project;
 
@@ -56,10 +56,7 @@ fn require_unclosed(run: &Run) -> Result<(), Refusal> {
 /// The content that each active criterion is proven on, if they all are.
 fn proven_scopes(project: &Project, run: &Run, tree: Oid) -> Result<BTreeMap<Digest, Digest>> {
     let standing = report(project, run, Some(tree))?;
-    let unproven = standing
-        .criteria
-        .iter()
-        .filter(|it| matches!(it.status, Status::Open | Status::Stale | Status::Failed));
+    let unproven = standing.criteria.iter().filter(|it| it.status.is_unproven());
     let unproven: Vec<String> =
         unproven.map(|it| format!("{} is {}", it.id, text::word(it.status))).collect();
     if !unproven.is_empty() || run.active().next().is_none() {
@@ -76,7 +73,7 @@ fn proven_scopes(project: &Project, run: &Run, tree: Oid) -> Result<BTreeMap<Dig
             )
             .into());
     }
-    run.active().map(|criterion| Ok((criterion.id, project.scope_of(criterion, tree)?))).collect()
+    project.scopes_of(run, tree)
 }
 
 fn require_invariants(project: &Project, scope: &Scope) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::model::policy::Requirement;
 use crate::model::record::{Body, Book, Evidence, Grounded, Note};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::report::{Decision, GateReport, RunReport, State};
-use crate::model::run::{Criterion, Proof, Run, Status};
+use crate::model::run::{Criterion, Proof, Run};
 use crate::model::text;
 use crate::project::Project;
 use crate::system;
@@ -94,10 +94,7 @@ pub fn prove(project: &Project, name: &str, revision: Option<&str>, confirmed: b
         |revision| project.repo.snapshot_of(project.repo.resolve(revision)?),
     )?;
     let mut due = Vec::new();
-    for criterion in run.active() {
-        if run.status(criterion, project.scope_of(criterion, snapshot.tree)?) == Status::Done {
-            continue;
-        }
+    for criterion in project.unproven(&run, snapshot.tree)? {
         if let Some(command) = criterion.command() {
             project.require_approved(criterion, command, confirmed)?;
             due.push((criterion, Some(command)));

@@ -6,7 +6,6 @@ use super::{current_snapshot, report};
 use crate::model::policy::{Policy, Setup, Validator};
 use crate::model::refusal::Kind;
 use crate::model::report::{NamedSetup, Packet};
-use crate::model::run::Status;
 use crate::project::Project;
 
 pub fn packet(project: &Project, name: &str, gate: Option<String>, expected: Option<&str>) -> Result<Packet> {
@@ -17,10 +16,7 @@ pub fn packet(project: &Project, name: &str, gate: Option<String>, expected: Opt
     let mut criteria = report(project, &run, Some(snapshot))?.criteria;
     let labels: std::collections::BTreeSet<String> =
         criteria.iter().filter_map(|criterion| criterion.gate.clone()).collect();
-    criteria.retain(|it| {
-        matches!(it.status, Status::Open | Status::Stale | Status::Failed)
-            && (gate.is_none() || it.gate == gate)
-    });
+    criteria.retain(|it| it.status.is_unproven() && (gate.is_none() || it.gate == gate));
     let Some(setup) = criteria.first().map(|criterion| criterion.setup.clone()) else {
         run.require_open()?;
         let refusal = Kind::NothingToValidate.because("no criterion is left to prove there");

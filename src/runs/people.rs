@@ -25,14 +25,8 @@ fn undone<'r>(
     snapshot: Snapshot,
     proof: Proof,
 ) -> Result<Vec<&'r Criterion>> {
-    let mut found = Vec::new();
-    for criterion in run.active().filter(|criterion| criterion.spec.proof() == proof) {
-        found.extend(
-            (run.status(criterion, project.scope_of(criterion, snapshot.tree)?) != Status::Done)
-                .then_some(criterion),
-        );
-    }
-    Ok(found)
+    let unproven = project.unproven(run, snapshot.tree)?.into_iter();
+    Ok(unproven.filter(|criterion| criterion.spec.proof() == proof).collect())
 }
 
 pub fn assent_requests(project: &Project, run: &Run, snapshot: Snapshot) -> Result<Vec<Request>> {

@@ -148,13 +148,11 @@ fn failure_report(record: &Record) -> Option<FailureReport> {
 
 /// What can be done without anybody else comes first.
 fn next_step(run: &Run, name: &str, reports: &[CriterionReport]) -> Option<String> {
-    let is_undone =
-        |report: &CriterionReport| matches!(report.status, Status::Open | Status::Stale | Status::Failed);
     let undone: Vec<&Criterion> = run
         .criteria
         .iter()
         .zip(reports)
-        .filter(|(_, report)| is_undone(report))
+        .filter(|(_, report)| report.status.is_unproven())
         .map(|(criterion, _)| criterion)
         .collect();
     let first = |wanted: &[Proof]| undone.iter().find(|criterion| wanted.contains(&criterion.spec.proof()));

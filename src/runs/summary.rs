@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use crate::model::clause::Layer;
-use crate::model::id::{Digest, Oid};
+use crate::model::id::Digest;
 use crate::model::record::Book;
 use crate::model::report::{RunList, RunSummary};
 use crate::model::run::{Criterion, Run, Status};
@@ -33,16 +33,12 @@ pub fn summaries(project: &Project) -> Result<RunList> {
     let mut summaries = Vec::with_capacity(listed.len());
     for Listed { mut summary, may_be_stale } in listed {
         if let Some(run) = may_be_stale.then(|| project.run_by_id(summary.id).ok()?).flatten() {
-            summary = summarise(&run, &scopes(project, &run, project.workspace.worktree()?.tree)?);
+            summary = summarise(&run, &project.scopes_of(&run, project.workspace.worktree()?.tree)?);
         }
         summaries.push(RunSummary { current: Some(summary.id) == current, ..summary });
     }
     summaries.sort_by(|a, b| a.at.cmp(&b.at));
     Ok(RunList(summaries))
-}
-
-fn scopes(project: &Project, run: &Run, tree: Oid) -> Result<BTreeMap<Digest, Digest>> {
-    run.active().map(|criterion| Ok((criterion.id, project.scope_of(criterion, tree)?))).collect()
 }
 
 fn summarise(run: &Run, scopes: &BTreeMap<Digest, Digest>) -> RunSummary {

@@ -13,9 +13,8 @@ use crate::git::{Blobs, Scan, Scratch};
 use crate::model::content::Edit;
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
-use crate::model::policy::{CopySettings, Gate, GateSpec};
-use crate::model::refusal::Refusal;
-use crate::model::{document, text};
+use crate::model::policy::{CopySettings, Gate};
+use crate::model::text;
 use crate::system::store::{Lock, Store};
 use crate::system::{self, variable};
 
@@ -155,8 +154,7 @@ impl<'w> KeptCopy<'w> {
     }
 
     fn prepare(&self, prepare: &str, setting: &Setting, copy: &CopySettings) -> Result<()> {
-        let spec = GateSpec { run: Some(document::Text(prepare.to_owned())), ..GateSpec::default() };
-        let gate = Gate::new(&spec, false).map_err(Refusal::from)?;
+        let gate = Gate::of_command("prepare", prepare)?;
         let command = gate.command().context("`prepare` is no command")?;
         let job =
             Job { name: "prepare", command, clause: gate.digest, files: Vec::new(), copy, after: Vec::new() };

@@ -101,3 +101,17 @@ fn one_assent_covers_one_command_line_once_in_one_worktree() {
     repo.anchors("act launch -- true").refused("UnknownGrant");
     assert_eq!(repo.read("../deployed"), "\n");
 }
+
+#[test]
+fn the_suggested_overrule_fits_the_very_content_that_was_blocked() {
+    for around in ["git add other.txt", "touch untracked"] {
+        let repo = Repo::with_gate(NO_BAD).published();
+        repo.sneak("other.txt", "");
+        let commit = "git commit -am x";
+        let blocked = repo.run(&format!("echo BAD >a.txt && echo more >other.txt && {around} && {commit}"));
+        let said = blocked.blocked_by("gate").said;
+        assert!(repo.allow(said.split("this content: ").nth(1).unwrap().trim()).contains("+BAD"));
+        repo.run(commit).exits(0).says("overruled");
+        repo.run("git anchors verify").blocked_by("gate").says("only if a key that `trust` allows");
+    }
+}

@@ -12,6 +12,7 @@ use crate::model::document::{Flaw, List, Text, canonical};
 use crate::model::globs::{self, Globs};
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
+use crate::model::refusal::Refusal;
 use crate::model::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
@@ -103,6 +104,12 @@ impl Gate {
                 .suggest("add `stages: [message]`"));
         }
         Ok(gate)
+    }
+
+    /// A gate that is nothing but this command.
+    pub fn of_command(name: &str, command: &str) -> Result<Self, Refusal> {
+        let [name, run] = [name, command].map(|text| Some(Text(text.to_owned())));
+        Ok(Self::new(&GateSpec { name, run, ..GateSpec::default() }, false)?)
     }
 
     pub fn layer(&self) -> Option<Layer> {

@@ -94,6 +94,11 @@ impl Policy {
         self.gates.iter().find(|gate| gate.name == name)
     }
 
+    /// Whether one of its gates decides the same thing in the same way.
+    pub fn has(&self, gate: &Gate) -> bool {
+        self.gates.iter().any(|own| own.digest == gate.digest)
+    }
+
     /// Refuses a clause that nobody is set up to decide.
     pub fn require_decider(&self, layer: Option<Layer>) -> Result<(), Flaw> {
         match layer {

@@ -1,10 +1,12 @@
 //! Runs: a frozen goal, and criteria that must be proven before it closes.
 
 mod rules;
+mod slug;
 mod spec;
 mod standing;
 #[cfg(test)]
 mod tests;
 
-pub use self::spec::{AmendBody, AnchorBody, CriterionSpec, Proof, Rigor, Slug};
+pub use self::slug::Slug;
+pub use self::spec::{AmendBody, AnchorBody, CriterionSpec, Proof, Rigor};
 pub use self::standing::{Criterion, Dropped, Run, Status};

@@ -1,58 +1,15 @@
 //! What `anchor` and `amend` are given.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::clause::{Bound, Layer};
-use crate::model::document::{Flaw, List, Text};
+use crate::model::document::{self, Flaw, List, Text};
 use crate::model::globs::Globs;
 use crate::model::policy::{Gate, GateSpec, Policy};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Slug(String);
-
-impl Slug {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl TryFrom<String> for Slug {
-    type Error = Refusal;
-
-    fn try_from(text: String) -> Result<Self, Refusal> {
-        let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-        if text.len() <= 100
-            && text.starts_with(is_plain)
-            && text.chars().all(|c| is_plain(c) || "._-".contains(c))
-        {
-            return Ok(Self(text));
-        }
-        Err(Kind::InvalidSlug
-            .because(format!("`{}` is no valid slug", text::shorten(&text, 100)))
-            .suggest("use up to 100 of a-z, 0-9, '.', '_' and '-', starting with a letter or a digit"))
-    }
-}
-
-impl FromStr for Slug {
-    type Err = Refusal;
-
-    fn from_str(text: &str) -> Result<Self, Refusal> {
-        text.to_owned().try_into()
-    }
-}
-
-impl fmt::Display for Slug {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
 
 /// How hard validators are to look.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -197,32 +154,20 @@ impl CriterionSpec {
 
     /// The criterion as the evaluator takes it, with the `command` that a validator chose, if any.
     pub fn to_gate(&self, label: &str, command: Option<&str>) -> Result<Gate, Flaw> {
-        let spec = self.clone();
-        let proof = self.proof();
-        let run = command.map(|command| Text(command.to_owned())).or(spec.run);
-        let is_opinion = run.is_none() && proof.layer() != Layer::Letter;
-        let statement = (is_opinion && spec.rubric.is_none()).then(|| Text(self.describe()));
-        let gate = GateSpec {
-            name: Some(Text(label.to_owned())),
-            layer: if is_opinion { Some(proof.layer()) } else { spec.layer },
-            paths: spec.paths,
-            run,
-            exit: spec.exit,
-            timeout: spec.timeout,
-            dir: spec.dir,
-            env: spec.env,
-            untouched: spec.untouched,
-            forbid: spec.forbid,
-            count: spec.count,
-            min: spec.min,
-            max: spec.max,
-            max_changed_lines: spec.max_changed_lines,
-            clause: spec.clause.or(statement),
-            rubric: spec.rubric,
-            context: spec.context,
-            ..GateSpec::default()
-        };
-        Gate::new(&gate, false)
+        const OWN_KEYS: [&str; 5] = ["text", "fails_before", "judgment", "gate", "setup"];
+        let mut keys = document::canonical(self);
+        keys.as_object_mut()
+            .into_iter()
+            .for_each(|keys| keys.retain(|key, _| !OWN_KEYS.contains(&key.as_str())));
+        let mut spec: GateSpec = document::read(&keys)?;
+        spec.name = Some(Text(label.to_owned()));
+        spec.run = command.map(|command| Text(command.to_owned())).or(spec.run);
+        let layer = self.proof().layer();
+        if spec.run.is_none() && layer != Layer::Letter {
+            spec.layer = Some(layer);
+            spec.clause = spec.clause.or_else(|| spec.rubric.is_none().then(|| Text(self.describe())));
+        }
+        Gate::new(&spec, false)
     }
 
     pub fn check(&self, policy: &Policy) -> Result<(), Refusal> {

@@ -24,6 +24,13 @@ pub enum Status {
     Rejected,
 }
 
+impl Status {
+    /// Whether it stands in the way of a close.
+    pub fn is_unproven(self) -> bool {
+        matches!(self, Self::Open | Self::Stale | Self::Failed)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Run {
     pub id: Oid,

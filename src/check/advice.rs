@@ -1,0 +1,89 @@
+//! What to do about a gate that does not hold, as a command that fits the very content that was blocked.
+
+use anyhow::Result;
+
+use super::{Evaluator, InForce, Scope};
+use crate::assent;
+use crate::model::clause::Layer;
+use crate::model::content::{Snapshot, Source};
+use crate::model::record::Matter;
+use crate::model::report::{Decision, State};
+use crate::model::text::shell_word;
+use crate::model::trust::Belief;
+use crate::project::Project;
+
+/// What `assent` is about unless told: what is staged, else the worktree.
+pub fn likely_snapshot(project: &Project) -> Result<Snapshot> {
+    let Project { repo, workspace, .. } = project;
+    // In `git commit -a`, a hook has an index that will be gone when the person answers.
+    let tree = workspace.ordinary_index()?;
+    if workspace.staged().is_ok() && tree != repo.tree_of(repo.head()?)? {
+        return Ok(Snapshot { tree, source: Source::Index });
+    }
+    workspace.worktree()
+}
+
+impl Evaluator<'_> {
+    pub(super) fn advice(&self, gate: &InForce, decision: &Decision) -> Result<Option<String>> {
+        let (name, belief) = (shell_word(&gate.name), &self.scope.belief);
+        let has_rewritten_files = gate.command().is_some() && !decision.details.is_empty();
+        Ok(Some(if gate.replaced.is_some() {
+            let how = if belief.is_local() {
+                format!("A person can accept that: git anchors assent --policy{}", self.naming_arguments()?)
+            } else {
+                "Once a person has approved that: git anchors verify --accept-policy".to_owned()
+            };
+            format!("The change alters or removes {name}. {how}")
+        } else if !belief.is_local() && self.has_unbelieved_overrule(gate)? {
+            format!("The overrule of {name} counts here only if a key that `trust` allows assent signed it")
+        } else if decision.next.is_some() || !belief.may_count(Layer::Assent) {
+            return Ok(decision.next.clone());
+        } else if gate.fix.is_some() {
+            self.how_to_fix()?.to_owned()
+        } else if has_rewritten_files {
+            format!(
+                "Make those changes and stage them, or give {name} that command as `fix`, with `autofix: true`"
+            )
+        } else {
+            format!(
+                "A person can allow this content: git anchors assent --overrule {name} --reason TEXT{}",
+                self.naming_arguments()?
+            )
+        }))
+    }
+
+    /// The flags with which `assent` looks at this very change.
+    pub(super) fn naming_arguments(&self) -> Result<String> {
+        let Scope { snapshot, base, .. } = *self.scope;
+        let is_likely = || likely_snapshot(self.project).is_ok_and(|likely| likely.tree == snapshot.tree);
+        let content = match snapshot.source {
+            Source::Commit(_) => snapshot.rev_flag(),
+            _ if is_likely() => String::new(),
+            Source::Worktree => " --worktree".to_owned(),
+            Source::Index => {
+                self.project.repo.write(snapshot.tree)?;
+                format!(" --tree {}", snapshot.tree.short())
+            }
+        };
+        let usual = Scope::of(self.project, snapshot)?.base;
+        let base = base.filter(|_| base != usual).map(|base| format!(" --base {}", base.short()));
+        Ok(content + &base.unwrap_or_default())
+    }
+
+    fn how_to_fix(&self) -> Result<&'static str> {
+        let Snapshot { source, tree } = self.scope.snapshot;
+        Ok(match source {
+            Source::Index if self.project.workspace.ordinary_index()? == tree => {
+                "Repair it: git anchors fix --staged"
+            }
+            Source::Commit(_) => "Repair it, and commit that: git anchors fix",
+            Source::Index | Source::Worktree => "Repair it: git anchors fix",
+        })
+    }
+
+    fn has_unbelieved_overrule(&self, gate: &InForce) -> Result<bool> {
+        let subject = self.change_subject(Matter::Overrule, gate, &self.target_changes(gate)?)?;
+        let standing = assent::standing(&self.project.ledger, &Belief::Local, Matter::Overrule, subject);
+        Ok(standing.ok().flatten().is_some_and(|decision| decision.state == State::Passed))
+    }
+}

@@ -1,0 +1,90 @@
+//! Which of the gates in force a check takes.
+
+use anyhow::Result;
+
+use super::InForce;
+use crate::model::policy::Stage;
+use crate::model::refusal::Kind;
+use crate::model::text::shell_word;
+
+#[derive(Clone, Default)]
+pub struct Selection {
+    pub stages: Vec<Stage>,
+    /// Only these gates, and those that they wait for.
+    pub names: Vec<String>,
+    /// Leave out gates that need a command.
+    pub without_commands: bool,
+    /// A hook also runs on branches that have no policy.
+    pub policy_optional: bool,
+}
+
+impl Selection {
+    pub const OF_CHECK: [Stage; 3] = [Stage::Action, Stage::Commit, Stage::Push];
+    pub const OF_VERIFY: [Stage; 3] = [Stage::Commit, Stage::Push, Stage::Ci];
+
+    pub fn new(stages: &[Stage], names: &[String]) -> Self {
+        Self { stages: stages.to_vec(), names: names.to_vec(), ..Self::default() }
+    }
+
+    pub fn of_hook(stage: Stage) -> Self {
+        Self { stages: vec![stage], policy_optional: true, ..Self::default() }
+    }
+
+    /// The gates with these names, or all, whatever their stages.
+    pub fn named(names: &[String]) -> Self {
+        Self::new(&[Stage::Action, Stage::Commit, Stage::Message, Stage::Push, Stage::Ci], names)
+    }
+
+    /// Every gate that there is, if any.
+    pub fn any() -> Self {
+        Self { policy_optional: true, ..Self::named(&[]) }
+    }
+
+    /// The selected gates that have a clause, each after those that it waits for.
+    pub(super) fn pick(&self, mut gates: Vec<InForce>) -> Result<Vec<InForce>> {
+        self.names.iter().try_for_each(|name| self.require(name, &gates))?;
+        gates.retain(|gate| self.takes(gate));
+        let (gates, mut wanted) = (in_order(gates), self.names.clone());
+        for gate in gates.iter().rev() {
+            if wanted.contains(&gate.name) {
+                wanted.extend(gate.after.clone());
+            }
+        }
+        Ok(gates.into_iter().filter(|gate| wanted.is_empty() || wanted.contains(&gate.name)).collect())
+    }
+
+    fn takes(&self, gate: &InForce) -> bool {
+        gate.clause.is_some()
+            && gate.stages.iter().any(|stage| self.stages.contains(stage))
+            && !(self.without_commands && gate.command().is_some())
+    }
+
+    fn require(&self, name: &str, gates: &[InForce]) -> Result<()> {
+        let mut named = gates.iter().filter(|gate| gate.name == name);
+        let flag = format!("--gate {}", shell_word(name));
+        let refusal = match named.clone().next() {
+            _ if named.any(|gate| self.takes(gate)) => return Ok(()),
+            None => Kind::UnknownGate
+                .because(format!("there is no gate `{name}`"))
+                .choices(name, gates.iter().map(|gate| &gate.name)),
+            Some(gate) if gate.clause.is_none() => Kind::UnknownGate
+                .because(format!("`{name}` is only reviewed, and has nothing to decide"))
+                .suggest(format!("git anchors review --pending {flag}")),
+            Some(gate) => Kind::UnknownGate
+                .because(format!("`{name}` has nothing to decide at this stage"))
+                .suggest(format!("git anchors check {flag} --stage {}", gate.stages[0])),
+        };
+        Err(refusal.into())
+    }
+}
+
+fn in_order(mut waiting: Vec<InForce>) -> Vec<InForce> {
+    let mut ordered = Vec::with_capacity(waiting.len());
+    while !waiting.is_empty() {
+        let is_ready =
+            |gate: &InForce| gate.after.iter().all(|name| waiting.iter().all(|other| other.name != *name));
+        // Two policies may order the same gates in opposite ways.
+        ordered.push(waiting.remove(waiting.iter().position(is_ready).unwrap_or(0)));
+    }
+    ordered
+}
