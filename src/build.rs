@@ -7,6 +7,8 @@ fn main() -> std::io::Result<()> {
     let target = |key: &str| std::env::var(format!("CARGO_CFG_TARGET_{key}")).unwrap_or_default();
     if target("OS") == "linux" && target("ENV") == "gnu" && !target("FEATURE").contains("crt-static") {
         println!("cargo::rustc-link-arg-bins=-no-pie");
+        // A kernel that caches the file in large pieces can then map each in one step.
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,max-page-size=0x200000");
         // With the unwinder built in, there is one shared library less to load.
         println!("cargo::rustc-link-arg-bins=-Wl,--whole-archive,-l:libgcc_eh.a,--no-whole-archive");
     }

@@ -61,7 +61,18 @@ pub fn ask(project: &Project, scope: &Scope, requests: &[Request]) -> Result<Ass
             let ended: Vec<_> = subjects.iter().map(|(_, gate)| (gate.as_str(), paths.as_slice())).collect();
             reviews::end_judged(project, scope.snapshot.tree, FindingStep::Overruled, &ended)?;
         }
+        if yes == Some(true) && !matches!(request.purpose, Purpose::Assent { on: Matter::Action, .. }) {
+            warn_if_unsigned(project);
+        }
         report.answers.push(Answered { title: request.question.title.clone(), yes });
     }
     Ok(report)
+}
+
+fn warn_if_unsigned(project: &Project) {
+    if project.ledger.signing_key().is_none() {
+        project.console.notice(
+            "this answer counts for the hooks; `verify` believes only one that a key in the policy's `trust` signed",
+        );
+    }
 }

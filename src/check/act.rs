@@ -34,6 +34,12 @@ pub fn act(project: &Project, name: &str, command: &[OsString], quiet: bool) -> 
             .suggest("add it under `grants`")
             .into());
     }
+    if !system::process::can_start(&command[0], ".".as_ref())? {
+        let refusal = Kind::Usage.because(format!("there is no program `{}`", command[0].display()));
+        return Err(refusal
+            .suggest("give the program and its arguments as separate words, or use `sh -c`")
+            .into());
+    }
     let (assents, names): (Vec<String>, Vec<String>) =
         grants.iter().flat_map(|(grant, _)| grant.requires.to_vec()).partition(|it| it == "assent");
     let mut gates = if names.is_empty() {

@@ -24,7 +24,7 @@ impl Evaluator<'_> {
         for (at, gate) in gates.iter().enumerate() {
             let Some(command) = gate.command().filter(|_| decisions[at].is_none()) else { continue };
             let Some(mut job) = self.job(gate, command)? else {
-                decisions[at] = Some(Decision::new(State::Skipped, "no changed target still exists"));
+                decisions[at] = Some(Decision::new(State::Skipped, "there is no file to give it"));
                 continue;
             };
             given[at] = Digest::of(&job.files);

@@ -79,6 +79,7 @@ impl Hearing<'_> {
             Ok(())
         })?;
         report.cost = judge.settings.price.map(|_| cost);
+        report.all_files = self.scope.all_files;
         report.verdicts = reports(cases, decisions);
         Ok((report, own))
     }

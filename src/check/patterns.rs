@@ -21,7 +21,12 @@ pub fn unused_patterns(project: &Project, tree: Oid, gates: &[&Gate]) -> Result<
     let unused = patterns.into_iter().flat_map(|(name, globs)| {
         globs.unused(files.iter().map(|(path, _)| path)).into_iter().map(move |pattern| (name, pattern))
     });
-    Ok(unused.map(|(name, pattern)| format!("{name}: `{pattern}` matches no file")).collect())
+    let warning = |(name, pattern): (&String, &str)| {
+        let is_regex = pattern.starts_with('^') || pattern.ends_with('$') || pattern.contains(r"\.");
+        let advice = if is_regex { "; write a glob such as `*.py`, not a regular expression" } else { "" };
+        format!("{name}: `{pattern}` matches no file{advice}")
+    };
+    Ok(unused.map(warning).collect())
 }
 
 /// Looks again only when the gates or the set of files may have changed.

@@ -25,7 +25,7 @@ fn drafts(project: &Project, report: &CheckReport) -> Result<Vec<Draft>> {
     if results.is_empty() {
         return Ok(Vec::new());
     }
-    let (by, signs) = (project.by(), project.repo.config("anchors.signingKey").is_some());
+    let (by, signs) = (project.by(), project.ledger.signing_key().is_some());
     let mut known = project.ledger.records(Book::Evidence, report.snapshot)?;
     known.retain(|record| record.by == by);
     let is_new = |result: &GateResult| {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::InForce;
-use crate::model::policy::Stage;
+use crate::model::policy::{Gate, Stage};
 use crate::model::refusal::Kind;
 use crate::model::text::shell_word;
 
@@ -64,9 +64,7 @@ impl Selection {
         let flag = format!("--gate {}", shell_word(name));
         let refusal = match named.clone().next() {
             _ if named.any(|gate| self.takes(gate)) => return Ok(()),
-            None => Kind::UnknownGate
-                .because(format!("there is no gate `{name}`"))
-                .choices(name, gates.iter().map(|gate| &gate.name)),
+            None => Gate::unknown(name, gates.iter().map(|it| &it.gate)),
             Some(gate) if gate.clause.is_none() => Kind::UnknownGate
                 .because(format!("`{name}` is only reviewed, and has nothing to decide"))
                 .suggest(format!("git anchors review --pending {flag}")),

@@ -175,7 +175,7 @@ fn obtain(project: &Project, wanted: Oid, descendant: Oid) -> Result<()> {
 }
 
 fn source(project: &Project) -> Result<String> {
-    project.upstream.source().map_or_else(|| project.ledger.remote().map(str::to_owned), Ok)
+    project.upstream.source().map_or_else(|| Ok(project.ledger.remote()?.to_owned()), Ok)
 }
 
 /// The merge base, deepening a shallow clone until there is one. `None` for unrelated histories.

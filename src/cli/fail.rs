@@ -13,7 +13,7 @@ pub struct Args {
     /// The criterion, such as c1
     id: String,
     /// Why it does not hold
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, alias = "reason", value_name = "TEXT")]
     verdict: String,
     /// Refuse unless this, from the packet, is still the snapshot
     #[arg(long)]

@@ -1,21 +1,19 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::ValueEnum;
 
 use super::{Answer, input, shown};
 use crate::assent::Patience;
 use crate::check::{self, Scope, Selection};
-use crate::install::{self, Agent};
+use crate::install::{self, Agent, Earlier};
 use crate::model::policy::Stage;
 use crate::model::push::PushedRef;
 use crate::model::refusal::{Exit, Kind};
-use crate::model::report::{CheckReport, EarlierHookFailed, Occasion};
+use crate::model::report::{CheckReport, Occasion};
 use crate::model::text;
 use crate::project::Project;
-use crate::system::is_executable;
-use crate::system::process::file_with;
 use crate::{agent, ui};
 
 const MAX_STDIN_BYTES: usize = 64 << 20;
@@ -52,7 +50,8 @@ pub fn run(project: &Project, args: Args) -> Answer {
     } else {
         Vec::new()
     };
-    if let Some(failed) = run_earlier(&args, &input)? {
+    let earlier = args.after.as_deref().map(Earlier::Aside).or(args.around.as_deref().map(Earlier::Around));
+    if let Some(failed) = earlier.map(|hook| hook.run(&args.arguments, &input)).transpose()?.flatten() {
         return shown(Ok(failed));
     }
     let missing = || {
@@ -112,28 +111,6 @@ fn on_message(project: &Project, file: &std::path::Path) -> Result<CheckReport> 
         &Selection::of_hook(Stage::Message),
         Occasion::Commit,
     )
-}
-
-fn run_earlier(args: &Args, input: &[u8]) -> Result<Option<EarlierHookFailed>> {
-    let after = args.after.as_ref().filter(|file| file.metadata().is_ok_and(|found| is_executable(&found)));
-    // An earlier hook may in turn call a copy of ours.
-    let after = after.map(std::path::absolute).transpose()?;
-    let after =
-        after.as_ref().filter(|file| std::env::var_os("ANCHORS_INSIDE").as_deref() != Some(file.as_os_str()));
-    let Some(file) = after.or(args.around.as_ref()) else { return Ok(None) };
-    let mut shell = std::process::Command::new("/bin/sh");
-    // Like git, the shell also starts a script that has no `#!` line.
-    shell
-        .args(if after.is_some() { &["-c", "\"$0\" \"$@\""][..] } else { &["-e"] })
-        .arg(file)
-        .args(&args.arguments);
-    let status = shell
-        .env("ANCHORS_INSIDE", file)
-        .stdin(file_with(input)?)
-        .status()
-        .with_context(|| format!("cannot start {}", file.display()))?;
-    Ok((!status.success())
-        .then(|| EarlierHookFailed { hook: file.display().to_string(), exit: status.code() }))
 }
 
 /// A hook has no time to build the parser of every other command.

@@ -11,6 +11,7 @@ use crate::model::policy::Policy;
 use crate::model::record::FindingStep;
 use crate::model::refusal::Kind;
 use crate::model::report::{CalibrationReport, JudgeReport, PlainReport, State};
+use crate::model::text::shell_word;
 use crate::project::Project;
 use crate::{reviews, runs};
 
@@ -67,14 +68,7 @@ pub fn run(project: &Project, args: &Args) -> Answer {
         all_files: args.all_files || !paths.is_empty(),
         ..args.content.scope(project, || project.workspace.worktree())?
     };
-    for path in &paths {
-        let refusal = || {
-            Kind::NotATarget
-                .because(format!("{path} does not exist, or git ignores it"))
-                .suggest("what git ignores is never sent")
-        };
-        project.repo.entry(scope.snapshot.tree, path)?.ok_or_else(refusal)?;
-    }
+    paths.iter().try_for_each(|path| project.require_in(scope.snapshot.tree, path).map(drop))?;
     let run = args
         .run
         .as_deref()
@@ -84,6 +78,10 @@ pub fn run(project: &Project, args: &Args) -> Answer {
         named.map(|run| runs::judged_gates(project, run, &scope, &policy)).transpose()?.unwrap_or_default();
     let mut gates: Vec<InForce> = in_force(project, &scope, &Selection::named(&args.gate))?;
     gates.retain(|gate| gate.judgment().is_some());
+    if let Some(name) = args.gate.iter().find(|name| gates.iter().all(|gate| gate.name != **name)) {
+        let refusal = Kind::UnknownGate.because(format!("no model decides `{name}`"));
+        return Err(refusal.suggest(format!("git anchors check --gate {}", shell_word(name))).into());
+    }
     gates.extend(criteria.iter().map(|(_, gate)| gate.clone()));
     let hearing = Hearing {
         project,

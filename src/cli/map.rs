@@ -1,9 +1,9 @@
 use std::path::{Path, PathBuf};
 
-use super::{Answer, shown};
+use super::{Answer, export, shown};
 use crate::model::report::SetupReport;
 use crate::project::Project;
-use crate::{reviews, system, web};
+use crate::{reviews, web};
 
 /// Show each target's gates, verdicts, reviews and open findings
 #[derive(clap::Args)]
@@ -19,7 +19,8 @@ pub struct Args {
 pub fn run(project: &Project, args: &Args) -> Answer {
     let within = project.locate(args.path.as_deref().unwrap_or(Path::new(".")))?;
     let Some(file) = &args.html else { return shown(reviews::map(project, within)) };
-    system::replace_file(&std::path::absolute(file)?, web::export(project, &within)?.as_bytes(), 0o644)?;
+    export::require_free(file, "--html")?;
+    export::write(file, &web::export(project, &within)?)?;
     let mut report = SetupReport::default();
     report.ok(format!("wrote {}", file.display()));
     shown(Ok(report))

@@ -1,5 +1,6 @@
 //! The command line: one file for each command.
 
+mod export;
 mod input;
 
 use std::ffi::OsString;

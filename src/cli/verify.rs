@@ -2,10 +2,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::export;
 use crate::check::{self, Scope, Selection, verify};
 use crate::model::report::{CheckReport, Occasion};
 use crate::project::Project;
-use crate::{reviews, system, ui};
+use crate::{reviews, ui};
 
 /// Decide the gates on a commit, believing only what runs here or is signed
 ///
@@ -40,6 +41,7 @@ pub struct Args {
 }
 
 pub fn run(project: &Project, args: &Args) -> Result<CheckReport> {
+    args.junit.iter().try_for_each(|file| export::require_free(file, "--junit"))?;
     let scope = verify::scope(project, project.repo.resolve(&args.rev)?, args.base.as_deref())?;
     let mut scope =
         Scope { accept_policy: args.accept_policy, prove: args.prove.then_some(args.yes), ..scope };
@@ -52,7 +54,7 @@ pub fn run(project: &Project, args: &Args) -> Result<CheckReport> {
     check::record(project, &report);
     let report = CheckReport { to_review: reviews::count(project, report.snapshot), ..report };
     if let Some(file) = &args.junit {
-        system::replace_file(&std::path::absolute(file)?, ui::ci::junit(&report)?.as_bytes(), 0o644)?;
+        export::write(file, &ui::ci::junit(&report)?)?;
     }
     ui::ci::tell_github(&report)?;
     Ok(report)

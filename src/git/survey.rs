@@ -32,16 +32,13 @@ pub(super) struct Survey {
 }
 
 impl Survey {
-    fn merge(mut self, other: Self) -> Self {
+    fn add(&mut self, other: Self) {
         self.doubtful.extend(other.doubtful);
         self.unknown.extend(other.unknown);
         self.plain_folders.extend(other.plain_folders);
-        self.left_out = self.left_out.or(other.left_out);
-        Self {
-            stamp: self.stamp.wrapping_add(other.stamp),
-            last_change: self.last_change.max(other.last_change),
-            ..self
-        }
+        self.left_out = self.left_out.take().or(other.left_out);
+        self.stamp = self.stamp.wrapping_add(other.stamp);
+        self.last_change = self.last_change.max(other.last_change);
     }
 }
 
@@ -97,69 +94,74 @@ impl<'a> Surveyor<'a> {
     fn folder(&self, folder: BorrowedFd, path: &RepoPath, entries: &[IndexEntry]) -> Result<Survey> {
         let depth = if path.is_top() { 0 } else { path.as_bytes().len() + 1 };
         let children: Vec<Named> = by_name(self.paths, entries, depth).collect();
-        let own =
+        let mut survey =
             self.list(folder, path, &children).with_context(|| format!("cannot list the folder ./{path}"))?;
-        let visit = |survey, child: &Named| self.child(survey, folder, path, child);
         if entries.len() < SHARE_FROM || !self.is_large {
-            return children.iter().try_fold(own, visit);
-        }
-        let parts = children.par_iter().try_fold(Survey::default, visit);
-        Ok(own.merge(parts.try_reduce(Survey::default, |a, b| Ok(a.merge(b)))?))
-    }
-
-    fn child(
-        &self,
-        mut survey: Survey,
-        folder: BorrowedFd,
-        path: &RepoPath,
-        child: &Named,
-    ) -> Result<Survey> {
-        let unreadable = || format!("cannot read {}", path.join(child.name));
-        if child.is_folder {
-            let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-            match rustix::fs::openat(folder, child.name, flags, rustix::fs::Mode::empty()) {
-                Ok(below) => {
-                    return Ok(survey.merge(self.folder(
-                        below.as_fd(),
-                        &path.join(child.name),
-                        child.entries,
-                    )?));
-                }
-                Err(Errno::NOENT) => {}
-                Err(Errno::NOTDIR | Errno::LOOP) => survey.unknown.push(path.join(child.name)),
-                Err(error) => return Err(error).with_context(unreadable),
-            }
-            child.entries.iter().for_each(|entry| self.missing(&mut survey, entry));
+            children.iter().try_for_each(|child| self.child(&mut survey, folder, path, child))?;
             return Ok(survey);
         }
-        let entry = &child.entries[0];
-        match rustix::fs::statat(folder, child.name, AtFlags::SYMLINK_NOFOLLOW) {
-            Ok(_) | Err(Errno::NOENT) if mode_of(entry) == Mode::Tree => {
-                survey.left_out = Some(path.join(child.name));
-            }
-            Ok(stat) => {
-                let is_folder = FileType::from_raw_mode(stat.st_mode) == FileType::Directory;
-                if !is_folder {
-                    survey.stamp = survey.stamp.wrapping_add(stamp(&stat));
-                    survey.last_change = survey.last_change.max(Moment::of_change(&stat));
-                } else if mode_of(entry) != Mode::Submodule {
-                    survey.unknown.push(path.join(child.name));
-                }
-                if !self.vouches(entry, &stat) {
-                    survey.doubtful.push(path.join(child.name));
-                }
-            }
-            Err(Errno::NOENT) => self.missing(&mut survey, entry),
-            Err(error) => return Err(error).with_context(unreadable),
+        let parts = children.par_iter().try_fold(Survey::default, |mut part, child| {
+            self.child(&mut part, folder, path, child).map(|()| part)
+        });
+        for part in parts.collect::<Result<Vec<_>>>()? {
+            survey.add(part);
         }
         Ok(survey)
     }
 
+    fn child(&self, survey: &mut Survey, folder: BorrowedFd, path: &RepoPath, child: &Named) -> Result<()> {
+        let seen = if child.is_folder {
+            let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            match rustix::fs::openat(folder, child.name, flags, rustix::fs::Mode::empty()) {
+                Ok(below) => {
+                    return self
+                        .folder(below.as_fd(), &path.join(child.name), child.entries)
+                        .map(|it| survey.add(it));
+                }
+                Err(Errno::NOTDIR | Errno::LOOP) => {
+                    survey.unknown.push(path.join(child.name));
+                    Err(Errno::NOENT)
+                }
+                Err(error) => Err(error),
+            }
+        } else if mode_of(&child.entries[0]) == Mode::Tree {
+            survey.left_out = Some(path.join(child.name));
+            Ok(())
+        } else {
+            let stat = rustix::fs::statat(folder, child.name, AtFlags::SYMLINK_NOFOLLOW);
+            stat.map(|stat| self.file(survey, &child.entries[0], &stat))
+        };
+        match seen {
+            Err(Errno::NOENT) => {
+                child.entries.iter().for_each(|entry| self.missing(survey, entry));
+                Ok(())
+            }
+            seen => seen.with_context(|| format!("cannot read {}", path.join(child.name))),
+        }
+    }
+
+    fn file(&self, survey: &mut Survey, entry: &IndexEntry, stat: &Stat) {
+        if FileType::from_raw_mode(stat.st_mode) != FileType::Directory {
+            survey.stamp = survey.stamp.wrapping_add(stamp(stat));
+            survey.last_change = survey.last_change.max(Moment::of_change(stat));
+        } else if mode_of(entry) != Mode::Submodule {
+            survey.unknown.push(self.path_of(entry));
+        }
+        if !self.vouches(entry, stat) {
+            survey.doubtful.push(self.path_of(entry));
+        }
+    }
+
+    fn path_of(&self, entry: &IndexEntry) -> RepoPath {
+        RepoPath::new(entry.path_in(self.paths).to_vec())
+    }
+
     fn missing(&self, survey: &mut Survey, entry: &IndexEntry) {
-        let path = RepoPath::new(entry.path_in(self.paths).to_vec());
+        let path = self.path_of(entry);
         if entry.flags.contains(Flags::SKIP_WORKTREE) {
             survey.left_out = Some(path);
-        } else {
+        } else if survey.doubtful.last() != Some(&path) {
+            // A conflict has several entries.
             survey.doubtful.push(path);
         }
     }

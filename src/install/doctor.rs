@@ -11,6 +11,7 @@ use crate::model::refusal::Refusal;
 use crate::model::report::SetupReport;
 use crate::model::text::counted;
 use crate::project::Project;
+use crate::system::process::can_start;
 
 pub fn doctor(project: &Project) -> Result<SetupReport> {
     let mut report = SetupReport::default();
@@ -32,7 +33,7 @@ pub fn doctor(project: &Project) -> Result<SetupReport> {
         .into_iter()
         .filter(|agent| project.repo.root().is_ok_and(|root| agents::is_installed(root, *agent)))
     {
-        if starts(project, "git-anchors")? {
+        if can_start("git-anchors".as_ref(), project.repo.root()?)? {
             report.ok(format!("{} has our hooks", agent.name()));
         } else {
             report.problem(
@@ -58,7 +59,7 @@ fn check_policy(project: &Project, policy: &Policy, report: &mut SetupReport) ->
             command.dir.is_top() && command.env.is_empty() && !program.contains(['$', '{', '#'])
         };
         if let Some(program) = command.script.programs().next().filter(is_plain)
-            && !starts(project, program)?
+            && !can_start(program.as_ref(), project.repo.root()?)?
         {
             report.problem(
                 format!("{}: `{program}` cannot be found", gate.name),
@@ -79,9 +80,18 @@ fn check_policy(project: &Project, policy: &Policy, report: &mut SetupReport) ->
 }
 
 fn check_ledger(project: &Project, report: &mut SetupReport) -> Result<()> {
-    let Some(remote) = &project.upstream.remote else {
-        report.warn("there is no remote for the ledger", "add `origin`, or: git config anchors.remote NAME");
-        return Ok(());
+    if let Some(file) = project.ledger.signing_key_file().filter(|file| !file.exists()) {
+        report.problem(
+            format!("no record can be signed, since there is no {}", file.display()),
+            "correct it: git config anchors.signingKey FILE",
+        );
+    }
+    let remote = match project.ledger.remote() {
+        Ok(remote) => remote,
+        Err(refusal) => {
+            report.warn(refusal.message, refusal.suggestions.join("; "));
+            return Ok(());
+        }
     };
     match project.upstream.patterns()?.as_slice() {
         [] => report.warn(
@@ -101,15 +111,4 @@ fn check_ledger(project: &Project, report: &mut SetupReport) -> Result<()> {
         "the ledger has nothing to publish"
     });
     Ok(())
-}
-
-/// Whether the shell would find something to start for `program`.
-fn starts(project: &Project, program: &str) -> Result<bool> {
-    let mut shell = std::process::Command::new("/bin/sh");
-    Ok(shell
-        .args(["-c", "command -v \"$1\"", "sh", program])
-        .current_dir(project.repo.root()?)
-        .output()?
-        .status
-        .success())
 }

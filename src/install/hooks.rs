@@ -13,6 +13,7 @@ use crate::system::{self, replace_file};
 const SCRIPT: &str = include_str!("../../hooks/git-hook");
 const SHORTCUT: &str = include_str!("../../hooks/commit-msg-shortcut");
 const HUSKY_LINE: &str = include_str!("../../hooks/husky-line");
+const IN_A_CLONE: [&str; 4] = ["pre-commit", "pre-merge-commit", "commit-msg", "pre-push"];
 
 /// Who decides what is in the folder where git looks for hooks.
 enum Owner {
@@ -35,11 +36,7 @@ fn owner(repo: &Repo) -> Result<Owner> {
 }
 
 fn names(repo: &Repo) -> &'static [&'static str] {
-    if repo.is_bare() {
-        &["pre-receive"]
-    } else {
-        &["pre-commit", "pre-merge-commit", "commit-msg", "pre-push"]
-    }
+    if repo.is_bare() { &["pre-receive"] } else { &IN_A_CLONE }
 }
 
 fn read(file: &Path) -> String {
@@ -62,16 +59,22 @@ fn aside(folder: &Path) -> PathBuf {
     folder.with_added_extension("before-anchors")
 }
 
+/// pre-commit and prek keep the hook that they displace under this name, and run it.
+fn displaced(file: &Path) -> PathBuf {
+    file.with_added_extension("legacy")
+}
+
+fn remove_displaced(file: &Path) -> std::io::Result<()> {
+    if is_ours(&displaced(file)) { fs::remove_file(displaced(file)) } else { Ok(()) }
+}
+
 pub fn install(repo: &Repo, report: &mut SetupReport) -> Result<()> {
     let binary = std::env::current_exe()?.to_string_lossy().into_owned();
     match owner(repo)? {
         Owner::Git(folder) => {
             for name in names(repo) {
                 let file = folder.join(name);
-                // pre-commit and prek keep the hook that they displace under this name, and run it.
-                if is_ours(&file.with_added_extension("legacy")) {
-                    fs::remove_file(file.with_added_extension("legacy"))?;
-                }
+                remove_displaced(&file)?;
                 if file.symlink_metadata().is_ok() && !is_ours(&file) {
                     move_aside(&folder, name)
                         .with_context(|| format!("cannot move {} aside", file.display()))?;
@@ -135,9 +138,7 @@ fn move_aside(folder: &Path, name: &str) -> Result<()> {
     // A hook may load files that lie beside it.
     for neighbour in fs::read_dir(folder)?.flatten().map(|entry| entry.file_name()) {
         let is_loadable = !neighbour.as_encoded_bytes().ends_with(b".sample")
-            && !["pre-commit", "pre-merge-commit", "commit-msg", "pre-push"]
-                .iter()
-                .any(|hook| neighbour == *hook);
+            && !IN_A_CLONE.iter().any(|hook| neighbour == *hook);
         if is_loadable && aside.join(&neighbour).symlink_metadata().is_err() {
             std::os::unix::fs::symlink(
                 Path::new("..").join(folder.file_name().unwrap_or_default()).join(&neighbour),
@@ -152,6 +153,7 @@ pub fn remove(repo: &Repo, report: &mut SetupReport) -> Result<()> {
     let owner = owner(repo)?;
     let folder =
         if let Owner::Git(folder) = &owner { folder.clone() } else { repo.common_dir().join("hooks") };
+    names(repo).iter().try_for_each(|name| remove_displaced(&folder.join(name)))?;
     for name in names(repo).iter().filter(|name| is_ours(&folder.join(name))) {
         fs::remove_file(folder.join(name))?;
         if aside(&folder).join(name).symlink_metadata().is_ok() {
@@ -183,7 +185,7 @@ pub fn remove(repo: &Repo, report: &mut SetupReport) -> Result<()> {
     if repo.config("anchors.binary").is_some() {
         repo.configure(&["--unset", "anchors.binary"])?;
     }
-    report.ok("removed the hooks, and put back those that were there before");
+    report.ok("git runs none of our hooks now, and has back any that were there before");
     Ok(())
 }
 
@@ -192,7 +194,8 @@ pub fn check(repo: &Repo, report: &mut SetupReport) -> Result<()> {
     let (Owner::Git(folder) | Owner::Husky(folder) | Owner::Other(folder)) = &owner;
     let started = repo.hooks_dir()?;
     let runs = |name: &&str| {
-        calls_us(&folder.join(name))
+        let file = folder.join(name);
+        (calls_us(&file) || (is_ours(&displaced(&file)) && read(&file).contains("hook-impl")))
             && started.join(name).metadata().is_ok_and(|file| system::is_executable(&file))
     };
     let missing: Vec<&str> = names(repo).iter().copied().filter(|name| !runs(name)).collect();

@@ -2,6 +2,7 @@
 
 mod agents;
 mod doctor;
+mod earlier;
 mod hooks;
 mod starter;
 
@@ -9,6 +10,7 @@ use anyhow::Result;
 
 pub use self::agents::Agent;
 pub use self::doctor::doctor;
+pub use self::earlier::Earlier;
 pub use self::hooks::announce_message_gates;
 use crate::model::policy::FILE_NAMES;
 use crate::model::report::SetupReport;
@@ -35,6 +37,12 @@ pub fn init(project: &Project, agents: &[Agent]) -> Result<SetupReport> {
             "wrote .anchors.yml, with the gates {}",
             written.gates.iter().map(|gate| gate.name.as_str()).collect::<Vec<_>>().join(", ")
         ));
+        if root.join(".pre-commit-config.yaml").exists() {
+            report.warn(
+                "no gate runs .pre-commit-config.yaml",
+                "to make it one, add: - { name: pre-commit, run: \"prek run --files {files}\" }",
+            );
+        }
     }
     hooks::install(&project.repo, &mut report)?;
     settings.into_iter().try_for_each(|files| files.write(&mut report))?;
@@ -70,6 +78,8 @@ pub fn uninstall(project: &Project, only: &[Agent]) -> Result<SetupReport> {
             ])?;
         }
         report.ok("kept .anchors.yml and the ledger");
+    } else if report.steps.is_empty() {
+        report.ok("that agent has no hooks of ours here");
     }
     Ok(report)
 }
@@ -99,7 +109,7 @@ fn follow_ledger(project: &Project, report: &mut SetupReport) -> Result<()> {
 fn offer_signing_key(project: &Project, report: &mut SetupReport) -> Result<()> {
     let repo = &project.repo;
     let is_wanted =
-        repo.config("anchors.signingKey").is_none() && repo.config("gpg.format").as_deref() == Some("ssh");
+        project.ledger.signing_key().is_none() && repo.config("gpg.format").as_deref() == Some("ssh");
     let Some(key) = repo.config("user.signingKey").filter(|_| is_wanted) else { return Ok(()) };
     if project.console.confirm(&format!("Sign records with the key that signs your commits, {key}?")) {
         repo.configure(&["anchors.signingKey", &key])?;

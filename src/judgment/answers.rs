@@ -29,11 +29,13 @@ struct Given {
 /// One answer for each item of the brief, each with a citation that is really there.
 pub fn read(reply: &str, brief: &Brief) -> Result<Vec<ItemAnswer>, String> {
     let Reply { mut answers } = serde_json::from_str(reply).map_err(|error| {
-        format!("the reply does not follow the schema: {}", shorten(&error.to_string(), 200))
+        let problem =
+            if error.is_data() { "does not follow the schema that was sent" } else { "is not JSON" };
+        format!("the reply {problem}: {}", shorten(&one_line(reply), 200))
     })?;
     answers.sort_by_key(|answer| answer.item);
     if !answers.iter().map(|answer| answer.item).eq(1..=brief.items.len()) {
-        return Err(format!("the reply does not answer each of the {} items once", brief.items.len()));
+        return Err(format!("the reply does not answer each item, from 1 to {}, once", brief.items.len()));
     }
     let sections = || brief.judged.iter().chain(&brief.reference);
     // A quote from a diff may leave out the signs at the start of its lines.

@@ -15,7 +15,7 @@ use crate::model::report::{CalibrationReport, ExampleReport};
 const LEAST_AGREEMENT: usize = 75;
 
 #[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "the form `{ gate: G, name: NAME, expect: pass, content: TEXT }`")]
 pub struct Example {
     /// A gate of the policy, or a built-in one.
     pub gate: String,

@@ -6,20 +6,19 @@ use super::{Ledger, Tip, both_sides, ref_name, refspec, subject_of, tracking_ref
 use crate::git::RefUpdate;
 use crate::model::id::Oid;
 use crate::model::record::Book;
-use crate::model::refusal::Kind;
+use crate::model::refusal::{Kind, Refusal};
 use crate::model::text;
 
 /// A file whose presence says that the remote has been asked, even if it had nothing.
 pub(super) const FETCHED: &str = "fetched";
 
 impl Ledger {
-    pub fn remote(&self) -> Result<&str> {
-        let refusal = || {
+    pub fn remote(&self) -> Result<&str, Refusal> {
+        self.remote.as_deref().ok_or_else(|| {
             Kind::RemoteUnreachable
-                .because("there is no remote for the ledger")
-                .suggest("add one named origin, or name another: git config anchors.remote NAME")
-        };
-        Ok(self.remote.as_deref().ok_or_else(refusal)?)
+                .because(format!("there is no remote `{}` for the ledger", super::remote_name(&self.repo)))
+                .suggest("add it, or name another: git config anchors.remote NAME")
+        })
     }
 
     /// Says whether anything new arrived.

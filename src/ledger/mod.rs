@@ -159,6 +159,11 @@ pub fn require_readable(note: Note) -> Result<Note> {
     Ok(note)
 }
 
+/// The remote that is to carry the ledger, be it there or not.
+pub fn remote_name(repo: &Repo) -> String {
+    repo.config("anchors.remote").unwrap_or_else(|| "origin".to_owned())
+}
+
 fn ref_name(book: Book) -> String {
     format!("{REFS}{}", book.name())
 }

@@ -84,7 +84,7 @@ impl Ledger {
             records.push(record);
             lines.push(line);
         }
-        if let Some(key) = self.repo.config("anchors.signingKey") {
+        if let Some(key) = self.signing_key() {
             for (line, signature) in lines.iter_mut().zip(sign::sign(&key, &records)?) {
                 *line = Record::signed_line(line, &signature);
             }

@@ -41,7 +41,7 @@ pub fn forbid(pattern: &LinePattern, facts: &Facts) -> Result<Decision> {
         details.extend(added.iter().take(SHOWN_PER_FILE).map(detail));
     }
     let summary = if count == 0 {
-        String::new()
+        "no added line matches".to_owned()
     } else {
         format!("{} matching {}", counted(count, "added line"), pattern.as_str())
     };

@@ -98,6 +98,19 @@ impl Kind {
     }
 }
 
+/// What other hook runners call things, and our word.
+const HABITS: [(&[&str], &str); 9] = [
+    (&["repos", "hooks", "jobs", "commands", "pre-commit", "pre-push"], "gates"),
+    (&["id"], "name"),
+    (&["entry", "command", "cmd", "script"], "run"),
+    (&["glob", "files", "include", "exclude", "types"], "paths"),
+    (&["root", "cwd"], "dir"),
+    (&["stage_fixed"], "autofix"),
+    (&["pre-commit"], "commit"),
+    (&["commit-msg"], "message"),
+    (&["pre-push"], "push"),
+];
+
 /// Why there is no report.
 #[derive(Clone, Debug, Serialize)]
 pub struct Refusal {
@@ -119,9 +132,11 @@ impl Refusal {
         const SHOWN: usize = 30;
         let choices: Vec<S> = choices.into_iter().collect();
         let choices: Vec<&str> = choices.iter().map(AsRef::as_ref).collect();
-        let scored = choices.iter().map(|choice| (strsim::jaro_winkler(given, choice), choice));
-        if let Some((_, near)) = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)) {
-            self = self.suggest(format!("did you mean `{near}`?"));
+        let habitual = HABITS.iter().find(|(theirs, ours)| theirs.contains(&given) && choices.contains(ours));
+        let scored = choices.iter().map(|choice| (strsim::jaro_winkler(given, choice), *choice));
+        let nearest = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
+        if let Some(meant) = habitual.map(|(_, ours)| *ours).or(nearest.map(|(_, near)| near)) {
+            self = self.suggest(format!("did you mean `{meant}`?"));
         }
         if choices.is_empty() {
             return self;

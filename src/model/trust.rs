@@ -15,7 +15,7 @@ pub const SIGNATURE_NAMESPACE: &str = "git-anchors";
 
 /// A key whose signed records `verify` believes.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "the form `{ name: NAME, key: KEY, may: [assent] }`")]
 pub struct Trusted {
     /// How reports name the key's owner.
     pub name: String,

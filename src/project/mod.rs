@@ -17,6 +17,8 @@ use crate::git::Repo;
 use crate::ledger::Ledger;
 use crate::model::actor::Actor;
 use crate::model::console::Console;
+use crate::model::content::Entry;
+use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::refusal::Kind;
 use crate::system;
@@ -77,6 +79,20 @@ impl Project {
 
     pub fn learn_agent_model(&self, model: &Actor) {
         self.repo.worktree_store().cache("model", model);
+    }
+
+    /// What the worktree has at a path that the user named.
+    pub fn require_file(&self, path: &RepoPath) -> Result<Entry> {
+        self.require_in(self.workspace.worktree()?.tree, path)
+    }
+
+    pub fn require_in(&self, tree: Oid, path: &RepoPath) -> Result<Entry> {
+        let refusal = || {
+            Kind::NotATarget
+                .because(format!("{path} does not exist, or git ignores it"))
+                .suggest("check its spelling; `git anchors map` shows the targets")
+        };
+        Ok(self.repo.entry(tree, path)?.ok_or_else(refusal)?)
     }
 
     /// A path as the user typed it, from the current folder.

@@ -22,7 +22,7 @@ pub struct Upstream {
 impl Upstream {
     pub fn new(repo: Rc<Repo>, policies: Rc<Policies>) -> Self {
         let mut remotes = repo.remotes();
-        let wanted = repo.config("anchors.remote").unwrap_or_else(|| "origin".to_owned());
+        let wanted = crate::ledger::remote_name(&repo);
         remotes.retain(|remote| *remote == wanted);
         Self { repo, policies, remote: remotes.pop(), default_branch: RefCell::default() }
     }

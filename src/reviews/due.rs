@@ -76,6 +76,7 @@ pub fn pending(
     let (policy, tree) = (project.policies.require_on_disk()?, project.workspace.worktree()?.tree);
     let gates = asking(&policy, gate)?;
     project.ledger.require_fetched()?;
+    paths.iter().try_for_each(|path| project.require_file(path).map(drop))?;
     let changes =
         since.map(|since| project.repo.diff(project.repo.tree_of(Some(since))?, tree)).transpose()?;
     let recent: Option<HashSet<RepoPath>> =

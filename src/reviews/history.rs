@@ -68,7 +68,7 @@ pub fn redact(project: &Project, id: &str) -> Result<Digest> {
         }
         [] => Err(Kind::UnknownRecord
             .because(format!("there is no record `{id}`"))
-            .suggest("`git anchors log` and `status --json` show ids")
+            .suggest("`git anchors log` shows the ids of the records about a commit, a file or a run")
             .into()),
         _ => Err(Kind::Ambiguous
             .because(format!("several records start with `{id}`"))

@@ -13,19 +13,13 @@ use crate::model::finding::FindingState;
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::policy::Policy;
-use crate::model::refusal::Kind;
 use crate::model::report::{MapGate, MapReport, MapTarget, Origin, Stamp, VerdictStamp};
 use crate::project::Project;
 
 pub fn map(project: &Project, within: RepoPath) -> Result<MapReport> {
     let (policy, snapshot) = (project.policies.require_on_disk()?, project.workspace.worktree()?);
     project.ledger.require_fetched()?;
-    let Some(entry) = project.repo.entry(snapshot.tree, &within)? else {
-        return Err(Kind::NotATarget
-            .because(format!("{within} does not exist, or git ignores it"))
-            .suggest("see the whole map: git anchors map")
-            .into());
-    };
+    let entry = project.require_file(&within)?;
     let mut open: HashMap<RepoPath, usize> = HashMap::new();
     for finding in findings(project)?.into_iter().filter(|finding| finding.state == FindingState::Open) {
         *open.entry(finding.path).or_default() += 1;

@@ -34,7 +34,8 @@ pub fn targets(project: &Project, paths: &[RepoPath], gate: Option<&str>) -> Res
                 let why = match entry.map(|entry| entry.mode) {
                     None => "it does not exist, or git ignores it",
                     Some(Mode::Tree | Mode::Submodule) => "a review names files, not folders",
-                    Some(_) => "no such gate covers it",
+                    Some(_) if gate.is_some() => "that gate does not cover it",
+                    Some(_) => "no gate with a `review` covers it",
                 };
                 let files = project
                     .repo

@@ -156,6 +156,14 @@ impl Prover<'_> {
         let (mut drafts, mut kept) = (Vec::new(), vec![Keep::Snapshot(snapshot.tree)]);
         for ((criterion, command), report) in due.iter().zip(&mut reports) {
             let decision = &mut report.decision;
+            if decision.state == State::Error && criterion.spec.proof() == Proof::Frozen {
+                decision.next = Some(format!(
+                    "If the command itself is wrong: echo '{{reason: TEXT, add: [{{run: CMD}}], supersede: \
+                     [{{id: {}, by: 1}}]}}' | git anchors amend {}",
+                    run.name_of(criterion),
+                    project.name_of_run(run)?
+                ));
+            }
             // A command that cannot start, or that has nothing to look at, has failed to prove.
             decision.state = if decision.state == State::Passed { State::Passed } else { State::Failed };
             report.blocks = decision.state == State::Failed;

@@ -71,7 +71,7 @@ pub fn replace_file(path: &std::path::Path, content: &[u8], new_mode: u32) -> Re
             path.metadata().map_or(PermissionsExt::from_mode(new_mode), |old| old.permissions()),
         )?;
         file.as_file().sync_all()?;
-        file.persist(&path)?;
+        file.persist(&path).map_err(|failed| failed.error)?;
         Ok(())
     };
     anyhow::Context::with_context(write(), || format!("cannot write {}", path.display()))

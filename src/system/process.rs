@@ -1,9 +1,11 @@
 //! Runs one command to its end or its deadline, in bounded memory.
 
 use std::collections::VecDeque;
+use std::ffi::OsStr;
 use std::io::{self, PipeReader, Read, Seek, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -49,6 +51,18 @@ pub fn converse(mut command: Command, input: &[u8], timeout: Duration) -> io::Re
     let mut complaint = Vec::new();
     errors.take(2000).read_to_end(&mut complaint)?;
     Ok((finished, String::from_utf8_lossy(&complaint).trim().to_owned()))
+}
+
+/// Whether the shell would find something to start for `program` in `folder`.
+pub fn can_start(program: &OsStr, folder: &Path) -> io::Result<bool> {
+    let mut shell = Command::new("/bin/sh");
+    Ok(shell
+        .args(["-c", "command -v \"$1\"", "sh"])
+        .arg(program)
+        .current_dir(folder)
+        .output()?
+        .status
+        .success())
 }
 
 /// Input for a child that can never block its writer.

@@ -39,6 +39,10 @@ fn husky_gets_a_line_in_the_users_own_files() {
     repo.run("echo BAD >a.txt && git commit -am x").blocked_by("gate");
     repo.run("git commit -qanm x && git push").blocked_by("gate");
     assert!(repo.read("../log").starts_with("refs/heads/main"));
+    repo.ok("mkdir ../bare && for tool in git sh dirname; do ln -s $(command -v $tool) ../bare/; done");
+    repo.run("git config --unset anchors.binary && PATH=$WORLD/bare git commit --allow-empty -m x")
+        .exits(1)
+        .says("needs git-anchors. Install it");
     repo.ok("git anchors doctor && git anchors uninstall");
     assert_eq!(
         (

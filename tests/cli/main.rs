@@ -12,6 +12,7 @@ mod docs;
 mod install;
 mod judgment;
 mod ledger;
+mod newcomer;
 mod page;
 mod passing;
 mod policy;

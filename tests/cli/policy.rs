@@ -30,9 +30,26 @@ fn a_broken_policy_is_refused_with_its_line_and_the_likely_fix() {
         ("name: b\n    layer: letter", 3, "nothing to decide"),
         ("use: spelcheck", 3, "did you mean `spellcheck`"),
         ("run: x", 3, "no name"),
+        ("name: b\n    entry:\n      x", 4, "did you mean `run`"),
+        ("name: b\n    run: x\n    stages: [commit-msg]", 5, "did you mean `message`"),
+        ("name: b\n    run: lint {1}\n    stages: message", 4, "write `{message}`"),
+        ("name: b\n    run: x\n    blocking: no", 5, r#"takes `true` or `false`, not \"no\""#),
+        ("name: b\n    run: x\n    env: [A=1]", 5, "takes keys with values, not a list"),
+        ("name: b\n    forbid: [a, b]", 4, "join patterns with |"),
+        ("{ name: b, run: lint {files} }", 3, "if it holds one of ,{}[]"),
+        ("name: b\n    <<: *none", 4, "define it above"),
     ] {
         repo.write(".anchors.yml", &format!("gates:\n  - {{ name: a, run: 'true' }}\n  - {gate}\n"));
         repo.anchors("check").refused("InvalidConfig").says(&format!(".anchors.yml:{line}:")).says(advice);
+    }
+    for (policy, advice) in [
+        ("gates:\n  lint:\n    run: x", "takes a list, not keys with values"),
+        ("assent: cli", "`{ transport: cli }`"),
+        ("grants: [{ name: deploy, requires: assent }]", "`NAME: { requires: assent }`"),
+        ("repos:\n  - repo: local", ".anchors.yml:1: unknown key `repos`"),
+    ] {
+        repo.write(".anchors.yml", policy);
+        repo.anchors("check").refused("InvalidConfig").says(advice);
     }
     for policy in ["", "# nothing\n", "gate: []", "gates: []\ngates: []", "- a", "gates: []\n---\ngates: []"]
     {
@@ -76,7 +93,9 @@ fn a_policy_past_its_limits_is_refused() {
         (wide, "8 MiB"),
     ] {
         repo.write(".anchors.yml", &policy);
-        repo.run("ulimit -t 20; git anchors check --json").refused("InvalidConfig").says(advice);
+        repo.run("ulimit -t 20; ulimit -v 1000000; git anchors check --json")
+            .refused("InvalidConfig")
+            .says(advice);
     }
 }
 
@@ -107,5 +126,5 @@ invariants: [{ name: always, run: 'true' }]",
         assert_eq!(crate::harness::column(&repo.anchors(command).result(0)["gates"], "name"), names);
     }
     repo.anchors("verify --gate usaul").refused("UnknownGate").says("did you mean `usual`");
-    repo.anchors("check --gate ci").refused("UnknownGate");
+    repo.anchors("check --gate ci").refused("UnknownGate").says("check --gate ci --stage ci");
 }

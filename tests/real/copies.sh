@@ -150,7 +150,26 @@ case_prek() {
   same "$(cat a.txt)" bad-unstaged
 }
 
-(($#)) || set -- cargo npm pnpm venv_src venv_flat outside_src outside_flat uv lfs prek
+case_prek_hook() {
+  write .pre-commit-config.yaml 'repos: [{ repo: local, hooks: [{ id: theirs, name: theirs, language: pygrep, entry: ugly, files: txt }] }]'
+  write .anchors.yml 'gates: [{ name: ours, forbid: bad }]'
+  ok prek install
+  adopt
+  for _ in behind in-front; do
+    ok git anchors doctor
+    write a.txt bad && git add a.txt
+    exits 1 git commit -m bad
+    says "blocked by ours"
+    write a.txt ugly && git add a.txt
+    exits 1 git commit -m ugly
+    write a.txt "good $RANDOM" && git add a.txt
+    ok git commit -m good
+    same "$(grep -c ^theirs "$SAID")" 1
+    ok prek install
+  done
+}
+
+(($#)) || set -- cargo npm pnpm venv_src venv_flat outside_src outside_flat uv lfs prek prek_hook
 for name; do
   step "$name"
   repository "$name"

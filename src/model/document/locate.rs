@@ -43,8 +43,9 @@ impl<'de> Visitor<'de> for Walk<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
         if let [Step::Key(wanted), rest @ ..] = self.0 {
-            while let Some(key) = entries.next_key::<String>()? {
-                if key == *wanted {
+            let stops_at_key = matches!(rest, [Step::Name]);
+            while let Some(is_wanted) = entries.next_key_seed(Key { wanted, stops_at_key })? {
+                if is_wanted {
                     entries.next_value_seed(Walk(rest))?;
                 } else {
                     entries.next_value::<IgnoredAny>()?;
@@ -52,5 +53,31 @@ impl<'de> Visitor<'de> for Walk<'_> {
             }
         }
         Err(de::Error::custom("here"))
+    }
+}
+
+/// Tells whether a key is the wanted one.
+struct Key<'a> {
+    wanted: &'a str,
+    stops_at_key: bool,
+}
+
+impl<'de> DeserializeSeed<'de> for Key<'_> {
+    type Value = bool;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<bool, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for Key<'_> {
+    type Value = bool;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a key")
+    }
+
+    fn visit_str<E: de::Error>(self, key: &str) -> Result<bool, E> {
+        if key == self.wanted && self.stops_at_key { Err(E::custom("here")) } else { Ok(key == self.wanted) }
     }
 }

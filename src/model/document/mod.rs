@@ -3,6 +3,7 @@
 mod limits;
 mod locate;
 mod scalars;
+mod wording;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -16,6 +17,8 @@ use super::text;
 pub enum Step {
     Key(String),
     Index(usize),
+    /// Comes last, for the key that leads here rather than its value.
+    Name,
 }
 
 /// What is wrong with a document, and where.
@@ -90,7 +93,7 @@ impl Document {
             }
             (Err(error), _) => {
                 let line = error.location().map_or(1, |at| at.line());
-                return Err(refuse(line, &error.to_string()).suggest(QUOTING));
+                return Err(refuse(line, &error.to_string()).suggest(wording::for_syntax(&error.to_string())));
             }
         };
         Ok(Self { name: name.to_owned(), text, kind, value })
@@ -107,9 +110,6 @@ impl Document {
     }
 }
 
-const QUOTING: &str =
-    "indent with spaces, and put a value in single quotes if it starts with one of *!{[&\" or holds `: `";
-
 fn yaml(text: &str) -> Result<Value, serde_yaml::Error> {
     let mut value: serde_yaml::Value = serde_yaml::from_str(text)?;
     value.apply_merge()?;
@@ -125,22 +125,8 @@ pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, Flaw> {
             Segment::Map { key } => Some(Step::Key(key.clone())),
             Segment::Enum { .. } | Segment::Unknown => None,
         });
-        let message = error.inner().to_string();
-        let mut quoted = message.split('`').skip(1).step_by(2);
-        let flaw = match (message.split(' ').take(2).collect::<Vec<_>>().as_slice(), quoted.next()) {
-            (["unknown", "field"], Some(key)) => {
-                Flaw::new(format!("unknown key `{key}`")).choices(key, quoted)
-            }
-            (["unknown", "variant"], Some(word)) => {
-                Flaw::new(format!("unknown value `{word}`")).choices(word, quoted)
-            }
-            (["missing", "field"], Some(key)) => {
-                Flaw::new(format!("`{key}` is missing")).suggest(format!("add `{key}`"))
-            }
-            _ if error.path().iter().next().is_none() => Flaw::new(message.as_str()),
-            _ => Flaw::new(format!("{}: {message}", error.path())),
-        };
-        Flaw { place: steps.collect(), ..flaw }
+        let (flaw, is_about_key) = wording::flaw(&error.path().to_string(), &error.inner().to_string());
+        Flaw { place: steps.chain(is_about_key.then_some(Step::Name)).collect(), ..flaw }
     })
 }
 

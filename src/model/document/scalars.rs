@@ -18,8 +18,11 @@ impl<'de> Deserialize<'de> for Text {
             Value::String(text) => Ok(Self(text)),
             Value::Null => Ok(Self::default()),
             scalar @ (Value::Bool(_) | Value::Number(_)) => Ok(Self(scalar.to_string())),
-            _ => Err(D::Error::custom(
-                "expected text; put it in quotes if it starts with one of !{[ or holds `: `",
+            Value::Array(_) => Err(D::Error::custom(
+                "expected one text, not a list; join patterns with |, or use quotes if the text starts with [",
+            )),
+            Value::Object(_) => Err(D::Error::custom(
+                "expected text; put it in quotes if it starts with ! or { or holds `: `",
             )),
         }
     }
@@ -61,7 +64,10 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for List<T> {
             only => vec![only],
         };
         let items = items.into_iter().map(|item| match item {
-            Value::Object(_) if T::deserialize(&item).is_err() => {
+            // That is how YAML reads `!vendor` and `{files}`.
+            Value::Object(keys)
+                if keys.iter().any(|(key, value)| key.starts_with('!') || value.is_null()) =>
+            {
                 Err(D::Error::custom("expected plain items; put one in quotes if it starts with ! or {"))
             }
             item => T::deserialize(item).map_err(D::Error::custom),

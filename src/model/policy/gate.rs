@@ -12,7 +12,7 @@ use crate::model::document::{Flaw, List, Text, canonical};
 use crate::model::globs::{self, Globs};
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
-use crate::model::refusal::Refusal;
+use crate::model::refusal::{Kind, Refusal};
 use crate::model::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
@@ -97,6 +97,14 @@ impl Gate {
                 Flaw::at("review", "`ask` is blank").suggest("write the question that a reviewer answers")
             );
         }
+        let takes_argument = |command: &Command| {
+            let mut words = command.script.text().split_whitespace().map(|word| word.trim_matches('"'));
+            !command.script.takes_message() && words.any(|word| ["$1", "${1}", "{1}"].contains(&word))
+        };
+        if gate.stages == [Stage::Message] && gate.command().is_some_and(takes_argument) {
+            return Err(Flaw::at("run", "the message's file is not the first argument")
+                .suggest("write `{message}` for it"));
+        }
         if gate.command().is_some_and(|command| command.script.takes_message())
             && gate.stages != [Stage::Message]
         {
@@ -110,6 +118,12 @@ impl Gate {
     pub fn of_command(name: &str, command: &str) -> Result<Self, Refusal> {
         let [name, run] = [name, command].map(|text| Some(Text(text.to_owned())));
         Ok(Self::new(&GateSpec { name, run, ..GateSpec::default() }, false)?)
+    }
+
+    /// The refusal of a `name` that none of `gates` has.
+    pub fn unknown<'g>(name: &str, gates: impl IntoIterator<Item = &'g Self>) -> Refusal {
+        let names = gates.into_iter().map(|gate| &gate.name);
+        Kind::UnknownGate.because(format!("there is no gate `{name}`")).choices(name, names)
     }
 
     pub fn layer(&self) -> Option<Layer> {

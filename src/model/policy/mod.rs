@@ -94,6 +94,10 @@ impl Policy {
         self.gates.iter().find(|gate| gate.name == name)
     }
 
+    pub fn require_gate(&self, name: &str) -> Result<&Gate, Refusal> {
+        self.gate(name).ok_or_else(|| Gate::unknown(name, &self.gates))
+    }
+
     /// Whether one of its gates decides the same thing in the same way.
     pub fn has(&self, gate: &Gate) -> bool {
         self.gates.iter().any(|own| own.digest == gate.digest)

@@ -20,7 +20,7 @@ pub struct CopySettings {
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "the form `NAME: { requires: assent }`")]
 pub struct Grant {
     /// `assent`, names of gates, or a list of them.
     pub requires: List<String>,
@@ -29,14 +29,14 @@ pub struct Grant {
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "the form `{ cost: 5 }`")]
 pub struct Bounds {
     /// What a run may cost, in the currency of `judge.price`.
     pub cost: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "the form `{ transport: cli }`")]
 pub struct AssentSettings {
     pub transport: Transport,
 }
@@ -63,7 +63,7 @@ pub enum Api {
 
 /// The model that decides judgment clauses.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "the form `{ api: ollama, model: NAME }`")]
 pub struct JudgeSettings {
     pub api: Api,
     pub model: Option<String>,
@@ -84,7 +84,7 @@ pub struct JudgeSettings {
 
 /// The cost of a million tokens.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "the form `{ input: 3, output: 15 }`")]
 pub struct Price {
     pub input: f64,
     pub output: f64,
@@ -173,7 +173,7 @@ impl FieldType {
 
 /// What a validator is told.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "the form `{ validator: { instructions: TEXT } }`")]
 pub struct Setup {
     pub validator: Option<Validator>,
     pub before: Option<Instructions>,
@@ -181,7 +181,7 @@ pub struct Setup {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "the form `{ instructions: TEXT }`")]
 pub struct Validator {
     pub instructions: Option<String>,
     pub require: Option<Requirement>,

@@ -12,6 +12,9 @@ pub struct JudgeReport {
     pub calls: usize,
     /// `None` without a price.
     pub cost: Option<f64>,
+    /// Whether targets that did not change were taken too.
+    #[serde(skip)]
+    pub all_files: bool,
 }
 
 #[derive(Debug, Serialize)]

@@ -46,7 +46,7 @@ pub struct AmendBody {
 }
 
 #[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "the form `{ id: c1, by: c2 }`")]
 pub struct SupersedeSpec {
     pub id: String,
     /// A criterion, or a place in `add` counted from 1.

@@ -25,10 +25,12 @@ impl Render for JudgeReport {
             decision(page, &verdict.decision, &[]);
         }
         if self.verdicts.is_empty() {
-            return page.line(
-                PLAIN,
-                "Nothing needs a verdict. To judge targets that did not change, add --all-files.",
-            );
+            let why = if self.all_files {
+                "No judgment gate has anything to judge there."
+            } else {
+                "Nothing needs a verdict. To judge targets that did not change, add --all-files."
+            };
+            return page.line(PLAIN, why);
         }
         page.line(DIM, format!("{}{}.", counted(self.calls, "call"), costing(self.cost)));
         if self.verdicts.iter().any(|verdict| verdict.decision.state == State::Failed) {
