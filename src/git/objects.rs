@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::Write as _;
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use gix::objs::{Find, Kind, Write as _};
 use gix::zlib::Compression;
 use gix::zlib::stream::deflate;
@@ -16,6 +16,7 @@ use crate::model::id::Oid;
 
 /// From this many objects on, a pack is cheaper than loose files.
 const PACK_FROM: usize = 64;
+const ATTEMPTS: usize = 5;
 const MOST_RECENT: usize = 1024;
 
 impl Repo {
@@ -31,7 +32,7 @@ impl Repo {
     pub fn has(&self, id: Oid) -> bool {
         id == self.empty_tree()
             || self.unwritten.borrow().contains_key(&id)
-            || (self.could_hold(id) && self.gix.has_object(Self::gix_id(id)).unwrap_or(false))
+            || (self.could_hold(id) && self.is_stored(id))
     }
 
     pub fn size(&self, id: Oid) -> Option<u64> {
@@ -124,8 +125,30 @@ impl Repo {
         if objects.is_empty() {
             return Ok(());
         }
+        let pack = self.pack(&objects)?;
+        let store =
+            if objects.len() < PACK_FROM { ["unpack-objects", "-q"] } else { ["index-pack", "--stdin"] };
+        for _ in 0..ATTEMPTS {
+            let mut git =
+                self.git(["-c", "core.fsync=objects,pack-metadata", "-c", "core.fsyncMethod=batch"]);
+            feed(git.args(store), &pack).context("cannot write to the object database")?;
+            // Git reports success although it dropped an object whose folder `git gc` had just removed.
+            if objects.iter().all(|(id, ..)| self.is_stored(*id)) {
+                let mut unwritten = self.unwritten.borrow_mut();
+                objects.iter().for_each(|(id, ..)| drop(unwritten.remove(id)));
+                return Ok(());
+            }
+        }
+        bail!("git does not keep the objects that it is given")
+    }
+
+    fn is_stored(&self, id: Oid) -> bool {
+        self.gix.has_object(Self::gix_id(id)).unwrap_or(false)
+    }
+
+    fn pack(&self, objects: &[(Oid, Kind, Bytes)]) -> Result<Vec<u8>> {
         let mut pack = [&b"PACK\0\0\0\x02"[..], &u32::try_from(objects.len())?.to_be_bytes()].concat();
-        for (_, kind, data) in &objects {
+        for (_, kind, data) in objects {
             let header = match kind {
                 Kind::Commit => gix::odb::pack::data::entry::Header::Commit,
                 Kind::Tree => gix::odb::pack::data::entry::Header::Tree,
@@ -137,14 +160,7 @@ impl Repo {
             compressed.flush()?;
         }
         self.append_checksum(&mut pack)?;
-        let store =
-            if objects.len() < PACK_FROM { ["unpack-objects", "-q"] } else { ["index-pack", "--stdin"] };
-        let mut git = self.git(["-c", "core.fsync=objects,pack-metadata", "-c", "core.fsyncMethod=batch"]);
-        feed(git.args(store), &pack).context("cannot write to the object database")?;
-        for (id, ..) in &objects {
-            self.unwritten.borrow_mut().remove(id);
-        }
-        Ok(())
+        Ok(pack)
     }
 
     /// Ends a pack or an index as git does.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bstr::ByteSlice;
+use gix::refs::Target;
 
 use super::Repo;
 use super::command::{attempt, feed, succeed};
@@ -37,13 +38,21 @@ impl Repo {
         }
         let mut name = name.to_owned();
         for _ in 0..5 {
-            match self.gix.try_find_reference(&name)?.map(|found| found.detach().target) {
-                Some(gix::refs::Target::Object(id)) => return Ok(Some(Self::oid(&id))),
-                Some(gix::refs::Target::Symbolic(target)) => name = target.to_string(),
+            match self.target(&name)? {
+                Some(Target::Object(id)) => return Ok(Some(Self::oid(&id))),
+                Some(Target::Symbolic(target)) => name = target.to_string(),
                 None => break,
             }
         }
         Ok(None)
+    }
+
+    /// gix opens the packed refs first, and so finds an old value if `git pack-refs` runs before its next step.
+    fn target(&self, name: &str) -> Result<Option<Target>> {
+        Ok(match self.gix.refs.try_find_loose(name)? {
+            Some(loose) => Some(loose.target),
+            None => self.gix.refs.try_find(name)?.map(|found| found.target),
+        })
     }
 
     /// The ref that a symbolic ref stands for.
@@ -51,10 +60,7 @@ impl Repo {
         if self.uses_reftable() {
             return self.ask_git(&["symbolic-ref", "-q", name]);
         }
-        Ok(self
-            .gix
-            .try_find_reference(name)?
-            .and_then(|found| found.target().try_name().map(ToString::to_string)))
+        Ok(self.target(name)?.and_then(|target| Some(target.try_name()?.to_string())))
     }
 
     /// The refs below `prefix`, which ends in `/`, by their full names.

@@ -49,6 +49,21 @@ fn twenty_writers_all_succeed_while_git_packs_and_collects() {
 }
 
 #[test]
+fn an_object_that_git_drops_in_silence_is_written_again() {
+    let repo = with_run();
+    // As happens when `git gc` removes an empty folder at the wrong moment.
+    let drop_new_blob = r#"git cat-file --batch-check --batch-all-objects | grep blob | grep -vFf $WORLD/before |
+        sed -E 's,^(..)([^ ]*).*,.git/objects/\1/\2,' | xargs rm && rm $WORLD/before"#;
+    let git = repo.ok("git cat-file --batch-check --batch-all-objects >../before && command -v git");
+    repo.script(
+        "../bin/git",
+        &format!("{git} \"$@\" || exit\ncase $* in *unpack-objects*) test ! -e $WORLD/before || {{ {drop_new_blob}; }};; esac"),
+    );
+    repo.ok("git-anchors claim r kept && test ! -e ../before && git fsck --no-dangling");
+    assert_eq!(claims(&repo), ["kept"]);
+}
+
+#[test]
 fn clones_that_publish_at_once_lose_nothing() {
     let repo = with_run();
     repo.ok("git anchors sync");
