@@ -41,7 +41,7 @@ impl Evaluator<'_> {
             }
         }
         if !jobs.is_empty() {
-            let results = self.project.workspace.run(&jobs, &self.setting(&self.touched()?))?;
+            let results = self.project.workspace.run(&jobs, &self.setting())?;
             for ((at, job), ran) in places.into_iter().zip(&jobs).zip(results) {
                 decisions[at] = Some(letter::decide_command(job.command, ran));
             }
@@ -79,18 +79,13 @@ impl Evaluator<'_> {
         }))
     }
 
-    pub(super) fn touched(&self) -> Result<Vec<RepoPath>> {
-        Ok(self.own_changes()?.iter().map(|change| change.path.clone()).collect())
-    }
-
-    pub(super) fn setting<'s>(&'s self, touched: &'s [RepoPath]) -> Setting<'s> {
+    pub(super) fn setting(&self) -> Setting<'_> {
         let scope = self.scope;
         let base = scope.base.unwrap_or(self.project.repo.empty_tree());
         Setting {
             snapshot: scope.snapshot,
             base,
             staged_over: scope.changed_from,
-            touched,
             message: scope.message.as_deref(),
             fresh: scope.fresh,
         }

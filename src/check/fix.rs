@@ -26,14 +26,18 @@ pub fn fix(project: &Project, scope: &Scope, selection: &Selection, automatic: b
     if jobs.is_empty() {
         return Ok(FixReport::default());
     }
-    let touched = if scope.all_files {
-        project.repo.files(scope.snapshot.tree)?.into_iter().map(|(path, _)| path).collect()
-    } else {
-        evaluator.touched()?
-    };
-    let (workspace, setting) = (&project.workspace, evaluator.setting(&touched));
+    let (workspace, setting) = (&project.workspace, evaluator.setting());
     let fixed = if scope.snapshot.source == Source::Index {
-        workspace.fix_staged(&jobs, &setting)?
+        let own = if scope.all_files {
+            evaluator.diff(project.repo.empty_tree())?
+        } else {
+            evaluator.own_changes()?
+        };
+        workspace.fix_staged(
+            &jobs,
+            &setting,
+            &own.iter().map(|change| change.path.clone()).collect::<Vec<_>>(),
+        )?
     } else {
         workspace.fix_worktree(&jobs, &setting)?
     };

@@ -1,5 +1,6 @@
 //! A folder of files and the index that describes it: the user's worktree, or the kept copy.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -7,7 +8,7 @@ use anyhow::{Context, Result};
 use gix::worktree::stack::state::{attributes, ignore};
 
 use super::Repo;
-use crate::model::id::Digest;
+use crate::model::id::{Digest, Oid};
 use crate::system::store::Store;
 
 pub struct Checkout {
@@ -17,6 +18,8 @@ pub struct Checkout {
     pub(super) root: PathBuf,
     pub(super) index: gix::index::File,
     pub(super) cache: Store,
+    /// The tree of `index`, once it has been built.
+    pub(super) tree: Cell<Option<Oid>>,
 }
 
 impl Checkout {
@@ -39,7 +42,7 @@ impl Checkout {
         let options = gix::index::decode::Options { thread_limit: Some(1), ..Default::default() };
         let index = gix::index::File::at_or_default(index, gix.object_hash(), true, options)
             .context("cannot read the index")?;
-        Ok(Self { repo: repo.clone(), gix, root: root.to_owned(), index, cache })
+        Ok(Self { repo: repo.clone(), gix, root: root.to_owned(), index, cache, tree: Cell::new(None) })
     }
 
     pub fn root(&self) -> &Path {

@@ -1,5 +1,7 @@
 //! The index as a tree.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use gix::index::entry::{Flags, Stage};
 use gix::index::extension::Tree as CachedTree;
@@ -60,7 +62,12 @@ pub(super) fn mode_of(entry: &IndexEntry) -> Mode {
 impl Checkout {
     /// The tree of what is staged, built only where git's own cache of it is out of date.
     pub fn index_tree(&self) -> Result<Oid> {
-        self.folder_tree(self.index.entries(), 0, self.index.tree())
+        let tree = self
+            .tree
+            .get()
+            .map_or_else(|| self.folder_tree(self.index.entries(), 0, self.index.tree()), Ok)?;
+        self.tree.set(Some(tree));
+        Ok(tree)
     }
 
     fn folder_tree(&self, entries: &[IndexEntry], depth: usize, cached: Option<&CachedTree>) -> Result<Oid> {
@@ -70,8 +77,7 @@ impl Checkout {
             return Ok(super::Repo::oid(&cached.id));
         }
         let below = cached.iter().flat_map(|cached| &cached.children);
-        let below: std::collections::HashMap<&[u8], &CachedTree> =
-            below.map(|tree| (tree.name.as_slice(), tree)).collect();
+        let below: HashMap<&[u8], &CachedTree> = below.map(|tree| (tree.name.as_slice(), tree)).collect();
         let mut children = Vec::new();
         for Named { name, is_folder, entries } in by_name(self.index.path_backing(), entries, depth) {
             let entry = if is_folder {

@@ -135,7 +135,9 @@ impl Repo {
             // Git reports success although it dropped an object whose folder `git gc` had just removed.
             if objects.iter().all(|(id, ..)| self.is_stored(*id)) {
                 let mut unwritten = self.unwritten.borrow_mut();
-                objects.iter().for_each(|(id, ..)| drop(unwritten.remove(id)));
+                for (id, ..) in &objects {
+                    unwritten.remove(id);
+                }
                 return Ok(());
             }
         }

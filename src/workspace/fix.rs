@@ -33,7 +33,9 @@ impl Workspace {
     }
 
     /// Fixes the staged content in the kept copy, then carries each fix to the worktree and the index.
-    pub fn fix_staged(&self, jobs: &[Job], setting: &Setting) -> Result<Fixed> {
+    ///
+    /// Only the files in `own`, which is sorted, are fixed.
+    pub fn fix_staged(&self, jobs: &[Job], setting: &Setting, own: &[RepoPath]) -> Result<Fixed> {
         if jobs.is_empty() {
             return Ok(Fixed::default());
         }
@@ -45,8 +47,7 @@ impl Workspace {
         }
         let mut staged = Vec::new();
         // A formatter of the whole tree must not slip other files into this commit.
-        for (path, after) in edits.into_iter().filter(|(path, _)| setting.touched.binary_search(path).is_ok())
-        {
+        for (path, after) in edits.into_iter().filter(|(path, _)| own.binary_search(path).is_ok()) {
             let before = self.repo.entry(setting.snapshot.tree, &path)?;
             match (before.filter(Entry::is_file), after.filter(Entry::is_file)) {
                 (Some(before), Some(after)) if self.merge_into_worktree(&path, before, after)? => {

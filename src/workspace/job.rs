@@ -42,8 +42,6 @@ pub struct Setting<'a> {
     pub base: Oid,
     /// The commit over which a gate's own git finds the snapshot staged.
     pub staged_over: Option<Oid>,
-    /// The changed files, sorted. They are the likeliest to have unstaged edits.
-    pub touched: &'a [RepoPath],
     pub message: Option<&'a Path>,
     pub fresh: bool,
 }

@@ -1,6 +1,5 @@
 //! The cache of commands that passed.
 
-use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
@@ -17,17 +16,17 @@ const MOST: usize = 1000;
 
 pub(super) struct Passes<'w> {
     workspace: &'w Workspace,
-    /// When each key passed.
-    known: HashMap<Digest, i64>,
+    /// Each key and when it passed, oldest first. Searching that is quicker than hashing it.
+    known: Vec<(Digest, i64)>,
     added: Vec<Digest>,
     removed: Vec<Digest>,
 }
 
 impl<'w> Passes<'w> {
     pub fn load(workspace: &'w Workspace) -> Self {
-        let mut known: HashMap<Digest, i64> = workspace.repo.cache().load("passes").unwrap_or_default();
+        let mut known: Vec<(Digest, i64)> = workspace.repo.cache().load("passes").unwrap_or_default();
         let now = jiff::Timestamp::now().as_second();
-        known.retain(|_, passed| (0..LIFETIME_SECONDS).contains(&(now - *passed)));
+        known.retain(|(_, passed)| (0..LIFETIME_SECONDS).contains(&(now - *passed)));
         Self { workspace, known, added: Vec::new(), removed: Vec::new() }
     }
 
@@ -56,9 +55,11 @@ impl<'w> Passes<'w> {
 
     pub fn has(&self, key: Digest, setting: &Setting) -> Result<bool> {
         // The marker spares working out git's state for the many commands that never called it.
-        Ok(self.known.contains_key(&key)
-            || (self.known.contains_key(&marker(key))
-                && self.known.contains_key(&self.with_git(key, setting)?)))
+        Ok(self.knows(key) || (self.knows(marker(key)) && self.knows(self.with_git(key, setting)?)))
+    }
+
+    fn knows(&self, key: Digest) -> bool {
+        self.known.iter().any(|(known, _)| *known == key)
     }
 
     /// A failure also withdraws an earlier pass, such as one of a flaky test.
@@ -66,10 +67,10 @@ impl<'w> Passes<'w> {
         match (passed, git) {
             (true, GitUse::None) => self.added.push(key),
             (true, _) => self.added.extend([marker(key), self.with_git(key, setting)?]),
-            (false, _) => {
-                self.removed
-                    .extend([key, marker(key)].into_iter().filter(|key| self.known.contains_key(key)));
+            (false, _) if self.knows(key) || self.knows(marker(key)) => {
+                self.removed.extend([key, marker(key)]);
             }
+            (false, _) => {}
         }
         Ok(())
     }
@@ -81,11 +82,9 @@ impl<'w> Passes<'w> {
         // Read again, since commands can take long and another check may have ended meanwhile.
         let mut known = Self::load(self.workspace).known;
         let now = jiff::Timestamp::now().as_second();
-        known.retain(|key, _| !self.removed.contains(key));
-        let mut entries: Vec<(Digest, i64)> =
-            known.into_iter().chain(self.added.iter().map(|key| (*key, now))).collect();
-        entries.sort_by_key(|(_, passed)| *passed);
-        self.workspace.repo.cache().cache("passes", &&entries[entries.len().saturating_sub(MOST)..]);
+        known.retain(|(key, _)| !self.removed.contains(key) && !self.added.contains(key));
+        known.extend(self.added.iter().map(|key| (*key, now)));
+        self.workspace.repo.cache().cache("passes", &&known[known.len().saturating_sub(MOST)..]);
     }
 
     /// The key of a command that called git: it may have read HEAD, or what is staged over what.

@@ -106,9 +106,10 @@ impl Workspace {
         let site = Site { root: checkout.root(), environment: &[], console: &*self.console };
         let mut before = self.view.borrow().clone();
         if before.is_none() && checkout.index_tree()? == setting.snapshot.tree {
-            if let Some(path) =
-                checkout.first_edit_among(edited.iter().chain(setting.touched.iter().take(256)))?
-            {
+            // The changed files are the likeliest to have unstaged edits.
+            let changes = self.repo.diff(self.repo.tree_of(setting.staged_over)?, setting.snapshot.tree)?;
+            let likeliest = changes.iter().take(256).map(|change| &change.path);
+            if let Some(path) = checkout.first_edit_among(edited.iter().chain(likeliest))? {
                 return Ok(Attempt::Differs(path.clone()));
             }
             if quick {

@@ -35,7 +35,8 @@ fn results_are_real_git_notes_without_output() {
 #[test]
 fn twenty_writers_all_succeed_while_git_packs_and_collects() {
     let repo = with_run();
-    let collector = repo.spawn("until test -e ../done; do git pack-refs --all; git gc -q; done");
+    let collector =
+        repo.spawn("until test -e ../done -o ! -d $WORLD; do git pack-refs --all; git gc -q; done");
     let writers: Vec<_> = (10..30)
         .map(|writer| repo.spawn(&format!("git anchors claim r {writer}a && git anchors claim r {writer}b")))
         .collect();
@@ -52,8 +53,8 @@ fn twenty_writers_all_succeed_while_git_packs_and_collects() {
 fn an_object_that_git_drops_in_silence_is_written_again() {
     let repo = with_run();
     // As happens when `git gc` removes an empty folder at the wrong moment.
-    let drop_new_blob = r#"git cat-file --batch-check --batch-all-objects | grep blob | grep -vFf $WORLD/before |
-        sed -E 's,^(..)([^ ]*).*,.git/objects/\1/\2,' | xargs rm && rm $WORLD/before"#;
+    let drop_new_blob = r"git cat-file --batch-check --batch-all-objects | grep blob | grep -vFf $WORLD/before |
+        sed -E 's,^(..)([^ ]*).*,.git/objects/\1/\2,' | xargs rm && rm $WORLD/before";
     let git = repo.ok("git cat-file --batch-check --batch-all-objects >../before && command -v git");
     repo.script(
         "../bin/git",

@@ -2,7 +2,7 @@
 
 use crate::harness::{Ran, Repo, wait_until};
 
-const WAITS: &str = "echo $$ >$WORLD/started; until test -e $WORLD/go; do sleep 0.05; done";
+const WAITS: &str = "echo $$ >$WORLD/started; until test -e $WORLD/go -o ! -d $WORLD; do sleep 0.05; done";
 
 #[test]
 fn a_signal_during_a_hook_leaves_everything_as_it_was() {

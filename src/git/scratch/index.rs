@@ -39,6 +39,7 @@ impl Scratch {
     }
 
     pub(super) fn stage(&mut self, wanted: &Wanted) {
+        self.checkout.tree.set(None);
         let index = &mut self.checkout.index;
         index.remove_tree();
         let (mut removed, mut added) = (BTreeSet::new(), Vec::new());
