@@ -25,34 +25,23 @@ pub fn likely_snapshot(project: &Project) -> Result<Snapshot> {
 
 impl Evaluator<'_> {
     pub(super) fn advice(&self, gate: &InForce, decision: &Decision) -> Result<Option<String>> {
-        let (name, belief) = (shell_word(&gate.name), &self.scope.belief);
-        let has_rewritten_files = gate.command().is_some() && !decision.details.is_empty();
-        Ok(Some(if gate.replaced.is_some() {
-            let how = if belief.is_local() {
-                format!("A person can accept that: git anchors assent --policy{}", self.naming_arguments()?)
-            } else {
-                "Once a person has approved that: git anchors verify --accept-policy".to_owned()
-            };
-            format!("The change alters or removes {name}. {how}")
-        } else if !belief.is_local() && self.has_unbelieved_overrule(gate)? {
-            format!("The overrule of {name} counts here only if a key that `trust` allows assent signed it")
-        } else if decision.next.is_some() || !belief.may_count(Layer::Assent) {
+        let belief = &self.scope.belief;
+        if gate.replaced.is_some() {
+            return self.how_to_accept(gate).map(Some);
+        }
+        if !belief.is_local() && self.has_unbelieved_overrule(gate)? {
+            let name = shell_word(&gate.name);
+            return Ok(Some(format!(
+                "The overrule of {name} counts here only if a key that `trust` allows assent signed it"
+            )));
+        }
+        if decision.next.is_some() || !belief.may_count(Layer::Assent) {
             return Ok(decision.next.clone());
-        } else if gate.fix.is_some() {
-            self.how_to_fix()?.to_owned()
-        } else if has_rewritten_files {
-            format!(
-                "Make those changes and stage them, or give {name} that command as `fix`, with `autofix: true`"
-            )
-        } else {
-            format!(
-                "A person can allow this content: git anchors assent --overrule {name} --reason TEXT{}",
-                self.naming_arguments()?
-            )
-        }))
+        }
+        self.how_to_pass(gate, decision).map(Some)
     }
 
-    /// The flags with which `assent` looks at this very change.
+    /// The flags with which `assent` looks at this very change. A tree that they name is written.
     pub(super) fn naming_arguments(&self) -> Result<String> {
         let Scope { snapshot, base, .. } = *self.scope;
         let is_likely = || likely_snapshot(self.project).is_ok_and(|likely| likely.tree == snapshot.tree);
@@ -70,14 +59,31 @@ impl Evaluator<'_> {
         Ok(content + &base.unwrap_or_default())
     }
 
-    fn how_to_fix(&self) -> Result<&'static str> {
-        let Snapshot { source, tree } = self.scope.snapshot;
-        Ok(match source {
-            Source::Index if self.project.workspace.ordinary_index()? == tree => {
-                "Repair it: git anchors fix --staged"
+    fn how_to_accept(&self, gate: &InForce) -> Result<String> {
+        let how = if self.scope.belief.is_local() {
+            format!("A person can accept that: git anchors assent --policy{}", self.naming_arguments()?)
+        } else {
+            "Once a person has approved that: git anchors verify --accept-policy".to_owned()
+        };
+        Ok(format!("The change alters or removes {}. {how}", shell_word(&gate.name)))
+    }
+
+    fn how_to_pass(&self, gate: &InForce, decision: &Decision) -> Result<String> {
+        let (name, Snapshot { source, tree }) = (shell_word(&gate.name), self.scope.snapshot);
+        let has_rewritten_files = gate.command().is_some() && !decision.details.is_empty();
+        Ok(match (&gate.fix, source) {
+            (Some(_), Source::Index) if self.project.workspace.ordinary_index()? == tree => {
+                "Repair it: git anchors fix --staged".to_owned()
             }
-            Source::Commit(_) => "Repair it, and commit that: git anchors fix",
-            Source::Index | Source::Worktree => "Repair it: git anchors fix",
+            (Some(_), Source::Commit(_)) => "Repair it, and commit that: git anchors fix".to_owned(),
+            (Some(_), _) => "Repair it: git anchors fix".to_owned(),
+            (None, _) if has_rewritten_files => format!(
+                "Make those changes and stage them, or give {name} that command as `fix`, with `autofix: true`"
+            ),
+            (None, _) => format!(
+                "A person can allow this content: git anchors assent --overrule {name} --reason TEXT{}",
+                self.naming_arguments()?
+            ),
         })
     }
 

@@ -1,6 +1,6 @@
 //! A push: every ref is checked, and the records about what it carries go with it.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::carried::Carried;
 use super::{Scope, Selection, check, record};
@@ -43,10 +43,9 @@ pub fn pre_push(project: &Project, remote: &str, refs: &[PushedRef]) -> Result<P
 
 /// What a pushed ref is compared with. `None` for a deletion, or a tag of something that is no commit.
 pub(super) fn scope_of(project: &Project, pushed: &PushedRef, to_upstream: bool) -> Result<Option<Scope>> {
-    if let Some(missing) = pushed.new.filter(|new| !project.repo.has(*new)) {
-        anyhow::bail!("{} is to become {missing}, which cannot be read", pushed.name);
-    }
-    let Some(commit) = pushed.new.and_then(|new| project.repo.peel_to_commit(new)) else { return Ok(None) };
+    let Some(new) = pushed.new else { return Ok(None) };
+    let unreadable = || format!("{} is to become {new}, which cannot be read", pushed.name);
+    let Some(commit) = project.repo.require_peeled(new).with_context(unreadable)? else { return Ok(None) };
     let old = pushed.old.and_then(|old| project.repo.peel_to_commit(old));
     let branch = pushed.name.strip_prefix("refs/heads/");
     let base = match branch {

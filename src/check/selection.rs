@@ -60,10 +60,12 @@ impl Selection {
     }
 
     fn require(&self, name: &str, gates: &[InForce]) -> Result<()> {
-        let mut named = gates.iter().filter(|gate| gate.name == name);
+        let named: Vec<&InForce> = gates.iter().filter(|gate| gate.name == name).collect();
+        if named.iter().any(|gate| self.takes(gate)) {
+            return Ok(());
+        }
         let flag = format!("--gate {}", shell_word(name));
-        let refusal = match named.clone().next() {
-            _ if named.any(|gate| self.takes(gate)) => return Ok(()),
+        let refusal = match named.first() {
             None => Gate::unknown(name, gates.iter().map(|it| &it.gate)),
             Some(gate) if gate.clause.is_none() => Kind::UnknownGate
                 .because(format!("`{name}` is only reviewed, and has nothing to decide"))

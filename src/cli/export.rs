@@ -9,8 +9,9 @@ use bstr::ByteSlice;
 use crate::model::refusal::Kind;
 use crate::system;
 
-/// What each of our reports says near its start, as a title or as a name.
-const MARKS: [&str; 2] = ["git anchors</title>", "name=\"git anchors\""];
+/// What each kind of report has near its start.
+const MARKS: [&str; 2] =
+    [r#"<meta name="generator" content="git anchors">"#, r#"<testsuites name="git anchors""#];
 
 /// `flag` is easily taken for a switch, so that a source file follows it. Only an earlier report is replaced.
 pub fn require_free(file: &Path, flag: &str) -> Result<()> {

@@ -19,7 +19,7 @@ pub struct Checkout {
     pub(super) index: gix::index::File,
     pub(super) cache: Store,
     /// The tree of `index`, once it has been built.
-    pub(super) tree: Cell<Option<Oid>>,
+    tree: Cell<Option<Oid>>,
 }
 
 impl Checkout {
@@ -55,6 +55,20 @@ impl Checkout {
 
     pub fn cache(&self) -> &Store {
         &self.cache
+    }
+
+    /// The tree of what is staged.
+    pub fn index_tree(&self) -> Result<Oid> {
+        let tree = self.tree.get().map_or_else(|| self.build_index_tree(), Ok)?;
+        self.tree.set(Some(tree));
+        Ok(tree)
+    }
+
+    /// Forgets the trees that the index is known to have, ours and git's.
+    pub(super) fn index_to_change(&mut self) -> &mut gix::index::File {
+        self.tree.set(None);
+        self.index.remove_tree();
+        &mut self.index
     }
 
     /// The index that a gate's own git would read, if that is not this one, as in `git commit -a`.

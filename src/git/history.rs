@@ -1,6 +1,6 @@
 //! Commits, and how they are related.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 use gix::objs::{CommitRefIter, Kind};
 
@@ -49,8 +49,14 @@ impl Repo {
 
     /// The commit behind `id`, which may be a tag's. `None` if it is missing or leads elsewhere.
     pub fn peel_to_commit(&self, id: Oid) -> Option<Oid> {
-        let object = self.could_hold(id).then(|| self.gix.try_find_object(Self::gix_id(id)).ok())???;
-        Some(Self::oid(&object.peel_to_commit().ok()?.id))
+        self.require_peeled(id).ok()?
+    }
+
+    /// The same, but `None` only for what is known to be no commit.
+    pub fn require_peeled(&self, id: Oid) -> Result<Option<Oid>> {
+        ensure!(self.could_hold(id), "{id} is an id of another kind of repository");
+        let object = self.gix.find_object(Self::gix_id(id))?.peel_tags_to_end()?;
+        Ok((object.kind == Kind::Commit).then(|| Self::oid(&object.id)))
     }
 
     /// The merge base of `tip` and a commit that would have `heads` as its parents.

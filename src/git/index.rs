@@ -60,14 +60,9 @@ pub(super) fn mode_of(entry: &IndexEntry) -> Mode {
 }
 
 impl Checkout {
-    /// The tree of what is staged, built only where git's own cache of it is out of date.
-    pub fn index_tree(&self) -> Result<Oid> {
-        let tree = self
-            .tree
-            .get()
-            .map_or_else(|| self.folder_tree(self.index.entries(), 0, self.index.tree()), Ok)?;
-        self.tree.set(Some(tree));
-        Ok(tree)
+    /// Builds only the folders for which git's own cache of trees is out of date.
+    pub(super) fn build_index_tree(&self) -> Result<Oid> {
+        self.folder_tree(self.index.entries(), 0, self.index.tree())
     }
 
     fn folder_tree(&self, entries: &[IndexEntry], depth: usize, cached: Option<&CachedTree>) -> Result<Oid> {

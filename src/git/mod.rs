@@ -167,7 +167,7 @@ fn options() -> gix::open::Options {
     let given = system::variable("GIT_CONFIG_PARAMETERS").and_then(|quoted| shlex::split(&quoted));
     gix::open::Options::default()
         .cli_overrides(given.unwrap_or_default())
-        .config_overrides(["core.useReplaceRefs=false", blobs::LARGEST_AT_HAND])
+        .config_overrides(["core.useReplaceRefs=false"])
 }
 
 /// In `pre-receive`, pushed objects wait in a folder that gix does not know of. This lends it both.

@@ -49,11 +49,17 @@ impl Repo {
     }
 
     pub(super) fn read(&self, id: Oid, kind: Kind) -> Result<Vec<u8>> {
-        let ask_git = || {
-            succeed(&mut self.git(["cat-file", &kind.to_string(), &id.to_string()]))
-                .with_context(|| format!("cannot read the {kind} {id}"))
-        };
-        self.read_at_hand(id, kind).map_or_else(ask_git, Ok)
+        if let Some((_, data)) = self.unwritten.borrow().get(&id) {
+            return Ok(data.to_vec());
+        }
+        let mut buffer = Vec::new();
+        match self.gix.objects.try_find(&Self::gix_id(id), &mut buffer) {
+            Ok(Some(found)) if found.kind == kind => Ok(buffer),
+            _ if id == self.empty_tree() => Ok(Vec::new()),
+            // In a partial clone only git can fetch it.
+            _ => succeed(&mut self.git(["cat-file", &kind.to_string(), &id.to_string()]))
+                .with_context(|| format!("cannot read the {kind} {id}")),
+        }
     }
 
     /// For commits and trees, which are read again and again.
@@ -68,18 +74,6 @@ impl Repo {
         }
         recent.insert((id, kind), data.clone());
         Ok(data)
-    }
-
-    /// `None` for what takes git: a huge object, or one that a partial clone has yet to fetch.
-    pub(super) fn read_at_hand(&self, id: Oid, kind: Kind) -> Option<Vec<u8>> {
-        if let Some((_, data)) = self.unwritten.borrow().get(&id) {
-            return Some(data.to_vec());
-        }
-        let mut buffer = Vec::new();
-        match self.gix.objects.try_find(&Self::gix_id(id), &mut buffer) {
-            Ok(Some(found)) if found.kind == kind => Some(buffer),
-            _ => (id == self.empty_tree()).then(Vec::new),
-        }
     }
 
     /// The id that `content` has as a blob.

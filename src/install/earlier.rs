@@ -44,7 +44,9 @@ fn is_due(moved: &Path) -> bool {
     let is_in_front = || {
         let place =
             moved.parent().zip(moved.file_name()).map(|(aside, name)| aside.with_extension("").join(name));
-        place.is_some_and(|place| fs::read(place).ok() == fs::read(moved).ok())
+        place
+            .and_then(|place| fs::read(place).ok())
+            .is_some_and(|front| fs::read(moved).is_ok_and(|it| it == front))
     };
     moved.metadata().is_ok_and(|found| is_executable(&found)) && !is_inside() && !is_in_front()
 }

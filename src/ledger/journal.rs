@@ -3,12 +3,16 @@
 //! Moving a ref durably takes two starts of git, which would double the time of a pre-push hook.
 //! Every read of a note takes in its file, so a record counts the same on either side.
 
-use anyhow::Result;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
 
 use super::{Draft, Ledger};
 use crate::model::actor::Actor;
 use crate::model::id::Oid;
 use crate::model::record::{Book, Note};
+use crate::system::replace_file;
 use crate::system::store::Store;
 
 pub(super) const BOOK: Book = Book::Evidence;
@@ -23,20 +27,29 @@ impl Ledger {
         }
         self.exclusively(|| {
             let (notes, _) = self.seal(by, drafts)?;
-            notes.values().try_for_each(|note| {
-                self.journal().save_durably(&note.subject().to_string(), &note.to_bytes())
-            })
+            notes
+                .values()
+                .try_for_each(|note| replace_file(&self.file_of(note.subject()), &note.to_bytes(), 0o644))
         })
     }
 
-    /// What waits on `subject`.
-    pub(super) fn journaled(&self, subject: Oid) -> Note {
-        Note::parse(subject, &self.journal().load::<Vec<u8>>(&subject.to_string()).unwrap_or_default())
+    /// What waits on `subject`. The file is a note like any other.
+    pub(super) fn journaled(&self, subject: Oid) -> Result<Note> {
+        let file = self.file_of(subject);
+        let note = match std::fs::read(&file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Note::parse(subject, &[]),
+            read => Note::parse(subject, &read.with_context(|| format!("cannot read {}", file.display()))?),
+        };
+        if let Some(problem) = note.malformed.first() {
+            self.console.notice(&format!("a record in {} is left out, since {problem}", file.display()));
+        }
+        Ok(note)
     }
 
     /// The notes of `book` that have something waiting, each with all of its records.
     pub(super) fn journaled_notes(&self, book: Book) -> Result<Vec<Note>> {
-        self.journaled_subjects(book).into_iter().map(|subject| self.note(book, subject)).collect()
+        let notes = self.journaled_subjects(book).into_iter().map(|subject| self.note(book, subject));
+        notes.filter(|note| !note.as_ref().is_ok_and(Note::is_empty)).collect()
     }
 
     /// Forgets what has reached the ref. The ledger must be locked.
@@ -44,7 +57,7 @@ impl Ledger {
         for subject in self.journaled_subjects(BOOK) {
             let mut stored = self.stored_note(BOOK, subject)?;
             let before = stored.clone();
-            stored.merge(&self.journaled(subject), |_| true);
+            stored.merge(&self.journaled(subject)?, |_| true);
             self.redact(&mut stored);
             if before.contains_all_of(&stored) {
                 self.journal().remove(&subject.to_string());
@@ -56,6 +69,10 @@ impl Ledger {
     fn journaled_subjects(&self, book: Book) -> Vec<Oid> {
         let names = if book == BOOK { self.journal().names() } else { Vec::new() };
         names.iter().filter_map(|name| name.parse().ok()).collect()
+    }
+
+    fn file_of(&self, subject: Oid) -> PathBuf {
+        self.journal().path(&subject.to_string())
     }
 
     fn journal(&self) -> Store {

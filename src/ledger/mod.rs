@@ -86,7 +86,7 @@ impl Ledger {
     pub fn note(&self, book: Book, subject: Oid) -> Result<Note> {
         let mut note = self.stored_note(book, subject)?;
         if book == journal::BOOK {
-            note.merge(&self.journaled(subject), |_| true);
+            note.merge(&self.journaled(subject)?, |_| true);
         }
         Ok(note)
     }
@@ -102,7 +102,16 @@ impl Ledger {
 
     /// The notes that hold a record with `tag`.
     pub fn tagged(&self, book: Book, tag: Tag) -> Result<Vec<Note>> {
-        self.subjects(book, &[tag])?.concat().into_iter().map(|subject| self.note(book, subject)).collect()
+        let (indexed, number) = (self.subjects(book, &[tag])?.concat(), tag.number());
+        let mut waiting = self.journaled_notes(book)?;
+        waiting.retain(|note| {
+            !indexed.contains(&note.subject()) && note.records().iter().any(|it| it.tags().contains(&number))
+        });
+        indexed
+            .into_iter()
+            .map(|subject| self.note(book, subject))
+            .chain(waiting.into_iter().map(Ok))
+            .collect()
     }
 
     /// What `work` gives for every note of a book, remembered under `name` for the notes that stay the same.

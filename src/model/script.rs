@@ -85,9 +85,13 @@ impl Script {
     }
 
     /// The text for `sh -c`. File names become the shell's arguments, so they are never parsed.
-    pub fn expand(&self, base: Oid) -> String {
+    pub fn expand(&self, base: Oid, has_message: bool) -> String {
         // With several lines, a failure on the first must not be hidden by the last.
         let mut shell = String::from(if self.text.contains('\n') { "set -e; " } else { "" });
+        // As in git's own hook, the message's file is also `$1`.
+        if has_message && !self.takes_files() {
+            shell.extend(["set -- \"$", MESSAGE_VARIABLE, "\"; "]);
+        }
         for piece in &self.pieces {
             match piece {
                 Piece::Literal(literal) => shell.push(*literal),
@@ -177,7 +181,7 @@ mod tests {
             (r#"cat "{message}""#, r#"cat "${ANCHORS_MESSAGE_FILE}""#),
             ("# don't\nfmt {files}", "set -e; # don't\nfmt \"$@\""),
         ] {
-            assert_eq!(Script::parse(text).unwrap().expand(Oid::from_bytes(&[0; 20])), shell);
+            assert_eq!(Script::parse(text).unwrap().expand(Oid::from_bytes(&[0; 20]), false), shell);
         }
     }
 

@@ -103,7 +103,7 @@ fn supervise(mut command: Command, reader: &PipeReader, timeout: Duration) -> io
             break false;
         }
         if !has_ended && Instant::now() >= deadline {
-            group.end();
+            group.end(&mut child);
             break true;
         }
     };

@@ -28,8 +28,9 @@ impl Group {
         Ok((child, Self(leader)))
     }
 
-    pub fn end(&self) {
-        end(&[self.0]);
+    pub fn end(&self, leader: &mut Child) {
+        // Until it is waited for, a leader that has ended keeps its group in being.
+        end(&[self.0], || drop(leader.try_wait()));
     }
 }
 
@@ -61,17 +62,22 @@ fn watch() {
 
 fn die_of(signal: i32) {
     let _dying = ALIVE.write();
-    // Whoever started us may be gone already, and a shell's prompt be due.
-    LAST_WORK.get().inspect(|work| work());
-    end(&groups());
+    // That work comes as soon as the commands are told, since a shell's prompt may be due any moment.
+    let mut last_work = LAST_WORK.get();
+    end(&groups(), || last_work.take().into_iter().for_each(|work| work()));
     let _ = signal_hook::low_level::emulate_default_handler(signal);
 }
 
-fn end(leaders: &[Pid]) {
+/// Calls `meanwhile` at least once between asking and forcing.
+fn end(leaders: &[Pid], mut meanwhile: impl FnMut()) {
     let send = |signal| leaders.iter().for_each(|leader| _ = kill_process_group(*leader, signal));
     send(Signal::TERM);
     let start = Instant::now();
-    while start.elapsed() < GRACE && leaders.iter().any(|leader| test_kill_process_group(*leader).is_ok()) {
+    loop {
+        meanwhile();
+        if start.elapsed() > GRACE || leaders.iter().all(|leader| test_kill_process_group(*leader).is_err()) {
+            break;
+        }
         std::thread::sleep(Duration::from_millis(5));
     }
     send(Signal::KILL);

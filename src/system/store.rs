@@ -59,15 +59,11 @@ impl Store {
 
     /// Writes in place, which is much cheaper than a rename; the checksum catches a torn write.
     pub fn save(&self, name: &str, value: &impl Serialize) -> Result<()> {
-        let bytes = encode(value)?;
+        let payload = postcard::to_stdvec(value)?;
+        let bytes = [&checksum(&payload), payload.as_slice()].concat();
         let mut file = self.open(name)?;
         let written = file.write_all(&bytes).and_then(|()| file.set_len(bytes.len() as u64));
         written.with_context(|| format!("cannot write {}", self.path(name).display()))
-    }
-
-    /// Returns once the value is on the disk. Until then, the old one is.
-    pub fn save_durably(&self, name: &str, value: &impl Serialize) -> Result<()> {
-        super::replace_file(&self.path(name), &encode(value)?, 0o644)
     }
 
     /// Saves what only spares work later. A full or read-only disk must not fail a check over it.
@@ -147,11 +143,6 @@ impl Store {
         let file = open().or_else(|_| fs::create_dir_all(&self.0).and_then(|()| open()));
         file.with_context(|| format!("cannot write {}", self.path(name).display()))
     }
-}
-
-fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    let payload = postcard::to_stdvec(value)?;
-    Ok([&checksum(&payload), payload.as_slice()].concat())
 }
 
 fn checksum(payload: &[u8]) -> [u8; 4] {

@@ -134,7 +134,7 @@ impl Site<'_> {
         let folder = self.root.join(dir.as_path());
         anyhow::ensure!(folder.is_dir(), "there is no folder {dir}");
         let arguments: Vec<RepoPath> = job.files.iter().map(|file| file.as_argument_from(dir)).collect();
-        let trace = Trace::new()?;
+        let (trace, for_shell) = (Trace::new()?, script.expand(setting.base, setting.message.is_some()));
         let mut ran = Ran::new(Ok(*exit));
         for batch in batches(&arguments) {
             let start_as = |program: &Path, words: &[&str]| {
@@ -159,10 +159,8 @@ impl Site<'_> {
             let direct = script
                 .plain_words()
                 .and_then(|words| start_as(&self.find(words[0], job.command)?, &words[1..]).ok());
-            let finished = direct.map_or_else(
-                || start_as("/bin/sh".as_ref(), &["-c", &script.expand(setting.base), "sh"]),
-                Ok,
-            )?;
+            let finished =
+                direct.map_or_else(|| start_as("/bin/sh".as_ref(), &["-c", &for_shell, "sh"]), Ok)?;
             ran.output += &finished.output;
             ran.end = match finished.end {
                 End::Exited(code) if code == *exit => continue,

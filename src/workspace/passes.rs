@@ -46,7 +46,7 @@ impl<'w> Passes<'w> {
         let programs = programs.collect::<Result<Vec<_>>>()?;
         Ok(Some(Digest::of(&(
             job.clause,
-            job.command.script.expand(setting.base),
+            job.command.script.expand(setting.base, false),
             &job.files,
             content,
             programs,

@@ -142,6 +142,12 @@ fn a_bad_message_on_the_same_tree_is_blocked() {
     repo.ok("git commit -m 'Add b' && git anchors check --stage message");
     repo.run("git commit --amend -m wip").blocked_by("subject");
 
+    let habit = Repo::with_policy("gates: [{ name: subject, run: 'grep -q ^Add \"$1\"', stages: message }]");
+    habit
+        .run("git commit --allow-empty -m 'Add c' && git commit --amend --allow-empty -m wip")
+        .says("Add c")
+        .blocked_by("subject");
+
     let later = Repo::with_gate("true");
     later.ok("git commit --allow-empty -m wip && git commit --allow-empty -m wip");
     later.stage(".anchors.yml", &repo.read(".anchors.yml"));
@@ -262,4 +268,15 @@ fn neither_another_gates_leavings_nor_a_nested_repository_helps() {
     );
     assert_eq!(repo.anchors("verify").states(1), "failed passed");
     assert_eq!(repo.run("git init -q lib && git anchors verify --gate gate --json").states(1), "failed");
+}
+
+#[test]
+fn a_pushed_commit_that_cannot_be_read_is_not_taken_for_something_else() {
+    let repo = Repo::with_gate("true").published();
+    let id = repo.ok("git commit-tree -m damaged HEAD^{tree}");
+    let file = format!(".git/objects/{}/{}", &id[..2], &id[2..]);
+    repo.ok(&format!("rm -f {file} && echo junk >{file}"));
+    repo.run(&format!("echo x {id} refs/heads/x {} | git anchors hook pre-push -- origin", "0".repeat(40)))
+        .exits(3)
+        .says("cannot be read");
 }

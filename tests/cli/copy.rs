@@ -173,3 +173,15 @@ fn a_link_that_was_never_staged_can_be_read_by_git_in_the_copy() {
     repo.ok("ln -s elsewhere link && git init -q nested && git anchors check");
     assert_eq!(repo.read("../target"), "elsewhere");
 }
+
+#[test]
+fn what_a_gates_own_git_does_to_the_copys_index_is_undone() {
+    for meddling in ["git write-tree", "git stash create", "git read-tree --empty"] {
+        let repo = Repo::with_gate(&format!("git diff --cached --name-only >$WORLD/seen && {meddling}"));
+        for content in ["1", "2", "2"] {
+            repo.stage("b/c", content);
+            repo.ok("touch untracked && git anchors check --staged --fresh");
+            assert_eq!(repo.read("../seen"), "b/c\n", "{meddling}");
+        }
+    }
+}

@@ -83,6 +83,22 @@ fn a_fail_opens_findings_blocks_the_push_and_cannot_be_rolled_again() {
 }
 
 #[test]
+fn a_gate_is_as_bad_as_its_worst_targets_and_names_them() {
+    let repo = judged_by(&judge(), "", "gates: [{ name: clear, rubric: It is clear, paths: '*.md' }]");
+    let gate = |script: &str, code| {
+        repo.run(&format!("{script}; git anchors check --json")).result(code)["gates"][0].clone()
+    };
+    let one = gate("echo exact >a.md", 0);
+    assert_eq!((&one["summary"], column(&one["details"], "path")), (&"no verdict yet".into(), String::new()));
+    let pending = gate("git anchors judge >/dev/null; echo one >b.md; echo two >c.md", 0);
+    assert_eq!(pending["summary"], "2 of 3 targets: no verdict yet");
+    assert_eq!(column(&pending["details"], "path"), "b.md c.md");
+    let failed = gate("echo VAGUE >b.md; git anchors judge b.md >/dev/null", 1);
+    assert_eq!((column(&failed["details"], "path").as_str(), &failed["cached"]), ("b.md", &true.into()));
+    assert!(column(&failed["details"], "text").contains("Reword it."));
+}
+
+#[test]
 fn anyone_can_fail_content_but_only_the_judge_can_pass_it() {
     let repo = judged_by(&judge(), "", GATES);
     repo.write("b.md", "words");

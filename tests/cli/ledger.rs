@@ -225,3 +225,15 @@ fn results_of_a_push_that_did_not_publish_are_kept_until_they_go() {
     assert_eq!([results(&other, "HEAD"), results(&other, "HEAD~")], ["true", "true"]);
     assert_eq!(repo.ok("ls .git/anchors/journal"), "");
 }
+
+#[test]
+fn the_journal_is_searched_like_the_ref_and_its_damage_is_reported() {
+    let repo = Repo::with_gate("true").published();
+    let quiet_push = "echo more >>a.txt && git commit -qam x && git -c anchors.publish=false push -q";
+    let line = repo.ok(&format!("{quiet_push} && git anchors log"));
+    repo.ok(&format!("git anchors redact {} && {quiet_push}", &line[..10]));
+    repo.run("echo junk >.git/anchors/journal/$(git rev-parse HEAD^{tree}) && git anchors sync")
+        .exits(0)
+        .says("is left out");
+    repo.run("git anchors doctor").says("nothing to publish");
+}

@@ -8,7 +8,8 @@ const REVIEWED: &str = "gates: [{ name: clear, paths: docs, review: { ask: Clear
 fn a_report_replaces_only_an_earlier_report() {
     let repo = Repo::with_gate("true");
     for command in ["map --html", "verify --junit"] {
-        for taken in ["a.txt", "."] {
+        repo.write("page.html", "<title>git anchors</title>");
+        for taken in ["a.txt", "page.html", "."] {
             repo.anchors(&format!("{command} {taken}")).refused("Usage").says("a new file");
         }
         repo.ok(&format!("git anchors {command} ../report && git anchors {command} ../report"));

@@ -123,5 +123,9 @@ fn line_patterns_find_what_lies_deep_in_a_huge_file() {
     let filler = |bytes| format!("head -c {bytes} /dev/zero | tr '\\0' x; printf '\\nbaaaaaaad\\n'");
     repo.ok(&format!("({}; {}) >huge && git add huge", filler(1_048_570), filler(34_000_000)));
     repo.run("git commit -m x").blocked_by("lines").says("huge: 2 lines");
+    // To convert these line ends, the staged blob must be read whole.
+    repo.run("echo '* text=auto' >.git/info/attributes && printf 'baad\\r\\n' >>huge && git anchors check")
+        .blocked_by("lines")
+        .says("huge: 3 lines");
     repo.ok("(printf '\\0\\377 '; cat huge) >image && git rm -qf huge && git add image && git commit -m x");
 }

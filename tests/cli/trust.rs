@@ -100,12 +100,28 @@ fn signed_verdicts_assents_overrules_and_evidence_count_also_after_a_squash() {
     repo.ok("git anchors judge && git anchors anchor r --goal g --run 'test -s b.txt' && git anchors prove r && git anchors close r");
     repo.allow("git anchors assent --overrule frozen --reason Needed");
     repo.allow("git push origin work");
-    assert_eq!(verify(&repo, "").states(0), "passed passed overruled passed");
+    let gates = &verify(&repo, "").result(0)["gates"];
+    assert_eq!(column(gates, "state"), "passed passed overruled passed");
+    assert_eq!(column(gates, "signed_by"), ["human:ana"; 4].join(" "));
     repo.ok("git switch -q main && touch other && git add other && git commit -qnm other && git merge -q --squash work && git commit -qnm squashed");
     repo.ok("git push --no-verify");
     let ci = repo.clone_as("after", "--depth 1");
     assert_eq!(ci.anchors("verify").states(3), "passed passed overruled pending");
     assert_eq!(ci.anchors("verify --prove --yes").states(0), "passed passed overruled passed");
+}
+
+#[test]
+fn where_a_key_is_trusted_an_answer_without_its_signature_counts_for_nothing() {
+    let gates =
+        "gates: [{ name: fine, layer: assent, clause: It is fine }, { name: frozen, untouched: b.txt }]";
+    let repo = trusting("assent", &format!("assent: {{ transport: cli }}\n{gates}"));
+    key(&repo, "own", "assent");
+    for signing in ["anchors.signingKey=", "anchors.signingKey=$WORLD/own.key"] {
+        repo.sneak("b.txt", signing);
+        repo.allow(&format!("git -c {signing} anchors assent --overrule frozen --reason Needed"));
+        repo.allow(&format!("git -c {signing} push origin work"));
+        assert_eq!(verify(&repo, "").states(1), "pending failed");
+    }
 }
 
 #[test]

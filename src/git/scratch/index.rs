@@ -23,15 +23,11 @@ impl Scratch {
         Ok(())
     }
 
-    /// The tree in the index: remembered from our own last write, unless a gate's git wrote since.
-    pub(super) fn staged_tree(&self) -> Result<Oid> {
+    /// The tree that we last staged, unless a gate's git has written the index since.
+    pub(super) fn remembered_tree(&self) -> Option<Oid> {
         let Checkout { repo, cache, .. } = &self.checkout;
-        match cache.load::<(Option<u64>, Oid, Vec<Edit>)>("staged-edits") {
-            Some((written, known, edits)) if written == self.index_stamp() && repo.has(known) => {
-                repo.edit(known, &edits)
-            }
-            _ => self.checkout.index_tree(),
-        }
+        let (written, known, edits) = cache.load::<(Option<u64>, Oid, Vec<Edit>)>("staged-edits")?;
+        (written == self.index_stamp() && repo.has(known)).then(|| repo.edit(known, &edits).ok())?
     }
 
     fn index_stamp(&self) -> Option<u64> {
@@ -39,9 +35,7 @@ impl Scratch {
     }
 
     pub(super) fn stage(&mut self, wanted: &Wanted) {
-        self.checkout.tree.set(None);
-        let index = &mut self.checkout.index;
-        index.remove_tree();
+        let index = self.checkout.index_to_change();
         let (mut removed, mut added) = (BTreeSet::new(), Vec::new());
         for (path, entry) in wanted {
             match (index.entry_index_by_path(path.as_bytes().into()), entry) {

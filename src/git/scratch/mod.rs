@@ -64,7 +64,13 @@ impl Scratch {
     pub fn fill(&mut self, tree: Oid, head: Option<Oid>, damaged: &[RepoPath]) -> Result<()> {
         let repo = self.checkout.repo.clone();
         self.describe(head)?;
-        let changes = repo.diff(self.staged_tree()?, tree)?;
+        let remembered = self.remembered_tree().and_then(|staged| repo.diff(staged, tree).ok());
+        let is_as_we_left_it = remembered.is_some();
+        if !is_as_we_left_it {
+            // The trees that a gate's git noted in the index lie among the copy's own objects.
+            self.checkout.index_to_change();
+        }
+        let changes = remembered.map_or_else(|| repo.diff(self.checkout.index_tree()?, tree), Ok)?;
         let mut wanted: Wanted = changes.into_iter().map(|change| (change.path, change.after)).collect();
         if wanted.keys().any(|path| path.name() == b".gitattributes") {
             wanted.extend(repo.files(tree)?.into_iter().map(|(path, entry)| (path, Some(entry))));
@@ -72,7 +78,7 @@ impl Scratch {
         for (path, entry) in damaged.iter().zip(repo.entries(tree, damaged)?) {
             wanted.insert(path.clone(), entry.filter(|entry| entry.mode != Mode::Tree));
         }
-        if !wanted.is_empty() {
+        if !wanted.is_empty() || !is_as_we_left_it {
             self.stage(&wanted);
             self.write_files(&wanted)?;
             self.written = Moment::exact();

@@ -125,8 +125,8 @@ pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, Flaw> {
             Segment::Map { key } => Some(Step::Key(key.clone())),
             Segment::Enum { .. } | Segment::Unknown => None,
         });
-        let (flaw, is_about_key) = wording::flaw(&error.path().to_string(), &error.inner().to_string());
-        Flaw { place: steps.chain(is_about_key.then_some(Step::Name)).collect(), ..flaw }
+        let flaw = wording::flaw(&error.path().to_string(), &error.inner().to_string());
+        Flaw { place: steps.chain(flaw.place).collect(), ..flaw }
     })
 }
 

@@ -1,6 +1,6 @@
 //! The parsers' complaints, in the words of someone who writes YAML.
 
-use super::Flaw;
+use super::{Flaw, Step};
 
 /// A part of a complaint about syntax, and the likely fix.
 const SYNTAX: [(&str, &str); 7] = [
@@ -34,12 +34,12 @@ pub fn for_syntax(complaint: &str) -> &'static str {
     )
 }
 
-/// What serde's `complaint` about the value at `path` means. Also says whether the key is at fault.
-pub fn flaw(path: &str, complaint: &str) -> (Flaw, bool) {
+/// What serde's `complaint` about the value at `path` means.
+pub fn flaw(path: &str, complaint: &str) -> Flaw {
     let mut quoted = complaint.split('`').skip(1).step_by(2);
-    let flaw = match (complaint.split(' ').take(2).collect::<Vec<_>>().as_slice(), quoted.next()) {
+    match (complaint.split(' ').take(2).collect::<Vec<_>>().as_slice(), quoted.next()) {
         (["unknown", "field"], Some(key)) => {
-            return (Flaw::new(format!("unknown key `{key}`")).choices(key, quoted), true);
+            Flaw { place: vec![Step::Name], ..Flaw::new(format!("unknown key `{key}`")).choices(key, quoted) }
         }
         (["unknown", "variant"], Some(word)) => {
             Flaw::new(format!("unknown value `{word}`")).choices(word, quoted)
@@ -50,8 +50,7 @@ pub fn flaw(path: &str, complaint: &str) -> (Flaw, bool) {
         (["invalid", "type:" | "value:"], _) => wrong_shape(path, complaint),
         _ if path == "." => Flaw::new(complaint),
         _ => Flaw::new(format!("{path}: {complaint}")),
-    };
-    (flaw, false)
+    }
 }
 
 fn wrong_shape(path: &str, complaint: &str) -> Flaw {

@@ -97,13 +97,9 @@ impl Gate {
                 Flaw::at("review", "`ask` is blank").suggest("write the question that a reviewer answers")
             );
         }
-        let takes_argument = |command: &Command| {
-            let mut words = command.script.text().split_whitespace().map(|word| word.trim_matches('"'));
-            !command.script.takes_message() && words.any(|word| ["$1", "${1}", "{1}"].contains(&word))
-        };
-        if gate.stages == [Stage::Message] && gate.command().is_some_and(takes_argument) {
-            return Err(Flaw::at("run", "the message's file is not the first argument")
-                .suggest("write `{message}` for it"));
+        let is_lefthooks = |command: &Command| command.script.text().ends_with(" {1}");
+        if gate.stages == [Stage::Message] && gate.command().is_some_and(is_lefthooks) {
+            return Err(Flaw::at("run", "`{1}` is no placeholder").suggest("write `{message}`"));
         }
         if gate.command().is_some_and(|command| command.script.takes_message())
             && gate.stages != [Stage::Message]

@@ -55,6 +55,7 @@ impl Site {
             html lang="en" {
                 head {
                     meta charset="utf-8";
+                    meta name="generator" content="git anchors";
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                     @if reloads { meta http-equiv="refresh" content="3"; }
