@@ -1,5 +1,7 @@
 //! What an agent may not do. This guards against mistakes; `verify` is the enforcement.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::format::{Action, Content, FileEdit};
@@ -101,7 +103,7 @@ fn while_waiting(project: &Project, action: &Action) -> Result<Option<String>> {
     waiting.retain(|gate| (gate.layer, gate.decision.state) == (Layer::Assent, State::Pending));
     let paths: Vec<&RepoPath> =
         waiting.iter().flat_map(|gate| &gate.decision.details).map(|detail| &detail.path).collect();
-    let is_waiting = |file: &std::path::Path| project.repo.locate(file).filter(|path| paths.contains(&path));
+    let is_waiting = |file: &Path| project.repo.locate(file).filter(|path| paths.contains(&path));
     let is_allowed = match action {
         Action::Shell(commands) => commands.iter().all(|command| {
             command.only_reads() || command.undoes(|file| is_waiting(file.as_ref()).is_some())

@@ -107,7 +107,7 @@ fn action(tool: &str, input: &Value) -> Option<Action> {
     let text = |key: &str| input[key].as_str().map(str::to_owned);
     match tool {
         "Bash" | "PowerShell" | "Monitor" | "run_shell_command" => {
-            Some(Action::Shell(super::shell::parse(&text("command")?)))
+            Some(Action::Shell(super::split::parse(&text("command")?)))
         }
         "apply_patch" => {
             let named = |line: &str| {

@@ -3,6 +3,7 @@
 mod before;
 mod format;
 mod shell;
+mod split;
 
 use std::fmt::Write;
 use std::sync::Arc;

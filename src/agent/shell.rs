@@ -1,4 +1,4 @@
-//! A rough reading of a shell command line: enough to catch what an agent does by mistake.
+//! What one simple command of an agent does, as far as its words tell.
 
 const WRAPPERS: [&str; 14] = [
     "env", "sudo", "command", "exec", "time", "nohup", "xargs", "!", "{", "if", "then", "else", "do", "while",
@@ -30,71 +30,8 @@ pub(super) struct Command {
     outputs: Vec<String>,
 }
 
-pub(super) fn parse(line: &str) -> Vec<Command> {
-    parse_nested(line, 0)
-}
-
-fn parse_nested(line: &str, depth: usize) -> Vec<Command> {
-    let mut commands = Vec::new();
-    for piece in pieces(&without_here_documents(line)) {
-        let command = Command::new(
-            shlex::split(&piece).unwrap_or_else(|| piece.split_whitespace().map(str::to_owned).collect()),
-        );
-        let is_flag = |word: &&String| word.starts_with('-');
-        match (command.program(), command.words.iter().skip(1).find(|word| !is_flag(word))) {
-            ("sh" | "bash" | "zsh" | "dash" | "eval", Some(script)) if depth < 4 && script.contains(' ') => {
-                commands.extend(parse_nested(script, depth + 1));
-            }
-            ("", _) if command.outputs.is_empty() && command.assignments.is_empty() => {}
-            _ => commands.push(command),
-        }
-    }
-    commands
-}
-
-/// Splits at the operators that stand outside quotes, and sets each `>` apart as a word.
-fn pieces(line: &str) -> Vec<String> {
-    let (mut pieces, mut piece, mut quote) = (Vec::new(), String::new(), None);
-    let mut characters = line.chars().peekable();
-    while let Some(character) = characters.next() {
-        match (quote, character) {
-            (None | Some('"'), '\\') => piece.extend(std::iter::once('\\').chain(characters.next())),
-            (None, ';' | '&' | '|' | '(' | ')' | '`' | '\n') => pieces.push(std::mem::take(&mut piece)),
-            (None, '>') if characters.next_if_eq(&'&').is_none() => piece += " > ",
-            _ => {
-                if quote == Some(character) {
-                    quote = None;
-                } else if quote.is_none() && "'\"".contains(character) {
-                    quote = Some(character);
-                }
-                piece.push(character);
-            }
-        }
-    }
-    pieces.push(piece);
-    pieces
-}
-
-fn without_here_documents(line: &str) -> String {
-    let mut end: Option<&str> = None;
-    let kept = line.lines().filter(|line| {
-        if let Some(awaited) = end {
-            end = (line.trim() != awaited).then_some(awaited);
-            return false;
-        }
-        let word = line
-            .split_once("<<")
-            .and_then(|(_, rest)| rest.trim_start_matches('-').split_whitespace().next());
-        end = word
-            .map(|word| word.trim_matches(['\'', '"', '\\']))
-            .filter(|word| word.starts_with(char::is_alphabetic));
-        true
-    });
-    kept.collect::<Vec<_>>().join("\n")
-}
-
 impl Command {
-    fn new(words: Vec<String>) -> Self {
+    pub fn new(words: Vec<String>) -> Self {
         let (mut command, mut redirects) = (Self::default(), false);
         for word in words {
             if word == ">" {
@@ -108,6 +45,17 @@ impl Command {
             }
         }
         command
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.program().is_empty() && self.outputs.is_empty() && self.assignments.is_empty()
+    }
+
+    /// The command line that it hands to another shell.
+    pub fn inner_script(&self) -> Option<&str> {
+        let script = self.words.iter().skip(1).find(|word| !word.starts_with('-'))?;
+        (["sh", "bash", "zsh", "dash", "eval"].contains(&self.program()) && script.contains(' '))
+            .then_some(script)
     }
 
     fn program(&self) -> &str {
@@ -225,6 +173,7 @@ impl Command {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::agent::split::parse;
 
     #[test]
     fn skipping_hooks_is_told_from_talking_about_it() {

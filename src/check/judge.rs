@@ -1,6 +1,7 @@
 //! Getting the verdicts that gates lack. The only way from a check to a model.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -37,7 +38,7 @@ impl Hearing<'_> {
     pub fn judge(&self, policy: &Policy) -> Result<(JudgeReport, Vec<Digest>)> {
         let project = self.project;
         // Two processes must neither pay for the same verdict nor each spend the whole budget.
-        let _only_judge = project.repo.store().lock("judge.lock", std::time::Duration::from_hours(1))?;
+        let _only_judge = project.repo.store().lock("judge.lock", Duration::from_hours(1))?;
         project.ledger.refresh();
         let judge = self.open(policy)?;
         let (cases, mut decisions) = self.cases()?;

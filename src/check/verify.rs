@@ -1,5 +1,7 @@
 //! Finding and fetching what `verify` compares with, in whatever clone it is started.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 
 use super::judge::Hearing;
@@ -208,7 +210,7 @@ pub fn judge(project: &Project, scope: &Scope, selection: &Selection) -> Result<
     let runs =
         if gates.is_empty() { Vec::new() } else { super::Evaluator::new(project, scope).closed_runs()? };
     let mut scope = scope.clone();
-    for gates in gates.chunk_by(|a, b| std::rc::Rc::ptr_eq(&a.policy, &b.policy)) {
+    for gates in gates.chunk_by(|a, b| Rc::ptr_eq(&a.policy, &b.policy)) {
         let hearing = Hearing {
             project,
             scope: &scope,

@@ -1,5 +1,5 @@
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -100,7 +100,7 @@ fn before_commit(project: &Project, may_fix: bool) -> Result<CheckReport> {
     check::check(project, &scope.asking("commit", Patience::Unlimited), &selection, Occasion::Commit)
 }
 
-fn on_message(project: &Project, file: &std::path::Path) -> Result<CheckReport> {
+fn on_message(project: &Project, file: &Path) -> Result<CheckReport> {
     let scope = Scope {
         message: Some(std::path::absolute(file)?),
         ..Scope::of(project, project.workspace.staged()?)?

@@ -38,7 +38,8 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     /// Record your own verdict instead: a fail counts, and a pass is only shown
-    #[arg(long, value_parser = ["pass", "fail"], requires_all = ["reason", "gate", "paths"], conflicts_with = "dry_run")]
+    #[arg(long, value_parser = ["pass", "fail"], conflicts_with = "dry_run")]
+    #[arg(requires_all = ["reason", "gate", "paths"])]
     verdict: Option<String>,
     /// The reason for `--verdict`
     #[arg(long, value_name = "TEXT", requires = "verdict")]

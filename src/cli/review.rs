@@ -23,7 +23,8 @@ pub struct Args {
     #[arg(long)]
     gate: Option<String>,
     /// What was found, each under a `### N. title` heading; `-` reads stdin
-    #[arg(long, value_name = "TEXT", requires = "paths", conflicts_with_all = ["pending", "diff", "since", "all"], allow_hyphen_values = true)]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[arg(requires = "paths", conflicts_with_all = ["pending", "diff", "since", "all"])]
     findings: Option<String>,
     /// List what is to review, the smallest change first
     #[arg(long)]

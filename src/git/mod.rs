@@ -22,6 +22,7 @@ mod tree;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -127,7 +128,6 @@ impl Repo {
 
     /// A path that the user typed, from the current folder. `None` if it lies outside the worktree.
     pub fn locate(&self, path: &Path) -> Option<RepoPath> {
-        use std::os::unix::ffi::OsStrExt;
         let absolute = std::env::current_dir().ok()?.join(path);
         // The file need not exist and may be a link itself; the folders that lead to it are followed.
         let existing =

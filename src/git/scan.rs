@@ -27,7 +27,8 @@ pub enum Blobs {
 pub struct Scan {
     /// How the files differ from what is staged. Untracked files count unless they are ignored.
     pub edits: Vec<Edit>,
-    /// A path that a tree cannot describe: left out by a sparse checkout, a submodule with edits, or a nested repository.
+    /// A path that a tree cannot describe: left out by a sparse checkout, a submodule with edits, or a
+    /// nested repository.
     pub unfaithful: Option<RepoPath>,
     /// The latest change to any file or folder that was looked at.
     pub last_change: Moment,

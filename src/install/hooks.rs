@@ -1,6 +1,7 @@
 //! Git's hooks: ours go in beside whatever is there, and come out again without a trace.
 
 use std::fs;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -115,7 +116,6 @@ pub fn install(repo: &Repo, report: &mut SetupReport) -> Result<()> {
 
 /// Tells the `commit-msg` hook of the same `git` process whether it need start us at all.
 pub fn announce_message_gates(repo: &Repo, any: bool) {
-    use std::os::unix::fs::FileExt;
     let process = if any { 0 } else { std::os::unix::process::parent_id() };
     let file = fs::File::options()
         .write(true)

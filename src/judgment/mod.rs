@@ -7,6 +7,7 @@ mod builtin;
 mod calibrate;
 mod case;
 mod judge;
+mod judged;
 mod prompt;
 mod standing;
 
@@ -14,6 +15,7 @@ pub use self::answers::read as read_answers;
 pub use self::builtin::rubric_text;
 pub use self::calibrate::{Example, calibrate};
 pub use self::case::{Case, Facts, cases};
-pub use self::judge::{Judge, Judged};
+pub use self::judge::Judge;
+pub use self::judged::Judged;
 pub use self::prompt::{Brief, Section};
 pub use self::standing::{combine, decision_of, standing};

@@ -1,6 +1,7 @@
 //! A local index from tags to subjects, brought up to date by difference. It holds no text.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
@@ -46,7 +47,7 @@ impl Ledger {
 impl Index {
     fn open(path: &Path) -> Result<Self> {
         let connection = Connection::open(path)?;
-        connection.busy_timeout(std::time::Duration::from_mins(5))?;
+        connection.busy_timeout(Duration::from_mins(5))?;
         connection.execute_batch(
             "PRAGMA synchronous = OFF;
              PRAGMA cache_size = -32768;

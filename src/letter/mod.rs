@@ -4,6 +4,7 @@ mod count;
 mod lines;
 
 use anyhow::Result;
+use bstr::ByteSlice;
 
 pub use self::lines::edit_prints;
 use crate::git::Repo;
@@ -70,7 +71,6 @@ fn matching<'c>(
     path: &RepoPath,
     content: &'c [u8],
 ) -> impl Iterator<Item = (usize, &'c [u8])> {
-    use bstr::ByteSlice;
     let is_policy = is_policy_file(path);
     let states_it = move |line: &[u8]| {
         is_policy && line.replace(r"\\", r"\").contains_str(pattern.as_str().replace(r"\\", r"\"))

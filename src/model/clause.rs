@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
+use bstr::ByteSlice;
 use regex::bytes::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -162,7 +163,6 @@ impl LinePattern {
 
     /// The matching lines of `content`, with their places counted from 0.
     pub fn lines<'c>(&self, content: &'c [u8]) -> impl Iterator<Item = (usize, &'c [u8])> {
-        use bstr::ByteSlice;
         let content = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
         // One search of the whole rules out most files, unless the pattern tells a line from a text.
         let tells_apart = [r"\A", r"\z", "(?-"].iter().any(|anchor| self.as_str().contains(anchor));

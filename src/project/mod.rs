@@ -1,12 +1,15 @@
 //! One repository as the jobs see it: its policies, its upstream, its ledger and its workspace.
 
+mod approval;
 mod policies;
+mod run_content;
 mod runs;
 mod upstream;
 
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -73,7 +76,7 @@ impl Project {
     /// The model of the agent that works in this worktree, if it told us lately.
     pub fn agent_model(&self) -> Option<Actor> {
         let store = self.repo.worktree_store();
-        let is_recent = system::age(&store.path("model"))? < std::time::Duration::from_hours(24);
+        let is_recent = system::age(&store.path("model"))? < Duration::from_hours(24);
         store.load("model").filter(|_| is_recent)
     }
 

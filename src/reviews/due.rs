@@ -1,17 +1,19 @@
-//! What is to review, and how much of it changed since its last review.
+//! What is to review.
 
 use std::collections::HashSet;
+use std::rc::Rc;
 
 use anyhow::Result;
 
 use super::asking;
-use crate::git::{LineDiff, Memory};
+use super::measure::{Measure, measure};
+use crate::git::Memory;
 use crate::model::content::{Change, Entry};
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::policy::Gate;
-use crate::model::record::{Body, Book, Tag};
-use crate::model::report::{DiffReport, DueTarget, LastReview, PendingReport};
+use crate::model::record::{Book, Tag};
+use crate::model::report::{DiffReport, DueTarget, PendingReport};
 use crate::project::Project;
 
 /// Each target of `gate` in `tree`, with its blob and whether its question was reviewed on that blob.
@@ -26,6 +28,12 @@ pub(super) fn standing(project: &Project, gate: &Gate, tree: Oid) -> Result<Vec<
 fn are_reviewed(project: &Project, question: Digest, files: &[(RepoPath, Oid)]) -> Result<Vec<bool>> {
     let tags: Vec<Tag> = files.iter().map(|(_, blob)| Tag::Reviewed { blob: *blob, question }).collect();
     Ok(project.ledger.subjects(Book::Reviews, &tags)?.iter().map(|found| !found.is_empty()).collect())
+}
+
+fn due_among(project: &Project, gate: &Gate, files: Vec<(RepoPath, Oid)>) -> Result<Vec<(RepoPath, Oid)>> {
+    let Some(question) = gate.question() else { return Ok(Vec::new()) };
+    let reviewed = are_reviewed(project, question, &files)?;
+    Ok(files.into_iter().zip(reviewed).filter(|(_, reviewed)| !reviewed).map(|(file, _)| file).collect())
 }
 
 /// What `work` gives for the gate's targets, worked out anew only for what changed, or after a review.
@@ -85,12 +93,14 @@ pub fn pending(
         |path: &RepoPath| path.is_selected_by(paths) && recent.as_ref().is_none_or(|it| it.contains(path));
     let mut targets = Vec::new();
     for gate in gates {
-        let mut due = remembered(project, "sizes", gate, tree, |files| measure(project, gate, files))?;
+        let mut due = remembered(project, "sizes", gate, tree, |files| {
+            measure(project, gate, due_among(project, gate, files)?)
+        })?;
         due.retain(|(path, _)| is_asked(path));
-        due.sort_by_key(|(_, (_, lines, _))| *lines);
-        let (name, ask): (std::rc::Rc<str>, std::rc::Rc<str>) =
+        due.sort_by_key(|(_, (_, measure))| measure.changed_lines);
+        let (name, ask): (Rc<str>, Rc<str>) =
             (gate.name.as_str().into(), gate.ask.as_deref().unwrap_or_default().into());
-        let target = |(path, (blob, changed_lines, last))| DueTarget {
+        let target = |(path, (blob, Measure { changed_lines, last }))| DueTarget {
             path,
             gate: name.clone(),
             ask: ask.clone(),
@@ -101,59 +111,6 @@ pub fn pending(
         targets.extend(due.into_iter().map(target));
     }
     Ok(PendingReport { targets, folder: project.locate(".".as_ref())?, show_all: false })
-}
-
-type Measured = (Oid, u64, Option<LastReview>);
-
-/// Those of `files` that are due, each with the size of its change and its last review.
-fn measure(project: &Project, gate: &Gate, files: Vec<(RepoPath, Oid)>) -> Result<Vec<(RepoPath, Measured)>> {
-    let Some(question) = gate.question() else { return Ok(Vec::new()) };
-    let reviewed = are_reviewed(project, question, &files)?;
-    let due: Vec<(RepoPath, Oid)> =
-        files.into_iter().zip(reviewed).filter(|(_, reviewed)| !reviewed).map(|(file, _)| file).collect();
-    // A review of one file changes nothing about the others, so their measures outlive it.
-    let (store, name) = (project.repo.listings(), format!("measures-{}", Digest::of(&gate.name).short()));
-    let mut known: std::collections::HashMap<i64, (u64, Option<LastReview>)> =
-        if due.len() > 64 { store.load(&name) } else { None }.unwrap_or_default();
-    let tags: Vec<Tag> = due.iter().map(|(path, _)| Tag::ReviewedUnder { path, question }).collect();
-    let earlier: Vec<Option<Oid>> =
-        project.ledger.subjects(Book::Reviews, &tags)?.iter().map(|blobs| blobs.last().copied()).collect();
-    let keys: Vec<i64> = due
-        .iter()
-        .zip(&earlier)
-        .map(|((_, blob), earlier)| Digest::of(&(question, blob, earlier)).number())
-        .collect();
-    let unknown: Vec<usize> = (0..due.len()).filter(|at| !known.contains_key(&keys[*at])).collect();
-    let lasts =
-        unknown.iter().map(|at| last_review(project, question, earlier[*at])).collect::<Result<Vec<_>>>()?;
-    let before = lasts.iter().map(|last| {
-        project.repo.blob_or_empty(last.as_ref().map(|last| last.blob).filter(|blob| project.repo.has(*blob)))
-    });
-    let before = before.collect::<Result<Vec<_>>>()?;
-    let blobs: Vec<Oid> = unknown.iter().map(|at| due[*at].1).collect();
-    let sizes = project.repo.map_blobs(&blobs, |at, content| LineDiff::size(&before[at], content))?;
-    known.extend(unknown.iter().map(|at| keys[*at]).zip(sizes.into_iter().zip(lasts)));
-    if unknown.len() > 64 {
-        store.cache(&name, &keys.iter().map(|key| (key, &known[key])).collect::<Vec<_>>());
-    }
-    Ok(due
-        .into_iter()
-        .zip(keys)
-        .map(|((path, blob), key)| (path, (blob, known[&key].0, known[&key].1.clone())))
-        .collect())
-}
-
-/// The latest review of `question` on `blob`.
-fn last_review(project: &Project, question: Digest, blob: Option<Oid>) -> Result<Option<LastReview>> {
-    let Some(blob) = blob else { return Ok(None) };
-    let records = project.ledger.note(Book::Reviews, blob)?.records().into_iter();
-    let reviews =
-        records.filter(|record| matches!(&record.body, Body::Review(review) if review.question == question));
-    Ok(reviews.max_by(|a, b| a.at.cmp(&b.at)).map(|record| LastReview {
-        by: record.fact.by,
-        at: record.fact.at,
-        blob,
-    }))
 }
 
 /// The change to each target since its last review.

@@ -4,6 +4,7 @@ mod due;
 mod findings;
 mod history;
 mod map;
+mod measure;
 mod record;
 mod resolve;
 

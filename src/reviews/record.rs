@@ -1,5 +1,7 @@
 //! Recording reviews.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::asking;
@@ -18,7 +20,7 @@ pub fn targets(project: &Project, paths: &[RepoPath], gate: Option<&str>) -> Res
     let (policy, tree) = (project.policies.require_on_disk()?, project.workspace.worktree()?.tree);
     let gates = asking(&policy, gate)?;
     let mut targets = Vec::new();
-    for path in paths.iter().collect::<std::collections::BTreeSet<_>>() {
+    for path in paths.iter().collect::<BTreeSet<_>>() {
         let entry = project.repo.entry(tree, path)?;
         let covering: Vec<&&Gate> = gates.iter().filter(|gate| gate.covers(path)).collect();
         match (entry.and_then(Entry::blob), covering.as_slice()) {

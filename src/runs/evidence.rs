@@ -1,23 +1,15 @@
-//! Deciding criteria, and recording what was seen.
+//! The verbs that prove criteria, and who may use them for what.
 
 use anyhow::Result;
 
-use super::{current_snapshot, people, reload, report};
-use crate::check::{Evaluator, InForce, Scope};
-use crate::ledger::{Draft, Keep};
-use crate::model::clause::Layer;
-use crate::model::content::{Snapshot, Source};
+use super::prover::Prover;
+use super::{current_snapshot, people};
 use crate::model::policy::Requirement;
-use crate::model::record::{Body, Book, Evidence, Grounded, Note};
 use crate::model::refusal::{Kind, Refusal};
-use crate::model::report::{Decision, GateReport, RunReport, State};
+use crate::model::report::RunReport;
 use crate::model::run::{Criterion, Proof, Run};
 use crate::model::text;
 use crate::project::Project;
-use crate::system;
-
-/// How much of a passing command's output goes into the ledger.
-const KEPT_LINES: usize = 20;
 
 /// What a validator brings.
 pub struct Offer<'a> {
@@ -64,6 +56,7 @@ pub fn evidence(project: &Project, name: &str, id: &str, offer: &Offer) -> Resul
             prover.decide(&[(criterion, Some(offered))], verdict.as_deref())?
         }
         (Proof::Prose, None, _) if verdict.is_some() && takes_prose(project, criterion)? => {
+            require_validator(project, &run, "give a passing verdict")?;
             prover.opine(criterion, verdict)?
         }
         (_, None, Some(known)) => {
@@ -126,114 +119,4 @@ fn takes_prose(project: &Project, criterion: &Criterion) -> Result<bool> {
     let setup =
         super::packet::setup_of(&*project.policies.on_disk_or_empty()?, criterion.spec.setup.as_deref());
     Ok(setup.validator.and_then(|validator| validator.require) != Some(Requirement::Grounded))
-}
-
-struct Prover<'a> {
-    project: &'a Project,
-    run: &'a Run,
-    /// The run as it was before anything was executed.
-    note: &'a Note,
-    snapshot: Snapshot,
-}
-
-impl Prover<'_> {
-    fn decide(&self, due: &[(&Criterion, Option<&str>)], verdict: Option<&str>) -> Result<Vec<GateReport>> {
-        let Self { project, run, snapshot, .. } = *self;
-        let scope = Scope { fresh: true, ..Scope::of(project, snapshot)? };
-        let (policy, start) = (project.policies.on_disk_or_empty()?, project.start_of(run, scope.base)?);
-        let gates = due
-            .iter()
-            .map(|(criterion, command)| InForce::criterion(run, criterion, *command, policy.clone(), start));
-        let mut reports = Evaluator::new(project, &scope).evaluate(&gates.collect::<Result<Vec<_>>>()?)?;
-        let now = if snapshot.source == Source::Worktree { project.workspace.worktree()? } else { snapshot };
-        let left = project
-            .repo
-            .diff(snapshot.tree, now.tree)?
-            .into_iter()
-            .filter(|change| change.before.is_none())
-            .map(|change| change.path);
-        let left: Vec<_> = left.take(20).collect();
-        let (mut drafts, mut kept) = (Vec::new(), vec![Keep::Snapshot(snapshot.tree)]);
-        for ((criterion, command), report) in due.iter().zip(&mut reports) {
-            let decision = &mut report.decision;
-            if decision.state == State::Error && criterion.spec.proof() == Proof::Frozen {
-                decision.next = Some(format!(
-                    "If the command itself is wrong: echo '{{reason: TEXT, add: [{{run: CMD}}], supersede: \
-                     [{{id: {}, by: 1}}]}}' | git anchors amend {}",
-                    run.name_of(criterion),
-                    project.name_of_run(run)?
-                ));
-            }
-            // A command that cannot start, or that has nothing to look at, has failed to prove.
-            decision.state = if decision.state == State::Passed { State::Passed } else { State::Failed };
-            report.blocks = decision.state == State::Failed;
-            let passed = !report.blocks;
-            let own =
-                criterion.spec.env.iter().flatten().map(|(name, value)| (name.clone(), value.0.clone()));
-            let shown = if command.is_some() { &decision.output } else { &decision.summary };
-
-            let output = passed.then(|| {
-                text::tail(&text::mask(shown, system::variables().chain(own)), KEPT_LINES).to_owned()
-            });
-            let exit = if command.is_some() { decision.exit } else { Some(i32::from(!passed)) };
-            let grounded = Grounded {
-                command: command.map_or_else(|| criterion.spec.form(), str::to_owned),
-                exit,
-                output,
-            };
-            let verdict = if passed { verdict.map(str::to_owned) } else { Some(decision.summary.clone()) };
-            let evidence = Evidence {
-                grounded: Some(grounded),
-                verdict,
-                left: left.clone(),
-                ..self.evidence(criterion, Layer::Letter, passed)?
-            };
-            drafts.push(self.draft(evidence));
-            kept.push(Keep::Output(if passed {
-                std::mem::take(&mut decision.output)
-            } else {
-                decision.output.clone()
-            }));
-        }
-        project.ledger.append(&project.by(), drafts, &kept)?;
-        Ok(reports)
-    }
-
-    fn opine(&self, criterion: &Criterion, verdict: Option<String>) -> Result<Vec<GateReport>> {
-        require_validator(self.project, self.run, "give a passing verdict")?;
-        let evidence = Evidence { verdict, ..self.evidence(criterion, Layer::Judgment, true)? };
-        self.project.ledger.append(
-            &self.project.by(),
-            vec![self.draft(evidence)],
-            &[Keep::Snapshot(self.snapshot.tree)],
-        )?;
-        Ok(vec![GateReport::of(
-            &criterion.label,
-            Layer::Judgment,
-            Decision::new(State::Passed, "a validator's opinion"),
-        )])
-    }
-
-    fn evidence(&self, criterion: &Criterion, layer: Layer, passed: bool) -> Result<Evidence> {
-        Ok(Evidence::new(
-            criterion.id,
-            layer,
-            passed,
-            self.snapshot.tree,
-            self.project.scope_of(criterion, self.snapshot.tree)?,
-        ))
-    }
-
-    fn draft(&self, evidence: Evidence) -> Draft {
-        Draft::on(Book::Runs, self.run.id, Body::Evidence(evidence)).having_seen(self.note)
-    }
-
-    fn finish(&self, attempts: Vec<GateReport>) -> Result<RunReport> {
-        let now = if self.snapshot.source == Source::Worktree {
-            self.project.workspace.worktree()?
-        } else {
-            self.snapshot
-        };
-        Ok(RunReport { attempts, ..report(self.project, &reload(self.project, self.run)?, Some(now.tree))? })
-    }
 }

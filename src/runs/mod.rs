@@ -5,6 +5,7 @@ mod close;
 mod evidence;
 mod packet;
 mod people;
+mod prover;
 mod report;
 mod summary;
 

@@ -1,5 +1,7 @@
 //! What one validator is handed.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::{current_snapshot, report};
@@ -14,8 +16,7 @@ pub fn packet(project: &Project, name: &str, gate: Option<String>, expected: Opt
     run.require_provable()?;
     let snapshot = current_snapshot(project, name, expected)?.tree;
     let mut criteria = report(project, &run, Some(snapshot))?.criteria;
-    let labels: std::collections::BTreeSet<String> =
-        criteria.iter().filter_map(|criterion| criterion.gate.clone()).collect();
+    let labels: BTreeSet<String> = criteria.iter().filter_map(|criterion| criterion.gate.clone()).collect();
     criteria.retain(|it| it.status.is_unproven() && (gate.is_none() || it.gate == gate));
     let Some(setup) = criteria.first().map(|criterion| criterion.setup.clone()) else {
         run.require_open()?;

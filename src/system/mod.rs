@@ -6,9 +6,13 @@ pub mod signals;
 pub mod store;
 pub mod threads;
 
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 /// 128 random bits, in hex.
 pub fn random_token() -> Result<String> {
@@ -28,7 +32,7 @@ pub fn today() -> i64 {
 }
 
 /// How long ago a file was last written; `None` if it is missing.
-pub fn age(path: &std::path::Path) -> Option<Duration> {
+pub fn age(path: &Path) -> Option<Duration> {
     Some(path.symlink_metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
 }
 
@@ -43,28 +47,25 @@ pub fn variables() -> impl Iterator<Item = (String, String)> {
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
 }
 
-pub fn is_executable(file: &std::fs::Metadata) -> bool {
-    std::os::unix::fs::PermissionsExt::mode(&file.permissions()) & 0o111 != 0
+pub fn is_executable(file: &fs::Metadata) -> bool {
+    file.permissions().mode() & 0o111 != 0
 }
 
 /// Removes a file, a link or a whole folder, if it is there.
-pub fn remove(path: &std::path::Path) -> std::io::Result<()> {
+pub fn remove(path: &Path) -> std::io::Result<()> {
     match path.symlink_metadata() {
-        Ok(found) if found.is_dir() => std::fs::remove_dir_all(path),
-        Ok(_) => std::fs::remove_file(path),
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
         Err(_) => Ok(()),
     }
 }
 
 /// Replaces a file in one step, so that a kill or a loss of power leaves the old content or the new.
-pub fn replace_file(path: &std::path::Path, content: &[u8], new_mode: u32) -> Result<()> {
-    use std::io::Write;
-    use std::os::unix::fs::PermissionsExt;
-
+pub fn replace_file(path: &Path, content: &[u8], new_mode: u32) -> Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let write = || -> Result<()> {
         let folder = path.parent().unwrap_or(&path);
-        std::fs::create_dir_all(folder)?;
+        fs::create_dir_all(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(content)?;
         file.as_file().set_permissions(
@@ -74,5 +75,5 @@ pub fn replace_file(path: &std::path::Path, content: &[u8], new_mode: u32) -> Re
         file.persist(&path).map_err(|failed| failed.error)?;
         Ok(())
     };
-    anyhow::Context::with_context(write(), || format!("cannot write {}", path.display()))
+    write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -1,5 +1,6 @@
 //! Ends the commands that we started when we are interrupted.
 
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError, RwLock};
 use std::time::{Duration, Instant};
@@ -19,7 +20,6 @@ pub struct Group(Pid);
 
 impl Group {
     pub fn spawn(command: &mut Command) -> std::io::Result<(Child, Self)> {
-        use std::os::unix::process::CommandExt;
         watch();
         let _alive = ALIVE.read();
         let child = command.process_group(0).spawn()?;

@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use anstream::{AutoStream, ColorChoice};
 use serde::Serialize;
@@ -142,13 +143,10 @@ pub(super) fn print_paged(page: &Page, pager: impl FnOnce() -> Option<String>) -
     let mut shell = Command::new("/bin/sh");
     shell.args(["-c", &pager]).envs(defaults).stdin(Stdio::from(process::file_with(&coloured)?));
     // Ctrl-C is the pager's for as long as it has the terminal.
-    let ignored = signal_hook::flag::register(signal_hook::consts::SIGINT, std::sync::Arc::default())?;
+    let ignored = signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::default())?;
     let status = shell.status()?;
     signal_hook::low_level::unregister(ignored);
-    signal_hook::flag::register_conditional_default(
-        signal_hook::consts::SIGINT,
-        std::sync::Arc::new(true.into()),
-    )?;
+    signal_hook::flag::register_conditional_default(signal_hook::consts::SIGINT, Arc::new(true.into()))?;
     if status.code() == Some(127) { print(std::io::stdout(), page) } else { Ok(()) }
 }
 

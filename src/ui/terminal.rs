@@ -1,5 +1,6 @@
 //! Notices on stderr, and questions on the controlling terminal.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::sync::{Mutex, PoisonError};
@@ -17,7 +18,7 @@ use crate::system::process::readable;
 #[derive(Default)]
 pub struct Terminal {
     /// A notice is given once, however often it is met with.
-    said: Mutex<std::collections::HashSet<String>>,
+    said: Mutex<HashSet<String>>,
 }
 
 impl Console for Terminal {

@@ -1,14 +1,11 @@
 //! The kept copy: a checkout of ours in the user's cache folder, updated by difference.
 
 use std::ffi::OsString;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
 use super::job::Site;
-use super::{Job, Ran, Setting, Workspace, borrow};
+use super::{Job, Ran, Setting, Workspace, borrow, homes};
 use crate::git::{Blobs, Scan, Scratch};
 use crate::model::content::Edit;
 use crate::model::id::Digest;
@@ -16,10 +13,6 @@ use crate::model::path::RepoPath;
 use crate::model::policy::{CopySettings, Gate};
 use crate::model::text;
 use crate::system::store::{Lock, Store};
-use crate::system::{self, variable};
-
-const PATIENCE: Duration = Duration::from_hours(1);
-const UNUSED_FOR: Duration = Duration::from_hours(30 * 24);
 
 pub(super) struct KeptCopy<'w> {
     workspace: &'w Workspace,
@@ -34,18 +27,7 @@ pub(super) struct KeptCopy<'w> {
 impl<'w> KeptCopy<'w> {
     pub fn open(workspace: &'w Workspace) -> Result<Self> {
         let worktree = workspace.repo.root()?;
-        let copies = copies_folder(worktree)?;
-        let home = copies.folder(&Digest::of_bytes(worktree.as_os_str().as_encoded_bytes()).short());
-        let lock = if let Some(lock) = home.try_lock("lock")? {
-            lock
-        } else {
-            workspace.console.notice("waiting for another check to finish with the kept copy");
-            home.lock("lock", PATIENCE)?
-        };
-        if !home.has("owner") {
-            remove_unused(&copies);
-        }
-        home.save("owner", &worktree.as_os_str().as_encoded_bytes())?;
+        let (home, lock) = homes::enter(worktree, &*workspace.console)?;
         // Some tools name a project after its folder.
         let root = home.path("copy").join(worktree.file_name().unwrap_or("worktree".as_ref()));
         let scratch = Scratch::open(&workspace.repo, &root)?;
@@ -188,40 +170,4 @@ impl<'w> KeptCopy<'w> {
 fn changed_files(scan: &Scan) -> Vec<RepoPath> {
     let differing = scan.edits.iter().map(|(path, _)| path).chain(&scan.unfaithful);
     differing.filter(|path| !scan.is_untracked(path)).cloned().collect()
-}
-
-/// Tools search parent folders for settings, so a copy never lies inside the worktree.
-fn copies_folder(worktree: &Path) -> Result<Store> {
-    let default = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
-    let chosen = variable("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    let folder = chosen
-        .or_else(|| Some(std::env::home_dir()?.join(default)))
-        .filter(|folder| !folder.starts_with(worktree));
-    let private =
-        || std::env::temp_dir().join(format!("git-anchors-{}", rustix::process::geteuid().as_raw()));
-    let folder = folder.map_or_else(private, |folder| folder.join("git-anchors"));
-    std::fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&folder)
-        .with_context(|| format!("cannot create {}", folder.display()))?;
-    if rustix::fs::stat(&folder)?.st_uid != rustix::process::geteuid().as_raw() {
-        bail!("{} belongs to another user; set XDG_CACHE_HOME to a folder of your own", folder.display());
-    }
-    Ok(Store::new(folder.join("v1")))
-}
-
-/// Removes the copies of worktrees that are gone, or that have not needed one for a month.
-fn remove_unused(copies: &Store) {
-    use std::os::unix::ffi::OsStringExt;
-    for name in copies.names() {
-        let home = copies.folder(&name);
-        let is_gone = home
-            .load::<Vec<u8>>("owner")
-            .is_some_and(|owner| !PathBuf::from(OsString::from_vec(owner)).exists());
-        let is_unused = is_gone || system::age(&home.path("owner")).is_some_and(|age| age > UNUSED_FOR);
-        if let Some(Ok(Some(_lock))) = is_unused.then(|| home.try_lock("lock")) {
-            copies.remove(&name);
-        }
-    }
 }

@@ -1,5 +1,7 @@
 //! Running `fix` commands, on the worktree or on what is staged.
 
+use std::os::unix::fs::PermissionsExt;
+
 use anyhow::Result;
 
 use super::copy::KeptCopy;
@@ -67,7 +69,6 @@ impl Workspace {
     }
 
     fn merge_into_worktree(&self, path: &RepoPath, before: Entry, after: Entry) -> Result<bool> {
-        use std::os::unix::fs::PermissionsExt;
         let checkout = self.checkout()?;
         let file = checkout.root().join(path.as_path());
         let Some(found) = file.symlink_metadata().ok().filter(std::fs::Metadata::is_file) else {

@@ -3,6 +3,7 @@
 mod borrow;
 mod copy;
 mod fix;
+mod homes;
 mod job;
 mod passes;
 mod place;
@@ -11,6 +12,7 @@ mod settle;
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -38,7 +40,7 @@ struct View {
     tree: Oid,
     /// Whether the tree's blobs can be read.
     blobs: Blobs,
-    took: std::time::Duration,
+    took: Duration,
 }
 
 impl Workspace {
@@ -88,7 +90,7 @@ impl Workspace {
     }
 
     fn look(&self, blobs: Blobs) -> Result<Rc<View>> {
-        let (checkout, start) = (self.checkout()?, std::time::Instant::now());
+        let (checkout, start) = (self.checkout()?, Instant::now());
         let scan = checkout.scan(blobs)?;
         let tree = self.repo.edit(checkout.index_tree()?, &scan.edits)?;
         let view = Rc::new(View { scan, tree, blobs, took: start.elapsed() });

@@ -4,6 +4,7 @@ mod http;
 mod program;
 mod wire;
 
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -84,7 +85,7 @@ pub trait Backend: Sync {
 }
 
 /// `users_url` was set outside the repository.
-pub fn new(settings: &JudgeSettings, users_url: Option<String>, root: &std::path::Path) -> Box<dyn Backend> {
+pub fn new(settings: &JudgeSettings, users_url: Option<String>, root: &Path) -> Box<dyn Backend> {
     let model = settings.model().to_owned();
     let wire = match settings.api {
         Api::Openai => &wire::OPENAI,

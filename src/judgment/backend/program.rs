@@ -1,6 +1,6 @@
 //! Judges that are programs: two coding agents' command lines, and the user's own.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -23,7 +23,7 @@ pub struct Custom {
     pub model: String,
     pub script: String,
     /// The top of the user's own worktree, where it starts.
-    pub root: std::path::PathBuf,
+    pub root: PathBuf,
 }
 
 impl Backend for Claude {

@@ -22,7 +22,8 @@ pub fn open(text: &str) -> Vec<Fault> {
 /// Whether a page has no ticked box and no word of completion, so that there is nothing to judge.
 pub fn claims_nothing(text: &str) -> bool {
     static CLAIM: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u:\[x\]|100%|\b(done|complete|finished|implemented|shipped|fixed|pass|green|ready|works))|[✅✔✓☑]").expect("valid")
+        let words = "done|complete|finished|implemented|shipped|fixed|pass|green|ready|works";
+        Regex::new(&format!(r"(?i-u:\[x\]|100%|\b({words}))|[✅✔✓☑]")).expect("valid")
     });
     !CLAIM.is_match(text)
 }

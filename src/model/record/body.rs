@@ -260,6 +260,13 @@ pub struct Outcome {
     pub reason: Option<String>,
 }
 
+impl Outcome {
+    /// Its test, or else its reason.
+    pub fn text(&self) -> &str {
+        self.command.as_deref().or(self.reason.as_deref()).unwrap_or_default()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum FindingStep {

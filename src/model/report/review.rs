@@ -1,5 +1,7 @@
 //! What is to review, what was found, and what each target has been through.
 
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Report, State};
@@ -26,8 +28,8 @@ impl Report for PendingReport {}
 #[derive(Clone, Debug, Serialize)]
 pub struct DueTarget {
     pub path: RepoPath,
-    pub gate: std::rc::Rc<str>,
-    pub ask: std::rc::Rc<str>,
+    pub gate: Rc<str>,
+    pub ask: Rc<str>,
     pub blob: Oid,
     /// Since the last review; all its lines if there was none.
     pub changed_lines: u64,
@@ -115,7 +117,7 @@ pub struct MapTarget {
 /// One gate's standing on one target.
 #[derive(Clone, Debug, Serialize)]
 pub struct Stamp {
-    pub gate: std::rc::Rc<str>,
+    pub gate: Rc<str>,
     pub layer: Option<Layer>,
     /// Whether its current question was reviewed on this blob; `None` if it asks none.
     pub reviewed: Option<bool>,

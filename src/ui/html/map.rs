@@ -24,17 +24,15 @@ pub fn map(site: &Site, report: &MapReport) -> Markup {
         article {
             @if let Some(history) = &report.history {
                 @for stamp in report.targets.iter().flat_map(|target| &target.stamps) {
-                    p {
-                        (stamp_badges(stamp)) " " span.dim {
-                            (stamp.layer.map(|layer| layer.to_string()).unwrap_or_default())
-                        }
-                    }
+                    p { (stamp_badges(stamp)) " " @if let Some(layer) = stamp.layer { span.dim { (layer) } } }
                     @for note in stamp.verdict.iter().flat_map(|verdict| &verdict.notes) { p.text { (note) } }
                 }
                 table {
                     @for record in history {
                         tr {
-                            td.narrow.dim { (when(&record.at)) } td { (describe(record)) } td.narrow.dim { (record.by) }
+                            td.narrow.dim { (when(&record.at)) }
+                            td { (describe(record)) }
+                            td.narrow.dim { (record.by) }
                         }
                     }
                 }
@@ -53,19 +51,18 @@ fn folder(site: &Site, path: &RepoPath, targets: &[MapTarget]) -> Markup {
                 @let label = html! { (name) @if is_folder { "/" } };
                 @let marks = if is_folder { totals(below) } else {
                     html! {
-                        @for stamp in &below[0].stamps {
-                            (stamp_badges(stamp)) " "
-                        } (findings(below[0].open_findings))
+                        @for stamp in &below[0].stamps { (stamp_badges(stamp)) " " }
+                        (findings(below[0].open_findings))
                     }
                 };
                 li {
                     @if site.token.is_some() {
                         div.row { a href=(site.link(View::Map, Some(&path))) { (label) } span { (marks) } }
-                    }
-                    @else if is_folder {
+                    } @else if is_folder {
                         details { summary { (label) " " (marks) } (folder(site, &path, below)) }
+                    } @else {
+                        div.row { span { (label) } span { (marks) } }
                     }
-                    @else { div.row { span { (label) } span { (marks) } } }
                 }
             }
         }

@@ -57,7 +57,8 @@ impl Site {
                     meta charset="utf-8";
                     meta name="generator" content="git anchors";
                     meta name="viewport" content="width=device-width, initial-scale=1";
-                    meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                    meta http-equiv="Content-Security-Policy"
+                        content="default-src 'none'; style-src 'unsafe-inline'";
                     @if reloads { meta http-equiv="refresh" content="3"; }
                     title { (self.name) " · git anchors" }
                     style { (PreEscaped(include_str!("style.css"))) }
@@ -67,7 +68,8 @@ impl Site {
                         span.brand { "git anchors " span.dim { (self.name) } }
                         nav aria-label="Views" {
                             @for view in views {
-                                a href=(self.link(view, None)) aria-current=[is_current(view).then_some("page")] { (format!("{view:?}")) }
+                                @let current = is_current(view).then_some("page");
+                                a href=(self.link(view, None)) aria-current=[current] { (format!("{view:?}")) }
                             }
                         }
                     }
@@ -86,7 +88,8 @@ impl Site {
 pub fn problem(refusal: &Refusal) -> Markup {
     html! {
         article role="alert" {
-            p.bad { (refusal.message) } @for suggestion in &refusal.suggestions { p { (suggestion) } }
+            p.bad { (refusal.message) }
+            @for suggestion in &refusal.suggestions { p { (suggestion) } }
         }
     }
 }

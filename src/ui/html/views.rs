@@ -9,8 +9,7 @@ use crate::model::path::RepoPath;
 use crate::model::policy::Transport;
 use crate::model::report::{CriterionReport, DiffReport, DueTarget, RunReport};
 use crate::model::run::Status;
-use crate::model::text;
-use crate::model::text::{counted, shell_word, word};
+use crate::model::text::{counted, shell_word, shorten, word};
 use crate::ui::text::when;
 
 pub fn assents(site: &Site, requests: &[Request]) -> Markup {
@@ -33,7 +32,8 @@ pub fn assents(site: &Site, requests: &[Request]) -> Markup {
                         }
                         form.no method="post" action=(site.link(View::Assents, None)) {
                             input type="hidden" name="id" value=(request.id());
-                            input name="reason" required aria-label="Reason for refusing" placeholder="Why not? The asker sees this.";
+                            input name="reason" required aria-label="Reason for refusing"
+                                placeholder="Why not? The asker sees this.";
                             button name="answer" value="no" { "No, refuse" }
                         }
                     }
@@ -57,16 +57,20 @@ pub fn runs(runs: &[RunReport], total: usize) -> Markup {
                     }
                 }
                 p { (run.goal) " " span.dim { "Held by " (run.holder) "." } }
-                @if let Some(reason) = run.closed.as_ref().and_then(|closed| closed.reason.as_ref()) { p.bad { (reason) } }
+                @if let Some(reason) = run.closed.as_ref().and_then(|closed| closed.reason.as_ref()) {
+                    p.bad { (reason) }
+                }
                 table { @for criterion in &run.criteria { (criterion_row(criterion)) } }
                 @for entry in &run.trail { p.dim { "Claim, " (when(&entry.at)) ": " (entry.claim) } }
                 @if let Some(next) = &run.next { p { "Next: " code { (next) } } }
             }
         }
-        @if total > runs.len() {
-            p.dim { "And " (total - runs.len()) " more; " code { "git anchors status" } " lists them." }
-        }
+        (more(total - runs.len(), "git anchors status"))
     }
+}
+
+fn more(count: usize, command: &str) -> Markup {
+    html! { @if count > 0 { p.dim { "And " (count) " more; " code { (command) } " lists them." } } }
 }
 
 fn criterion_row(criterion: &CriterionReport) -> Markup {
@@ -114,27 +118,17 @@ pub fn reviews(targets: &[DueTarget], diffs: &[DiffReport]) -> Markup {
                     summary {
                         strong { (target.path) } " " (badge("warn", counted(target.changed_lines, "line"))) " "
                         span.dim {
-                            @match &target.last {
-                                Some(last) => {
-                                    "since " (last.by) ", " (when(&last.at))
-                                }, None => "never reviewed"
-                            }
+                            @if let Some(last) = &target.last { "since " (last.by) ", " (when(&last.at)) }
+                            @else { "never reviewed" }
                         }
                     }
-                    (diff(&text::shorten(&change.diff, 100_000)))
-                    code {
-                        "git anchors review " (target.path.as_argument_from(&RepoPath::default()).as_shell_word()) " --gate " (shell_word(&target.gate))
-                    }
+                    (diff(&shorten(&change.diff, 100_000)))
+                    @let path = target.path.as_argument_from(&RepoPath::default()).as_shell_word();
+                    code { "git anchors review " (path) " --gate " (shell_word(&target.gate)) }
                 }
             }
         }
-        @if targets.len() > diffs.len() {
-            p.dim {
-                "And " (targets.len() - diffs.len()) " more; " code {
-                    "git anchors review --pending"
-                } " lists them."
-            }
-        }
+        (more(targets.len() - diffs.len(), "git anchors review --pending"))
     }
 }
 
@@ -145,17 +139,17 @@ pub fn findings(findings: &[Finding]) -> Markup {
         @if open.is_empty() { p.empty { "No finding is open." } }
         @for finding in open.iter().chain(ended.iter().rev().take(100)) {
             article {
-                h2 {
-                    (finding.title) " " (badge(if finding.state == FindingState::Open { "bad" } else { "good" }, word(finding.state)))
-                }
+                @let tone = if finding.state == FindingState::Open { "bad" } else { "good" };
+                h2 { (finding.title) " " (badge(tone, word(finding.state))) }
                 p.dim {
-                    code { (finding.id) } " · " (finding.path) " · " (finding.gate) " · " (finding.by) ", " (when(&finding.at))
+                    code { (finding.id) } " · " (finding.path) " · " (finding.gate) " · "
+                    (finding.by) ", " (when(&finding.at))
                     @if finding.layer.is_some() { " · an opinion" }
                 }
                 @if !finding.detail.is_empty() { p.text { (finding.detail) } }
                 @for step in &finding.steps {
                     p {
-                        (word(step.step)) ": " (step.command.as_deref().or(step.reason.as_deref()).unwrap_or_default())
+                        (word(step.step)) ": " (step.text())
                     }
                 }
             }

@@ -108,11 +108,7 @@ impl Render for FindingsReport {
             );
             page.quote(&finding.detail);
             for step in &finding.steps {
-                page.paragraph(
-                    &format!("    {}: ", text::word(step.step)),
-                    PLAIN,
-                    step.command.as_deref().or(step.reason.as_deref()).unwrap_or_default(),
-                );
+                page.paragraph(&format!("    {}: ", text::word(step.step)), PLAIN, step.text());
             }
         }
         match self.findings.iter().find(|finding| finding.state == FindingState::Open) {
