@@ -11,6 +11,16 @@ fn repo() -> Repo {
     repo
 }
 
+/// Takes the default answer, and gives a reason.
+fn refuse(repo: &Repo, script: &str, reason: &str) {
+    let mut terminal = repo.terminal(script);
+    for (prompt, answer) in [("[y/N] ", ""), ("Why not? ", reason)] {
+        terminal.exp_string(prompt).unwrap();
+        terminal.send_line(answer).unwrap();
+    }
+    terminal.exp_string("exit=1").unwrap();
+}
+
 #[test]
 fn a_push_asks_on_the_terminal_and_the_answer_survives_a_rebase_but_no_edit() {
     let repo = repo();
@@ -34,12 +44,7 @@ fn with_nobody_to_ask_it_stays_pending_until_a_person_runs_assent() {
 #[test]
 fn a_piped_yes_is_no_answer_and_a_no_carries_its_reason() {
     let repo = repo();
-    let mut terminal = repo.terminal("yes | git anchors assent");
-    for (prompt, answer) in [("[y/N] ", ""), ("Why not? ", "It lacks an index")] {
-        terminal.exp_string(prompt).unwrap();
-        terminal.send_line(answer).unwrap();
-    }
-    terminal.exp_string("exit=1").unwrap();
+    refuse(&repo, "yes | git anchors assent", "It lacks an index");
     repo.run("git push origin work").blocked_by("schema").says("It lacks an index");
     repo.allow("git anchors assent");
     assert_eq!(repo.anchors("check").states(0), "passed");
@@ -77,6 +82,8 @@ fn a_person_decides_a_criterion() {
         .result(0);
     repo.write("a.txt", "new wording\n");
     repo.anchors("evidence r c1 --verdict Fine --by human:other").result(3);
+    refuse(&repo, "git anchors assent", "Too stiff");
+    repo.anchors("status r").says("Too stiff");
     assert!(repo.allow("ANCHORS_BY=agent:acme/worker git anchors assent").contains("+new wording"));
     assert_eq!(column(&repo.anchors("close r").result(0)["criteria"], "layer"), "assent");
 }
@@ -114,4 +121,12 @@ fn the_suggested_overrule_fits_the_very_content_that_was_blocked() {
         repo.run(commit).exits(0).says("overruled");
         repo.run("git anchors verify").blocked_by("gate").says("only if a key that `trust` allows");
     }
+}
+
+#[test]
+fn nobody_is_asked_while_another_gate_blocks() {
+    let repo = repo();
+    repo.sneak(".anchors.yml", &(repo.read(".anchors.yml") + "\n" + &gate("false")));
+    let mut terminal = repo.terminal("git push origin work");
+    assert_eq!(terminal.exp_regex(r"\[y/N\]|exit=\d").unwrap().1, "exit=1");
 }

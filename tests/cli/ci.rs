@@ -126,6 +126,16 @@ fn a_server_enforces_what_needs_no_command_and_runs_nothing() {
 }
 
 #[test]
+fn a_server_takes_what_is_pending_only_outside_protected_branches() {
+    let repo =
+        Repo::with_policy(&format!("{}assent: {{ transport: cli }}", crate::assent::SCHEMA)).published();
+    repo.origin().ok("git anchors init");
+    repo.sneak("a.sql", "drop table");
+    repo.ok("git push --no-verify origin main:draft");
+    repo.run("git push --no-verify origin main").blocked_by("schema");
+}
+
+#[test]
 fn a_server_keeps_the_ledger_whole_apart_from_redactions() {
     let repo = Repo::with_gate("true").published();
     repo.origin().ok("git anchors init");

@@ -47,8 +47,8 @@ fn a_draft_may_be_pushed_unjudged_but_not_verified_and_nothing_is_paid_for_twice
     let server = judge();
     let repo = judged_by(&server, "", GATES);
     repo.ok("echo words >b.md && git add -A && git commit -m one && echo more >>b.md && git commit -am two");
-    repo.run("git push origin work").exits(0).says("no verdict yet");
-    assert_eq!(repo.anchors("verify").states(3), "pending pending");
+    repo.run("git push origin work").exits(0).says("no verdict yet").says("git anchors judge --rev");
+    assert_eq!(repo.anchors("verify").says("`verify --judge`").states(3), "pending pending");
     repo.run("git anchors judge --dry-run").exits(0).says("It is short").says("Would make 2 calls");
     assert_eq!(server.calls(), 0);
     repo.run("git anchors judge && git anchors check && git anchors map b.md")
@@ -96,6 +96,16 @@ fn a_gate_is_as_bad_as_its_worst_targets_and_names_them() {
     let failed = gate("echo VAGUE >b.md; git anchors judge b.md >/dev/null", 1);
     assert_eq!((column(&failed["details"], "path").as_str(), &failed["cached"]), ("b.md", &true.into()));
     assert!(column(&failed["details"], "text").contains("Reword it."));
+}
+
+#[test]
+fn a_gate_judges_the_targets_that_changed_and_a_criterion_all_of_its_own() {
+    let server = judge();
+    let repo = judged_by(&server, "", "gates: [{ name: clear, rubric: It is clear, paths: a.txt }]");
+    assert_eq!(repo.run("touch other && git anchors check --json").states(0), "skipped");
+    repo.with_body("anchor r", "{goal: g, criteria: [{rubric: It is short, paths: a.txt}]}").result(0);
+    repo.ok("git anchors judge --run r && git anchors close r");
+    assert_eq!(server.calls(), 1);
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod blocked;
 mod ci;
 mod copy;
 mod docs;
+mod in_force;
 mod install;
 mod judgment;
 mod ledger;

@@ -82,9 +82,23 @@ fn verify_executes_a_runs_commands_only_when_told_and_confirmed() {
     let repo = anchor(repo, "[{ run: 'test -f b.txt && test ! -e $WORLD/broken' }, { untouched: test.py }]");
     repo.ok("touch b.txt && git anchors prove r && git anchors close r && git add -A && git commit -m x && git push origin work");
     let clone = repo.clone_as("clone", "--depth 1 -b work");
-    assert_eq!(clone.anchors("verify --prove").says("came from another clone").states(3), "error");
+    assert_eq!(
+        clone.anchors("verify --prove").says("came from another clone").says("add --yes").states(3),
+        "error"
+    );
     assert_eq!(clone.anchors("verify --prove --yes").states(0), "passed");
     assert_eq!(clone.run("touch ../broken && git anchors verify --prove --json").states(1), "failed");
+}
+
+#[test]
+fn a_criterion_with_nothing_left_to_look_at_is_not_proven_in_verify() {
+    let repo = Repo::with_policy("gates: [{ name: proven, closed_run: true, stages: ci }]").published();
+    let repo = anchor(repo, "[{ run: 'cat {files}', paths: test.py }]");
+    repo.ok(
+        "git switch -qc work && echo x | tee one two >test.py && git anchors prove r && git anchors close r",
+    );
+    repo.ok("git add -A && git commit -m x && git rm -q test.py && git commit -m gone");
+    assert_eq!(repo.anchors("verify --prove").says("r/c1").states(3), "error");
 }
 
 #[test]

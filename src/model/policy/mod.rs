@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use self::gate::{Fix, Gate, Stage};
+pub use self::gate::{Gate, Stage};
 pub use self::gate_spec::GateSpec;
 pub use self::settings::*;
 use super::clause::Layer;

@@ -9,4 +9,4 @@ mod tests;
 
 pub use self::slug::Slug;
 pub use self::spec::{AmendBody, AnchorBody, CriterionSpec, Proof, Rigor};
-pub use self::standing::{Criterion, Dropped, Run, Status};
+pub use self::standing::{Criterion, Run, Status};
