@@ -74,3 +74,15 @@ fn a_runs_criteria_bind_only_the_worktree() {
         assert_eq!(column(&repo.anchors(&format!("check {flags}")).result(1)["gates"], "name"), names);
     }
 }
+
+#[test]
+fn a_closed_run_covers_its_change_although_the_next_is_open() {
+    let repo = Repo::with_policy("gates: [{ name: proven, closed_run: true }]");
+    repo.ok(
+        "git anchors anchor r --goal g --run true && touch b && git anchors prove r && git anchors close r",
+    );
+    assert_eq!(
+        repo.run("git anchors anchor next --goal g --run true >&2 && git anchors check --json").states(0),
+        "passed"
+    );
+}
