@@ -10,6 +10,8 @@ enum Tool {
     Lefthook,
     /// The floor: a hook that only starts the gates' commands and takes one look at the tracked files.
     Floor,
+    /// The least that our promises take, from git's own commands: the staged tree's id, or a look after the gates.
+    Plumbing,
     /// No hooks at all.
     Bare,
 }
@@ -75,11 +77,14 @@ impl Contender {
                     "lefthook install",
                 )
             }
-            Tool::Floor => {
-                let hook = format!(
-                    "#!/bin/sh\ntest -e ../seen && exit\n{}git diff --quiet\nwait\n",
-                    each(&|_, run| format!("{run} &\n"))
-                );
+            Tool::Floor | Tool::Plumbing => {
+                let (seen, rest) = if self.tool == Tool::Floor {
+                    ("exit", "git diff --quiet\nwait")
+                } else {
+                    ("exec git write-tree", "wait\ngit diff --quiet || true")
+                };
+                let gates = each(&|_, run| format!("{run} &\n"));
+                let hook = format!("#!/bin/sh\ntest -e ../seen && {seen}\n{gates}{rest}\n");
                 ("hook", hook, "install hook .git/hooks/pre-commit && install hook .git/hooks/pre-push")
             }
             Tool::Bare => ("settings", fresh(), "true"),
@@ -128,22 +133,23 @@ fn row(
     let timings = interleave(contenders, |contender| turn(contender));
     let median = |tool| Some(timings[contenders.iter().position(|it| it.tool == tool)?].median);
     let bare = median(Tool::Bare).unwrap_or(0.0);
-    let [ours, prek, lefthook, floor] =
-        [Tool::Anchors, Tool::Prek, Tool::Lefthook, Tool::Floor].map(|tool| Some(median(tool)? - bare));
+    let [ours, prek, lefthook, floor, plumbing] =
+        [Tool::Anchors, Tool::Prek, Tool::Lefthook, Tool::Floor, Tool::Plumbing]
+            .map(|tool| Some(median(tool)? - bare));
     let (ours, first) = (ours.unwrap(), timings[0].first - bare);
     let ratio = prek.into_iter().chain(lefthook).fold(f64::MAX, f64::min) / ours;
-    let [prek, lefthook, floor] =
-        [prek, lefthook, floor].map(|time| time.map_or(String::new(), |time| format!("{time:.1}")));
+    let [prek, lefthook, floor, plumbing] =
+        [prek, lefthook, floor, plumbing].map(|time| time.map_or(String::new(), |time| format!("{time:.1}")));
     println!(
-        "| {work} | {size} | {ours:.1} | {first:.0} | {prek} | {lefthook} | {floor} | {ratio:.2}× | {goal}× {} |",
+        "| {work} | {size} | {ours:.1} | {first:.0} | {prek} | {lefthook} | {floor} | {plumbing} | {ratio:.2}× | {goal}× {} |",
         verdict(ratio >= goal)
     );
 }
 
 fn compare(size: &str, seen_goal: f64, make: impl Fn() -> Repo) {
-    let all = [Tool::Anchors, Tool::Prek, Tool::Lefthook, Tool::Floor, Tool::Bare]
+    let all = [Tool::Anchors, Tool::Prek, Tool::Lefthook, Tool::Floor, Tool::Plumbing, Tool::Bare]
         .map(|tool| Contender::new(tool, make()));
-    let tools = &all.each_ref()[..4];
+    let tools = &all.each_ref()[..5];
     let configure = |gates, markers| all.iter().for_each(|contender| contender.configure(gates, markers));
     configure(1, false);
     row(size, "pre-commit, new content", 2.0, tools, |it| (it.stage(), it.pre_commit(1)).1);
@@ -181,7 +187,7 @@ fn compare(size: &str, seen_goal: f64, make: impl Fn() -> Repo) {
         [("conflict markers in all files", &[][..]), ("the same, with `--fresh`", &["--fresh"])]
     {
         let ours = [&["git-anchors", "check", "--all-files"], flags].concat();
-        row(size, work, 2.0, &[&all[0], &all[1], &all[3]], |it| {
+        row(size, work, 2.0, &[&all[0], &all[1], &all[4]], |it| {
             it.stage();
             let words: &[&str] = match it.tool {
                 Tool::Anchors => &ours,
@@ -201,12 +207,12 @@ fn publishing(size: &str, ours: &Contender) {
         ours.time(&["git", "-c", setting, "push", "-q"], 1)
     });
     println!(
-        "| added by publishing, to a local remote | {size} | {:.1} | | | | | | |",
+        "| added by publishing, to a local remote | {size} | {:.1} | | | | | | | |",
         timings[0].median - timings[1].median
     );
 }
 
-const HEADER: &str = "| work | files | ours, ms | first run | prek | lefthook | floor | faster by | goal |\n|---|---|---|---|---|---|---|---|---|";
+const HEADER: &str = "| work | files | ours, ms | first run | prek | lefthook | floor | plumbing | faster by | goal |\n|---|---|---|---|---|---|---|---|---|---|";
 
 pub fn run() {
     println!("{HEADER}");
