@@ -113,11 +113,14 @@ fn on_message(project: &Project, file: &Path) -> Result<CheckReport> {
     )
 }
 
-/// A hook has no time to build the parser of every other command.
-pub fn parse_alone(arguments: &[OsString]) -> Option<Args> {
-    arguments.first().filter(|first| *first == "hook")?;
-    let parser = <Args as clap::Args>::augment_args(clap::Command::new("hook"));
-    clap::FromArgMatches::from_arg_matches(&parser.try_get_matches_from(arguments).ok()?).ok()
+/// The call that our own scripts make. A hook has no time to build a parser.
+pub fn as_installed(arguments: &[OsString]) -> Option<Args> {
+    let [hook, name, flag, file, dashes, arguments @ ..] = arguments else { return None };
+    let (after, around) =
+        ((flag == "--after").then(|| file.into()), (flag == "--around").then(|| file.into()));
+    let is_ours = hook == "hook" && dashes == "--" && (after.is_some() || around.is_some());
+    let name = Name::from_str(name.to_str().filter(|_| is_ours)?, false).ok()?;
+    Some(Args { name, arguments: arguments.to_vec(), after, around })
 }
 
 /// An agent's call is told apart before any parsing, since an exit code of the parser's would be a verdict.

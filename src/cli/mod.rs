@@ -119,7 +119,7 @@ pub fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
     let exit = if let Some(agent) = hook::agent_named(&arguments[1..]) {
         hook::answer_agent(agent)
-    } else if let Some(args) = hook::parse_alone(&arguments[1..]) {
+    } else if let Some(args) = hook::as_installed(&arguments[1..]) {
         let cli = Cli { command: Command::Hook(args), json: false, text: false, by: None };
         answer(&output("hook", false, false), cli)
     } else {

@@ -1,6 +1,7 @@
 //! Starting git, and keeping our repository away from the gits that gates start.
 
 use std::ffi::OsStr;
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
@@ -8,7 +9,6 @@ use anyhow::{Context, Result, bail};
 use bstr::ByteSlice;
 
 use super::Repo;
-use crate::system;
 use crate::system::process::file_with;
 
 /// What `git rev-parse --local-env-vars` lists, and what a hook is told about the commit being made.
@@ -54,9 +54,11 @@ pub enum GitUse {
 pub struct Trace(PathBuf);
 
 impl Trace {
-    pub fn new() -> Result<Self> {
-        let name = format!("git-anchors-{}.trace", system::random_token()?);
-        Ok(Self(std::path::absolute(std::env::temp_dir().join(name))?))
+    pub fn new() -> Self {
+        // The standard library seeds each hasher from the system's randomness.
+        let name = format!("git-anchors-{:016x}.trace", RandomState::new().hash_one(std::process::id()));
+        let file = std::env::temp_dir().join(name);
+        Self(std::path::absolute(&file).unwrap_or(file))
     }
 
     pub fn attach(&self, command: &mut Command) {

@@ -1,4 +1,4 @@
-//! Runs one command to its end or its deadline, in bounded memory.
+//! Runs commands to their ends or their deadlines, in bounded memory and on one thread.
 
 use std::collections::VecDeque;
 use std::ffi::OsStr;
@@ -34,11 +34,72 @@ pub struct Finished {
     pub cut: bool,
 }
 
-/// Runs with no input, and takes stdout and stderr as one stream.
-pub fn run(mut command: Command, timeout: Duration) -> io::Result<Finished> {
-    let (reader, writer) = io::pipe()?;
-    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-    supervise(command, &reader, timeout)
+/// A command that is under way. Its own end, not its output's, counts: a background child may hold the pipe for ever.
+pub struct Running {
+    child: Child,
+    group: Group,
+    output: PipeReader,
+    /// Holds the pipe's other end, so that a read never sees an end of file.
+    _command: Command,
+    ended: OwnedFd,
+    deadline: Instant,
+    kept: Kept,
+    reads_after_end: usize,
+}
+
+impl Running {
+    /// Starts with no input, and takes stdout and stderr as one stream.
+    pub fn start(mut command: Command, timeout: Duration) -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        Self::with_output(command, reader, timeout)
+    }
+
+    fn with_output(mut command: Command, output: PipeReader, timeout: Duration) -> io::Result<Self> {
+        let (child, group) = Group::spawn(&mut command)?;
+        let (ended, deadline, kept) = (end_of(&child)?, Instant::now() + timeout, Kept::default());
+        Ok(Self { child, group, output, _command: command, ended, deadline, kept, reads_after_end: 0 })
+    }
+
+    /// Takes in what has happened, and says how it ended once it has.
+    fn step(&mut self, has_output: bool, has_ended: bool) -> io::Result<Option<End>> {
+        if has_output {
+            let mut buffer = Vec::with_capacity(64 * 1024);
+            retry_on_intr(|| rustix::io::read(&self.output, spare_capacity(&mut buffer)))?;
+            self.kept.push(&buffer);
+        }
+        self.reads_after_end += usize::from(has_ended);
+        if has_ended && (self.reads_after_end > 32 || !readable(&[&self.output], Duration::ZERO)?[0]) {
+            let status = self.child.wait()?;
+            return Ok(Some(End::Exited(
+                status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)),
+            )));
+        }
+        if !has_ended && Instant::now() >= self.deadline {
+            self.group.end();
+            let _ = self.child.wait();
+            return Ok(Some(End::TimedOut));
+        }
+        Ok(None)
+    }
+}
+
+/// Waits until one of `all`, which must not be empty, has ended, and takes it out.
+pub fn first_to_end<T>(all: &mut Vec<(T, Running)>) -> (T, io::Result<Finished>) {
+    let (at, end) = loop {
+        let sources = all.iter().flat_map(|(_, it)| [&it.output as &dyn AsFd, &it.ended]);
+        let patience = all.iter().map(|(_, it)| it.deadline.saturating_duration_since(Instant::now())).min();
+        let ready = match readable(&sources.collect::<Vec<_>>(), patience.unwrap_or_default()) {
+            Ok(ready) => ready,
+            Err(error) => break (0, Err(error)),
+        };
+        let steps = all.iter_mut().zip(ready.chunks(2)).map(|((_, it), ready)| it.step(ready[0], ready[1]));
+        if let Some(ended) = steps.enumerate().find_map(|(at, end)| Some((at, end.transpose()?))) {
+            break ended;
+        }
+    };
+    let (tag, Running { kept, .. }) = all.remove(at);
+    (tag, end.map(|end| Finished { end, cut: kept.left_out > 0, output: kept.into_text() }))
 }
 
 /// Runs with `input`, and returns the end of stderr apart from stdout.
@@ -46,7 +107,7 @@ pub fn converse(mut command: Command, input: &[u8], timeout: Duration) -> io::Re
     let (reader, writer) = io::pipe()?;
     let mut errors = tempfile::tempfile()?;
     command.stdin(file_with(input)?).stdout(writer).stderr(errors.try_clone()?);
-    let finished = supervise(command, &reader, timeout)?;
+    let finished = first_to_end(&mut vec![((), Running::with_output(command, reader, timeout)?)]).1?;
     errors.seek(io::SeekFrom::Start(errors.metadata()?.len().saturating_sub(2000)))?;
     let mut complaint = Vec::new();
     errors.take(2000).read_to_end(&mut complaint)?;
@@ -74,46 +135,15 @@ pub fn file_with(input: &[u8]) -> io::Result<std::fs::File> {
 }
 
 /// Which of `sources` can be read within `timeout`.
-pub fn readable<const N: usize>(sources: [&dyn AsFd; N], timeout: Duration) -> io::Result<[bool; N]> {
-    let mut polled = sources.map(|source| PollFd::from_borrowed_fd(source.as_fd(), PollFlags::IN));
+pub fn readable(sources: &[&dyn AsFd], timeout: Duration) -> io::Result<Vec<bool>> {
+    let mut polled: Vec<PollFd> =
+        sources.iter().map(|source| PollFd::from_borrowed_fd(source.as_fd(), PollFlags::IN)).collect();
     match poll(&mut polled, Timespec::try_from(timeout).ok().as_ref()) {
-        Ok(_) | Err(rustix::io::Errno::INTR) => Ok(polled.map(|source| !source.revents().is_empty())),
+        Ok(_) | Err(rustix::io::Errno::INTR) => {
+            Ok(polled.iter().map(|it| !it.revents().is_empty()).collect())
+        }
         Err(error) => Err(error.into()),
     }
-}
-
-/// The command's end, not its output's, ends the wait: a background child may hold the pipe for ever.
-fn supervise(mut command: Command, reader: &PipeReader, timeout: Duration) -> io::Result<Finished> {
-    let deadline = Instant::now() + timeout;
-    let (mut child, group) = Group::spawn(&mut command)?;
-    // `command` still holds the pipe's other end, so a read never sees an end of file.
-    let ended = end_of(&child)?;
-    let (mut kept, mut buffer) = (Kept::default(), Vec::with_capacity(64 * 1024));
-    let mut reads_after_end = 0;
-    let timed_out = loop {
-        let [has_output, has_ended] =
-            readable([reader, &ended], deadline.saturating_duration_since(Instant::now()))?;
-        if has_output {
-            retry_on_intr(|| rustix::io::read(reader, spare_capacity(&mut buffer)))?;
-            kept.push(&buffer);
-            buffer.clear();
-        }
-        reads_after_end += usize::from(has_ended);
-        if has_ended && (reads_after_end > 32 || !readable([reader], Duration::ZERO)?[0]) {
-            break false;
-        }
-        if !has_ended && Instant::now() >= deadline {
-            group.end(&mut child);
-            break true;
-        }
-    };
-    let status = child.wait()?;
-    let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0));
-    Ok(Finished {
-        end: if timed_out { End::TimedOut } else { End::Exited(code) },
-        cut: kept.left_out > 0,
-        output: kept.into_text(),
-    })
 }
 
 /// Something that can be read once `child` has ended.

@@ -5,7 +5,7 @@ use std::process::{Child, Command};
 use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, test_kill_process_group, waitpid};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -28,9 +28,9 @@ impl Group {
         Ok((child, Self(leader)))
     }
 
-    pub fn end(&self, leader: &mut Child) {
-        // Until it is waited for, a leader that has ended keeps its group in being.
-        end(&[self.0], || drop(leader.try_wait()));
+    /// The leader's exit status may be lost.
+    pub fn end(&self) {
+        end(&[self.0], None);
     }
 }
 
@@ -62,22 +62,22 @@ fn watch() {
 
 fn die_of(signal: i32) {
     let _dying = ALIVE.write();
-    // That work comes as soon as the commands are told, since a shell's prompt may be due any moment.
-    let mut last_work = LAST_WORK.get();
-    end(&groups(), || last_work.take().into_iter().for_each(|work| work()));
+    end(&groups(), LAST_WORK.get().copied());
     let _ = signal_hook::low_level::emulate_default_handler(signal);
 }
 
-/// Calls `meanwhile` at least once between asking and forcing.
-fn end(leaders: &[Pid], mut meanwhile: impl FnMut()) {
+/// `meanwhile` comes as soon as the commands are told, since a shell's prompt may be due any moment.
+fn end(leaders: &[Pid], meanwhile: Option<fn()>) {
     let send = |signal| leaders.iter().for_each(|leader| _ = kill_process_group(*leader, signal));
     send(Signal::TERM);
+    meanwhile.inspect(|work| work());
+    let is_there = |leader: &Pid| {
+        // Until it is waited for, a leader that has ended keeps its group in being.
+        let _ = waitpid(Some(*leader), WaitOptions::NOHANG);
+        test_kill_process_group(*leader).is_ok()
+    };
     let start = Instant::now();
-    loop {
-        meanwhile();
-        if start.elapsed() > GRACE || leaders.iter().all(|leader| test_kill_process_group(*leader).is_err()) {
-            break;
-        }
+    while start.elapsed() < GRACE && leaders.iter().any(is_there) {
         std::thread::sleep(Duration::from_millis(5));
     }
     send(Signal::KILL);

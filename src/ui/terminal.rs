@@ -106,7 +106,7 @@ impl Tty {
                 let _ = self.show("\nThat was settled elsewhere.\n");
                 return None;
             }
-            if readable([&self.0], Duration::from_millis(100)).ok()?[0] {
+            if readable(&[&self.0], Duration::from_millis(100)).ok()?[0] {
                 let mut typed = [0; 4096];
                 let length = self.0.read(&mut typed).ok().filter(|length| *length > 0)?;
                 line.extend(&typed[..length]);

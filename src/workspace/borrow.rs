@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::job::search_path;
+use super::site::search_path;
 use crate::git::Checkout;
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use anyhow::{Context, Result, bail};
 
-use super::job::Site;
+use super::site::Site;
 use super::{Job, Ran, Setting, Workspace, borrow, homes};
 use crate::git::{Blobs, Scan, Scratch};
 use crate::model::content::Edit;

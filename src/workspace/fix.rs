@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use anyhow::Result;
 
 use super::copy::KeptCopy;
-use super::job::Site;
+use super::site::Site;
 use super::{Job, Ran, Setting, Workspace};
 use crate::model::content::{Entry, Mode};
 use crate::model::path::RepoPath;

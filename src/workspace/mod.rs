@@ -8,6 +8,7 @@ mod job;
 mod passes;
 mod place;
 mod settle;
+mod site;
 
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;

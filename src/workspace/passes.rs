@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::job::Site;
+use super::site::Site;
 use super::{Job, Setting, Workspace};
 use crate::git::GitUse;
 use crate::model::content::Source;

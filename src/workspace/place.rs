@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::job::Site;
 use super::passes::Passes;
 use super::settle::{Attempt, Settling};
+use super::site::Site;
 use super::{Job, Ran, Setting, View, Workspace};
 use crate::git::{Blobs, Moment};
 use crate::model::id::Digest;

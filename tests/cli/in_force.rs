@@ -86,3 +86,15 @@ fn a_closed_run_covers_its_change_although_the_next_is_open() {
         "passed"
     );
 }
+
+#[test]
+fn more_gates_than_run_at_once_each_get_their_own_result() {
+    let many =
+        (0..40).map(|number| format!("- {{ name: g{number}, run: 'echo {number}; exit {}' }}\n", number % 2));
+    let odd =
+        "- { name: hangs, run: sleep 600, timeout: 300ms }\n- { name: lost, run: 'true', dir: nowhere }\n";
+    let repo = Repo::with_policy(&format!("gates:\n{odd}{}", many.collect::<String>()));
+    let gates = &repo.anchors("check").result(1)["gates"];
+    assert_eq!(column(gates, "state"), format!("error error{}", " passed failed".repeat(20)));
+    assert_eq!(gates[41]["output"], "39\n");
+}
