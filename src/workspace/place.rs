@@ -16,6 +16,8 @@ use crate::model::path::RepoPath;
 
 /// With fewer files than this, a second scan costs too little to bet against.
 const LARGE: usize = 1000;
+/// A bet that wins spares a scan, and one that loses wastes a run. It loses only to an edit that is news to us.
+const ODDS: u32 = 10;
 
 /// What earlier checks in this worktree showed. It picks the quickest route, and never a result.
 #[derive(Default, Serialize, Deserialize)]
@@ -28,13 +30,13 @@ struct Experience {
 }
 
 impl Experience {
-    /// Whether the jobs are over about as soon as a scan, so that scanning only after them is the cheaper bet.
+    /// Whether the jobs are over so soon that scanning only after them is the cheaper bet.
     ///
     /// That one scan sees both what the files hold and that none was written since the jobs began.
     fn are_quick(&self, jobs: &[Job], places: &[usize]) -> bool {
         let times: Option<Vec<Duration>> =
             places.iter().map(|at| self.clauses.get(&jobs[*at].clause).copied()).collect();
-        let worthwhile = (self.scan * 3).min(Duration::from_millis(50));
+        let worthwhile = (self.scan * ODDS).min(Duration::from_millis(50));
         times.and_then(|times| times.into_iter().max()).is_some_and(|longest| longest < worthwhile)
     }
 
