@@ -44,6 +44,8 @@ fn a_broken_policy_is_refused_with_its_line_and_the_likely_fix() {
     }
     for (policy, advice) in [
         ("gates:\n  lint:\n    run: x", "takes a list, not keys with values"),
+        ("```yaml\ngates: []\n```", "backticks"),
+        ("gates:\n  - name:\u{a0}a\n    run: x", "no-break space"),
         ("assent: cli", "`{ transport: cli }`"),
         ("grants: [{ name: deploy, requires: assent }]", "`NAME: { requires: assent }`"),
         ("repos:\n  - repo: local", ".anchors.yml:1: unknown key `repos`"),

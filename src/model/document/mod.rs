@@ -93,7 +93,9 @@ impl Document {
             }
             (Err(error), _) => {
                 let line = error.location().map_or(1, |at| at.line());
-                return Err(refuse(line, &error.to_string()).suggest(wording::for_syntax(&error.to_string())));
+                return Err(
+                    refuse(line, &error.to_string()).suggest(wording::for_syntax(&error.to_string(), &text))
+                );
             }
         };
         Ok(Self { name: name.to_owned(), text, kind, value })

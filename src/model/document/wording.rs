@@ -27,8 +27,16 @@ const SHAPES: [(&[&str], &str, &str); 7] = [
     (&["f64"], "a number", "write it in digits, without quotes or a unit"),
 ];
 
-pub fn for_syntax(complaint: &str) -> &'static str {
-    SYNTAX.iter().find(|(part, _)| complaint.contains(part)).map_or(
+/// What comes along when a text is copied from a page or a chat, and the fix.
+const PASTED: [(&str, &str); 2] = [
+    (":\u{a0}", "replace the no-break space after `:` with a plain one"),
+    ("```", "remove the lines of backticks"),
+];
+
+/// The likely fix for a `complaint` about `text`.
+pub fn for_syntax(complaint: &str, text: &str) -> &'static str {
+    let pasted = PASTED.iter().find(|(part, _)| text.contains(part));
+    pasted.or_else(|| SYNTAX.iter().find(|(part, _)| complaint.contains(part))).map_or(
         "indent with spaces, and put a value in single quotes if it starts with one of *!{[&\" or holds `: `",
         |(_, fix)| fix,
     )
