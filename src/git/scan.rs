@@ -5,12 +5,12 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::Result;
-use rustix::fs::{FileType, Stat};
+use rustix::fs::Stat;
 
 use super::Checkout;
 use super::index::{IndexEntry, mode_of, staged};
 use super::reader::Reader;
-use super::stat::{Moment, stamp};
+use super::stat::{Moment, is_folder, stamp};
 use super::survey::Surveyor;
 use crate::model::content::{Edit, Entry, Mode};
 use crate::model::id::Oid;
@@ -187,8 +187,4 @@ impl Checkout {
         }
         Ok((Some(inner), head))
     }
-}
-
-fn is_folder(stat: &Stat) -> bool {
-    FileType::from_raw_mode(stat.st_mode) == FileType::Directory
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::time::Duration;
 
-use rustix::fs::{Stat, Timespec, Timestamps, UTIME_NOW};
+use rustix::fs::{FileType, Stat, Timespec, Timestamps, UTIME_NOW};
 
 /// A time on the clock that stamps files, in nanoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,4 +79,8 @@ pub(super) fn index_stat(stat: &Stat) -> gix::index::entry::Stat {
         gid: stat.st_gid,
         size: stat.st_size as u32,
     }
+}
+
+pub(super) fn is_folder(stat: &Stat) -> bool {
+    FileType::from_raw_mode(stat.st_mode) == FileType::Directory
 }

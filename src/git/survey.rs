@@ -12,7 +12,7 @@ use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat};
 use rustix::io::Errno;
 
 use super::index::{IndexEntry, Named, by_name, mode_of, staged};
-use super::stat::{Moment, index_stat, stamp};
+use super::stat::{Moment, index_stat, is_folder, stamp};
 use crate::model::content::Mode;
 use crate::model::path::RepoPath;
 
@@ -141,7 +141,7 @@ impl<'a> Surveyor<'a> {
     }
 
     fn file(&self, survey: &mut Survey, entry: &IndexEntry, stat: &Stat) {
-        if FileType::from_raw_mode(stat.st_mode) != FileType::Directory {
+        if !is_folder(stat) {
             survey.stamp = survey.stamp.wrapping_add(stamp(stat));
             survey.last_change = survey.last_change.max(Moment::of_change(stat));
         } else if mode_of(entry) != Mode::Submodule {

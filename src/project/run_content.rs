@@ -51,8 +51,9 @@ impl Project {
     fn carry_over(&self, start: Oid, from: Oid, to: Oid) -> Result<Oid> {
         let repo = &self.repo;
         let mut edits: Vec<Edit> = Vec::new();
-        for change in repo.diff(repo.tree_of(Some(from))?, repo.tree_of(Some(to))?)? {
-            let ours = repo.entry(start, &change.path)?;
+        let changes = repo.diff(repo.tree_of(Some(from))?, repo.tree_of(Some(to))?)?;
+        let paths: Vec<_> = changes.iter().map(|change| change.path.clone()).collect();
+        for (change, ours) in changes.into_iter().zip(repo.entries(start, &paths)?) {
             if ours == change.before {
                 edits.push((change.path, change.after));
             } else if let [Some(before), Some(ours), Some(after)] =

@@ -49,8 +49,11 @@ impl Workspace {
         }
         let mut staged = Vec::new();
         // A formatter of the whole tree must not slip other files into this commit.
-        for (path, after) in edits.into_iter().filter(|(path, _)| own.binary_search(path).is_ok()) {
-            let before = self.repo.entry(setting.snapshot.tree, &path)?;
+        let edits: Vec<_> = edits.into_iter().filter(|(path, _)| own.binary_search(path).is_ok()).collect();
+        let paths: Vec<_> = edits.iter().map(|(path, _)| path.clone()).collect();
+        for ((path, after), before) in
+            edits.into_iter().zip(self.repo.entries(setting.snapshot.tree, &paths)?)
+        {
             match (before.filter(Entry::is_file), after.filter(Entry::is_file)) {
                 (Some(before), Some(after)) if self.merge_into_worktree(&path, before, after)? => {
                     staged.push((path, after));
