@@ -1,7 +1,7 @@
 //! Lends the worktree's installed dependencies to the kept copy.
 //!
 //! A link to `node_modules` or `.venv` would lead back to the worktree's sources, through workspace
-//! links and editable installs. So they are mirrored with hard links, and whatever names the
+//! links and editable installs. So they are copied, and whatever names the
 //! worktree is rewritten to name the copy.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -153,7 +153,7 @@ impl Loan<'_> {
         } else if found.is_file() && found.len() < 256 * 1024 && is_installers(source) {
             fs::write(target, self.repointed(&fs::read(source)?))?;
             fs::set_permissions(target, found.permissions())?;
-        } else if found.is_file() && fs::hard_link(source, target).is_err() {
+        } else if found.is_file() {
             fs::copy(source, target)?;
         }
         Ok(())

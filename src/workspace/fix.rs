@@ -43,8 +43,10 @@ impl Workspace {
         }
         let (ran, edits) = KeptCopy::open(self)?.transform(jobs, setting)?;
         let mut fixed = Fixed { ran, ..Fixed::default() };
-        // What a killed command wrote may be half a file.
-        if fixed.ran.iter().any(|ran| !matches!(ran.end, Ok(0..128))) {
+        // What a killed command wrote may be half a file, and a crashed one often leaves an empty file.
+        let empty = self.repo.hash_blob(&[])?;
+        let emptied_a_file = edits.iter().any(|(_, after)| after.is_some_and(|after| after.id == empty));
+        if emptied_a_file || fixed.ran.iter().any(|ran| !matches!(ran.end, Ok(0 | 1))) {
             return Ok(fixed);
         }
         let mut staged = Vec::new();

@@ -10,7 +10,7 @@ use super::passes::Passes;
 use super::settle::{Attempt, Settling};
 use super::site::Site;
 use super::{Job, Ran, Setting, View, Workspace};
-use crate::git::{Blobs, Moment};
+use crate::git::Blobs;
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
 
@@ -89,7 +89,7 @@ impl Workspace {
         let cache = self.checkout()?.cache().clone();
         let mut experience: Experience = cache.load("experience").unwrap_or_default();
         let quick = self.checkout()?.file_count() >= LARGE && experience.are_quick(jobs, due);
-        let attempt = self.in_worktree(jobs, due, setting, &experience.edited, quick)?;
+        let attempt = self.in_worktree(jobs, due, setting, &experience.edited)?;
         Settling { workspace: self, jobs, due, quick, results }.settle(attempt, setting)?;
         experience.learn(self.view.borrow().as_deref(), due.iter().map(|at| (&jobs[*at], &results[*at])));
         cache.cache("experience", &experience);
@@ -102,26 +102,16 @@ impl Workspace {
         due: &[usize],
         setting: &Setting,
         edited: &[RepoPath],
-        quick: bool,
     ) -> Result<Attempt> {
         let checkout = self.checkout()?;
         let site = Site { root: checkout.root(), environment: &[], console: &*self.console };
-        let mut before = self.view.borrow().clone();
+        let before = self.view.borrow().clone();
         if before.is_none() && checkout.index_tree()? == setting.snapshot.tree {
             // The changed files are the likeliest to have unstaged edits.
             let changes = self.repo.diff(self.repo.tree_of(setting.staged_over)?, setting.snapshot.tree)?;
             let likeliest = changes.iter().take(256).map(|change| &change.path);
             if let Some(path) = checkout.first_edit_among(edited.iter().chain(likeliest))? {
                 return Ok(Attempt::Differs(path.clone()));
-            }
-            if quick {
-                let start = Moment::now();
-                let ran = site.run_all(jobs, due, setting);
-                let after = self.look(Blobs::Discard)?;
-                if after.scan.last_change < start && self.difference(&after, setting)?.is_none() {
-                    return Ok(Attempt::Ran(ran));
-                }
-                before = Some(after);
             }
         }
         let before = before.map_or_else(|| self.look(Blobs::Discard), Ok)?;

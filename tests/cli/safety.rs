@@ -129,3 +129,37 @@ fn line_patterns_find_what_lies_deep_in_a_huge_file() {
         .says("huge: 3 lines");
     repo.ok("(printf '\\0\\377 '; cat huge) >image && git rm -qf huge && git add image && git commit -m x");
 }
+
+#[test]
+fn a_fixer_that_crashes_is_not_committed_over_the_users_edit() {
+    let repo = Repo::with_policy(
+        "gates: [{ name: fmt, run: '! grep -q UGLY a.txt', fix: ': >a.txt; exit 2', autofix: true }]",
+    );
+    repo.write("a.txt", "UGLY, but the only copy");
+    repo.run("git commit -am work").blocked_by("fmt");
+    assert_eq!(repo.read("a.txt"), "UGLY, but the only copy");
+}
+
+#[test]
+fn no_command_starts_in_a_large_worktree_that_has_an_unstaged_edit() {
+    let repo = Repo::with_gate("cmp -s a.txt generated || cp a.txt generated");
+    (0..20_000).for_each(|number| repo.write(&format!("many/{number}"), ""));
+    repo.ok("cp a.txt generated && git add -A && git commit -qm many");
+    repo.ok("for n in 1 2 3; do echo $n >other && git add other && git commit -qm quick; done");
+    repo.write("generated", "the only copy");
+    repo.stage("other", "4");
+    repo.ok("git commit -m x");
+    assert_eq!(repo.read("generated"), "the only copy");
+}
+
+#[test]
+fn what_a_command_writes_in_the_copy_never_reaches_the_users_ignored_files() {
+    let repo = Repo::with_policy(
+        "link: [.env]\ngates: [{ name: gate, run: 'echo theirs | tee .env >node_modules/client/index.js' }]",
+    );
+    repo.sneak(".gitignore", "node_modules\n.env\n");
+    repo.write(".env", "mine");
+    repo.write("node_modules/client/index.js", "mine");
+    repo.ok("touch untracked && git commit --allow-empty -m x");
+    assert_eq!(repo.ok("cat .env node_modules/client/index.js"), "minemine");
+}
