@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use crate::assent::{Patience, Purpose, Request};
+use crate::assent::{Purpose, Request, WaitMode};
 use crate::check::{Evaluator, Scope, Selection, in_force};
 use crate::model::clause::Layer;
 use crate::model::console::Answer;
-use crate::model::record::{FindingStep, Matter};
+use crate::model::record::{AssentKind, FindingStep};
 use crate::model::refusal::Kind;
 use crate::model::report::{Answered, AssentReport, State};
 use crate::project::Project;
@@ -14,7 +14,7 @@ use crate::{reviews, runs};
 
 /// Posts and returns what a person has yet to allow in `scope`, with what they refused if `refused_too`.
 pub fn gather(project: &Project, scope: &Scope, refused_too: bool) -> Result<Vec<Request>> {
-    let scope = scope.clone().asking("assent", Patience::None);
+    let scope = scope.clone().asking("assent", WaitMode::None);
     let mut gates = in_force(project, &scope, &Selection::any())?;
     gates.retain(|gate| gate.layer() == Some(Layer::Assent));
     let evaluator = Evaluator::new(project, &scope);
@@ -28,7 +28,7 @@ pub fn gather(project: &Project, scope: &Scope, refused_too: bool) -> Result<Vec
     if let Some(run) = project.current_run()?.filter(|_| refused_too) {
         requests.extend(runs::assent_requests(project, &run, scope.snapshot)?);
     }
-    requests.iter().try_for_each(|request| project.desk().post(request))?;
+    requests.iter().try_for_each(|request| project.assent_queue().post(request))?;
     Ok(requests)
 }
 
@@ -51,17 +51,17 @@ pub fn ask(project: &Project, scope: &Scope, requests: &[Request]) -> Result<Ass
             .because("only a person at a terminal can answer, and there is no terminal here");
         return Err(refusal.suggest("ask a person to run this command in their own terminal").into());
     }
-    let (desk, mut report) = (project.desk(), AssentReport::default());
-    requests.iter().try_for_each(|request| desk.post(request))?;
+    let (assent_queue, mut report) = (project.assent_queue(), AssentReport::default());
+    requests.iter().try_for_each(|request| assent_queue.post(request))?;
     for request in requests {
-        let yes = desk.ask_on_terminal(request)?.map(|answer| answer == Answer::Yes);
-        if let (Some(true), Purpose::Assent { on: Matter::Overrule, subjects, paths }) =
+        let yes = assent_queue.ask_on_terminal(request)?.map(|answer| answer == Answer::Yes);
+        if let (Some(true), Purpose::Assent { on: AssentKind::Overrule, subjects, paths }) =
             (yes, &request.purpose)
         {
             let ended: Vec<_> = subjects.iter().map(|(_, gate)| (gate.as_str(), paths.as_slice())).collect();
             reviews::end_judged(project, scope.snapshot.tree, FindingStep::Overruled, &ended)?;
         }
-        if yes == Some(true) && !matches!(request.purpose, Purpose::Assent { on: Matter::Action, .. }) {
+        if yes == Some(true) && !matches!(request.purpose, Purpose::Assent { on: AssentKind::Action, .. }) {
             warn_if_unsigned(project);
         }
         report.answers.push(Answered { title: request.question.title.clone(), yes });

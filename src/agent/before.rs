@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::format::{Action, Content, FileEdit};
 use super::shell::Command;
 use super::{broken_invariants, describe};
-use crate::assent::Patience;
+use crate::assent::WaitMode;
 use crate::check::{self, Scope};
 use crate::git::LineDiff;
 use crate::model::clause::Layer;
@@ -96,10 +96,10 @@ fn to_edit(project: &Project, edit: &FileEdit) -> Result<Option<String>> {
 
 /// While a change waits for a person's assent, the agent may only look around, or undo it.
 fn while_waiting(project: &Project, action: &Action) -> Result<Option<String>> {
-    if !project.desk().has_pending("action") || project.policies.on_disk().is_err() {
+    if !project.assent_queue().has_pending("action") || project.policies.on_disk().is_err() {
         return Ok(None);
     }
-    let mut waiting: Vec<GateReport> = broken_invariants(project, Patience::None)?;
+    let mut waiting: Vec<GateReport> = broken_invariants(project, WaitMode::None)?;
     waiting.retain(|gate| (gate.layer, gate.decision.state) == (Layer::Assent, State::Pending));
     let paths: Vec<&RepoPath> =
         waiting.iter().flat_map(|gate| &gate.decision.details).map(|detail| &detail.path).collect();
@@ -125,7 +125,7 @@ fn moves_back(project: &Project, path: &RepoPath, edit: &FileEdit) -> Result<boo
         Content::Replace { old, new } => now.replace(old, new),
         Content::Unknown => return Ok(true),
     };
-    let base = project.repo.tree_of(Scope::of(project, project.workspace.worktree()?)?.base)?;
+    let base = project.repo.tree_of(Scope::of(project, project.worktree_snapshot()?)?.base)?;
     let then = project.repo.blob_or_empty(project.repo.blob_at(base, path)?)?;
     Ok(LineDiff::size(&then, next.as_bytes()) < LineDiff::size(&then, now.as_bytes()))
 }

@@ -13,12 +13,12 @@ use anyhow::Result;
 
 pub use self::format::Payload;
 use self::format::{Event, Reply};
-use crate::assent::Patience;
+use crate::assent::WaitMode;
 use crate::check::{self, Scope, Selection};
 use crate::install::Agent;
 use crate::model::actor::Actor;
 use crate::model::clause::Layer;
-use crate::model::console::Nobody;
+use crate::model::console::SilentConsole;
 use crate::model::id::Digest;
 use crate::model::policy::Stage;
 use crate::model::refusal::{Kind, Refusal};
@@ -54,7 +54,7 @@ fn react(agent: Agent, payload: &Payload) -> Result<Reply> {
     if let Some(folder) = payload.cwd.as_ref().filter(|folder| folder.is_dir()) {
         std::env::set_current_dir(folder)?;
     }
-    let project = Project::open(Arc::new(Nobody), None)?;
+    let project = Project::open(Arc::new(SilentConsole), None)?;
     if let Some(model) = &payload.model {
         let vendor = match agent {
             Agent::Claude => "anthropic",
@@ -65,7 +65,7 @@ fn react(agent: Agent, payload: &Payload) -> Result<Reply> {
     }
     Ok(match &payload.event {
         Event::Before(action) => before::objection(&project, action)?.map_or(Reply::Pass, Reply::Object),
-        Event::After => describe(&broken_invariants(&project, Patience::AtMost(WAIT_FOR_PAGE))?)
+        Event::After => describe(&broken_invariants(&project, WaitMode::AtMost(WAIT_FOR_PAGE))?)
             .map_or(Reply::Pass, Reply::Object),
         Event::Start => unfinished(&project)?.map_or(Reply::Pass, Reply::Object),
         Event::Stop { repeated } => at_stop(&project, &payload.session, *repeated)?,
@@ -73,7 +73,7 @@ fn react(agent: Agent, payload: &Payload) -> Result<Reply> {
     })
 }
 
-fn broken_invariants(project: &Project, patience: Patience) -> Result<Vec<GateReport>> {
+fn broken_invariants(project: &Project, wait: WaitMode) -> Result<Vec<GateReport>> {
     project.policies.on_disk()?;
     let has_invariants = check::binding_policies(project)?
         .iter()
@@ -82,7 +82,7 @@ fn broken_invariants(project: &Project, patience: Patience) -> Result<Vec<GateRe
     if !has_invariants && project.current_run()?.is_none() {
         return Ok(Vec::new());
     }
-    let scope = Scope::of(project, project.workspace.worktree()?)?.asking("action", patience);
+    let scope = Scope::of(project, project.worktree_snapshot()?)?.asking("action", wait);
     let mut gates =
         check::check(project, &scope, &Selection::of_hook(Stage::Action), Occasion::Commit)?.gates;
     gates.retain(|gate| gate.blocks);
@@ -110,13 +110,13 @@ fn describe(broken: &[GateReport]) -> Option<String> {
 /// What the current run still lacks, unless only a person can supply it.
 fn unfinished(project: &Project) -> Result<Option<String>> {
     let Some(run) = project.current_run()? else { return Ok(None) };
-    let snapshot = project.workspace.worktree()?;
+    let snapshot = project.worktree_snapshot()?;
     let report = runs::report(project, &run, Some(snapshot.tree))?;
     let undone: Vec<_> = report.criteria.iter().filter(|it| it.status.is_unproven()).collect();
     if !undone.is_empty() && undone.iter().all(|criterion| criterion.layer == Layer::Assent) {
         runs::assent_requests(project, &run, snapshot)?
             .iter()
-            .try_for_each(|request| project.desk().post(request))?;
+            .try_for_each(|request| project.assent_queue().post(request))?;
         return Ok(None);
     }
     let mut said = format!("The run `{}` is not closed, so the work is not done.\n", report.slug);
@@ -137,7 +137,7 @@ fn unfinished(project: &Project) -> Result<Option<String>> {
 }
 
 fn at_stop(project: &Project, session: &str, repeated: bool) -> Result<Reply> {
-    let objection = match broken_invariants(project, Patience::None) {
+    let objection = match broken_invariants(project, WaitMode::None) {
         Ok(broken)
             if broken
                 .iter()

@@ -1,11 +1,11 @@
 //! The assent layer: a person's yes or no on one change, or on one action.
 
-mod desk;
+mod queue;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub use self::desk::{Desk, Patience};
+pub use self::queue::{AssentQueue, WaitMode};
 use crate::git::Repo;
 use crate::ledger::Ledger;
 use crate::model::clause::Layer;
@@ -13,9 +13,9 @@ use crate::model::console::Question;
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::policy::Transport;
-use crate::model::record::{Body, Book, Matter};
+use crate::model::record::{AssentKind, Body, LedgerRef};
 use crate::model::report::{Decision, State};
-use crate::model::trust::Belief;
+use crate::model::trust::TrustPolicy;
 
 /// A question that waits for a person.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,7 +32,7 @@ pub struct Request {
 pub enum Purpose {
     /// An assent on each subject, with the name of its gate.
     Assent {
-        on: Matter,
+        on: AssentKind,
         subjects: Vec<(Oid, String)>,
         paths: Vec<RepoPath>,
     },
@@ -52,19 +52,24 @@ impl Request {
 }
 
 /// Where assents about `what` are filed: the id of a blob that spells it out.
-pub fn subject(repo: &Repo, on: Matter, what: &impl Serialize) -> Result<Oid> {
+pub fn subject(repo: &Repo, on: AssentKind, what: &impl Serialize) -> Result<Oid> {
     repo.hash_blob(&serde_json::to_vec(&(on, what))?)
 }
 
 /// What people said about `subject`. A no stands until a yes that had seen it.
-pub fn standing(ledger: &Ledger, belief: &Belief, on: Matter, subject: Oid) -> Result<Option<Decision>> {
-    if !belief.may_count(Layer::Assent) {
+pub fn standing(
+    ledger: &Ledger,
+    trust: &TrustPolicy,
+    on: AssentKind,
+    subject: Oid,
+) -> Result<Option<Decision>> {
+    if !trust.may_count(Layer::Assent) {
         return Ok(None);
     }
-    let records = ledger.records(Book::Evidence, subject)?;
+    let records = ledger.records(LedgerRef::Evidence, subject)?;
     let answers = records.iter().rev().filter_map(|record| match &record.body {
         Body::Assent(assent)
-            if assent.on == on && !record.by.is_agent() && belief.counts(record, Layer::Assent) =>
+            if assent.on == on && !record.by.is_agent() && trust.counts(record, Layer::Assent) =>
         {
             Some((record, assent))
         }
@@ -75,7 +80,7 @@ pub fn standing(ledger: &Ledger, belief: &Belief, on: Matter, subject: Oid) -> R
     Ok(yes.or(noes.first()).map(|(record, assent)| {
         let reason = assent.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
         let (state, verb) = if assent.yes { (State::Passed, "allowed") } else { (State::Failed, "refused") };
-        let signed_by = belief.signer(record, Layer::Assent).map(str::to_owned);
+        let signed_by = trust.signer(record, Layer::Assent).map(str::to_owned);
         Decision {
             signed_by,
             subjects: vec![subject],

@@ -5,23 +5,23 @@ use std::ffi::OsString;
 use anyhow::{Context, Result};
 
 use super::{Scope, Selection, check};
-use crate::assent::{self, Patience, Purpose, Request};
+use crate::assent::{self, Purpose, Request, WaitMode};
 use crate::model::clause::Layer;
 use crate::model::console::Question;
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
 use crate::model::policy::Transport;
-use crate::model::record::Matter;
+use crate::model::record::AssentKind;
 use crate::model::refusal::{Exit, Kind};
 use crate::model::report::{ActReport, Decision, GateReport, Occasion, State, exit_of};
 use crate::model::text;
-use crate::model::trust::Belief;
+use crate::model::trust::TrustPolicy;
 use crate::project::Project;
 use crate::system;
 
 /// `quiet` sends the command's stdout to stderr, so that stdout holds only our envelope.
 pub fn act(project: &Project, name: &str, command: &[OsString], quiet: bool) -> Result<ActReport> {
-    let scope = Scope::of(project, project.workspace.worktree()?)?.asking("act", Patience::Unlimited);
+    let scope = Scope::of(project, project.worktree_snapshot()?)?.asking("act", WaitMode::Unlimited);
     project.policies.on_disk()?;
     let policies = super::binding_policies(project)?;
     let grants: Vec<_> =
@@ -84,22 +84,22 @@ fn take_assent(
         (project.repo.worktree_store().folder("tickets"), Digest::of(&(name, &folder, &words)).to_string());
     let ticket: String = tickets.load(&action).map_or_else(system::random_token, Ok)?;
     tickets.save(&action, &ticket)?;
-    let subject = assent::subject(&project.repo, Matter::Action, &ticket)?;
-    let standing = || assent::standing(&project.ledger, &Belief::Local, Matter::Action, subject);
+    let subject = assent::subject(&project.repo, AssentKind::Action, &ticket)?;
+    let standing = || assent::standing(&project.ledger, &TrustPolicy::Local, AssentKind::Action, subject);
     if standing()?.is_none() {
         let place = project.repo.root()?.join(folder.as_path());
         let clause = format!("This command may run once, in {}.", text::shell_word(&place.to_string_lossy()));
         let question =
             Question { title: format!("Grant {name}"), clause, shown: words.join(" "), reason: None };
         let purpose = Purpose::Assent {
-            on: Matter::Action,
+            on: AssentKind::Action,
             subjects: vec![(subject, name.to_owned())],
             paths: Vec::new(),
         };
-        let desk = project.desk();
-        desk.ask(
-            &Request { slot: desk.slot("grant", &action), question, purpose, transport },
-            Patience::Unlimited,
+        let assent_queue = project.assent_queue();
+        assent_queue.ask(
+            &Request { slot: assent_queue.slot("grant", &action), question, purpose, transport },
+            WaitMode::Unlimited,
         )?;
     }
     project.ledger.exclusively(|| match standing()?.filter(|_| tickets.load(&action) == Some(ticket)) {

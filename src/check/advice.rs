@@ -6,10 +6,10 @@ use super::{Evaluator, InForce, Scope};
 use crate::assent;
 use crate::model::clause::Layer;
 use crate::model::content::{Snapshot, Source};
-use crate::model::record::Matter;
+use crate::model::record::AssentKind;
 use crate::model::report::{Decision, State};
 use crate::model::text::shell_word;
-use crate::model::trust::Belief;
+use crate::model::trust::TrustPolicy;
 use crate::project::Project;
 
 /// What `assent` is about unless told: what is staged, else the worktree.
@@ -25,17 +25,17 @@ pub fn likely_snapshot(project: &Project) -> Result<Snapshot> {
 
 impl Evaluator<'_> {
     pub(super) fn advice(&self, gate: &InForce, decision: &Decision) -> Result<Option<String>> {
-        let belief = &self.scope.belief;
+        let trust = &self.scope.trust;
         if gate.replaced.is_some() {
             return self.how_to_accept(gate).map(Some);
         }
-        if !belief.is_local() && self.has_unbelieved_overrule(gate)? {
+        if !trust.is_local() && self.has_unbelieved_overrule(gate)? {
             let name = shell_word(&gate.name);
             return Ok(Some(format!(
                 "The overrule of {name} counts here only if a key that `trust` allows assent signed it"
             )));
         }
-        if decision.next.is_some() || !belief.may_count(Layer::Assent) {
+        if decision.next.is_some() || !trust.may_count(Layer::Assent) {
             return Ok(decision.next.clone());
         }
         self.how_to_pass(gate, decision).map(Some)
@@ -60,7 +60,7 @@ impl Evaluator<'_> {
     }
 
     fn how_to_accept(&self, gate: &InForce) -> Result<String> {
-        let how = if self.scope.belief.is_local() {
+        let how = if self.scope.trust.is_local() {
             format!("A person can accept that: git anchors assent --policy{}", self.naming_arguments()?)
         } else {
             "Once a person has approved that: git anchors verify --accept-policy".to_owned()
@@ -88,8 +88,9 @@ impl Evaluator<'_> {
     }
 
     fn has_unbelieved_overrule(&self, gate: &InForce) -> Result<bool> {
-        let subject = self.change_subject(Matter::Overrule, gate, &self.target_changes(gate)?)?;
-        let standing = assent::standing(&self.project.ledger, &Belief::Local, Matter::Overrule, subject);
+        let subject = self.change_subject(AssentKind::Overrule, gate, &self.target_changes(gate)?)?;
+        let standing =
+            assent::standing(&self.project.ledger, &TrustPolicy::Local, AssentKind::Overrule, subject);
         Ok(standing.ok().flatten().is_some_and(|decision| decision.state == State::Passed))
     }
 }

@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use anyhow::Result;
 
-use super::judge::Hearing;
+use super::judge::JudgeSession;
 use super::{Evaluator, InForce, Scope, Selection, in_force};
 use crate::judgment::Section;
 use crate::model::clause::Layer;
-use crate::model::record::{Body, Book};
+use crate::model::record::{Body, LedgerRef};
 use crate::model::report::State;
 use crate::model::run::Run;
 use crate::model::text;
@@ -25,13 +25,13 @@ pub fn plan(run: &Run) -> Section {
 }
 
 /// How the letter gates and the change's runs really stand.
-pub fn results(hearing: &Hearing) -> Result<Section> {
-    let scope = Scope { asking: None, ..hearing.scope.clone() };
-    let evaluator = Evaluator::new(hearing.project, &scope);
-    let mut facts = of_gates(&evaluator, hearing.runs_no_code)?;
+pub fn results(session: &JudgeSession) -> Result<Section> {
+    let scope = Scope { asking: None, ..session.scope.clone() };
+    let evaluator = Evaluator::new(session.project, &scope);
+    let mut facts = of_gates(&evaluator, session.runs_no_code)?;
     let closed = evaluator.closed_runs()?;
     let closed = closed.iter().filter(|it| it.is_certain).map(|it| &it.run);
-    for run in closed.chain(hearing.run.filter(|run| run.is_open())) {
+    for run in closed.chain(session.run.filter(|run| run.is_open())) {
         let state = if run.is_open() { "open" } else { "closed" };
         writeln!(facts, "run {} is {state}: {}", run.anchor.slug, run.anchor.goal)?;
         for criterion in evaluator.not_done(run)? {
@@ -52,7 +52,7 @@ fn of_gates(evaluator: &Evaluator, runs_no_code: bool) -> Result<String> {
         let summary = if report.decision.state == State::Passed { "" } else { &report.decision.summary };
         writeln!(facts, "gate {}: {} {summary}", report.name, text::word(report.decision.state))?;
     }
-    let records = project.ledger.records(Book::Evidence, scope.snapshot.tree)?;
+    let records = project.ledger.records(LedgerRef::Evidence, scope.snapshot.tree)?;
     for gate in unrun {
         let recorded = records.iter().rev().find_map(|record| match &record.body {
             Body::Result(result) if result.definition == gate.digest => {

@@ -6,13 +6,13 @@ use anyhow::Result;
 
 use super::{Evaluator, Scope};
 use crate::model::id::{Digest, Oid};
-use crate::model::record::{Body, Book, Note, Record};
+use crate::model::record::{Body, LedgerRef, Note, Record};
 use crate::model::report::CheckReport;
 use crate::model::run::Run;
 use crate::project::Project;
 
 #[derive(Default)]
-pub(super) struct Carried {
+pub(super) struct PushedRecords {
     commits: HashSet<Oid>,
     trees: HashSet<Oid>,
     /// The pushed tips, which the remote may have already.
@@ -24,7 +24,7 @@ pub(super) struct Carried {
     steps: HashSet<(Digest, Option<String>)>,
 }
 
-impl Carried {
+impl PushedRecords {
     pub fn by(project: &Project, scopes: &[Scope], checks: &[&CheckReport]) -> Result<Self> {
         let (repo, mut carried) = (&project.repo, Self::default());
         for scope in scopes {
@@ -35,19 +35,19 @@ impl Carried {
             carried.commits.iter().map(|commit| repo.tree_of(Some(*commit))).collect::<Result<_>>()?;
         let gates = checks.iter().flat_map(|check| &check.gates);
         carried.subjects.extend(gates.flat_map(|gate| &gate.decision.subjects));
-        if project.ledger.has_unpublished(Book::Runs)? {
+        if project.ledger.has_unpublished(LedgerRef::Runs)? {
             carried.add_runs(project, scopes)?;
         }
-        if project.ledger.has_unpublished(Book::Reviews)? {
+        if project.ledger.has_unpublished(LedgerRef::Reviews)? {
             carried.add_blobs(project, scopes)?;
             carried.add_steps(project)?;
         }
         Ok(carried)
     }
 
-    pub fn includes(&self, book: Book, record: &Record) -> bool {
-        match (book, &record.body) {
-            (Book::Runs, _) => self.runs.contains(&record.subject()),
+    pub fn includes(&self, ledger_ref: LedgerRef, record: &Record) -> bool {
+        match (ledger_ref, &record.body) {
+            (LedgerRef::Runs, _) => self.runs.contains(&record.subject()),
             (_, Body::Result(it)) => self.commits.contains(&it.commit) || self.tips.contains(&it.commit),
             (_, Body::Outcome(step)) => self.steps.contains(&(step.finding, step.command.clone())),
             _ => self.subjects.contains(&record.subject()),
@@ -62,7 +62,7 @@ impl Carried {
                 self.runs.extend((run.is_certain && evaluator.not_done(&run)?.is_empty()).then_some(run.id));
             }
         }
-        for run in project.ledger.unpublished(Book::Runs)?.iter().filter_map(Run::fold) {
+        for run in project.ledger.unpublished(LedgerRef::Runs)?.iter().filter_map(Run::fold) {
             if run.closed().is_some_and(|(_, it)| it.reason.is_none() && self.trees.contains(&it.snapshot)) {
                 self.runs.insert(run.id);
             }
@@ -86,7 +86,7 @@ impl Carried {
     ///
     /// Once any of its steps goes, all do: a pass resolves nothing without the failure before it.
     fn add_steps(&mut self, project: &Project) -> Result<()> {
-        for record in project.ledger.unpublished(Book::Reviews)?.iter().flat_map(Note::records) {
+        for record in project.ledger.unpublished(LedgerRef::Reviews)?.iter().flat_map(Note::records) {
             if let Body::Outcome(step) = record.fact.body
                 && (step.blob.is_some_and(|blob| self.subjects.contains(&blob))
                     || step.snapshot.is_some_and(|tree| self.trees.contains(&tree)))

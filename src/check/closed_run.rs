@@ -7,18 +7,18 @@ use anyhow::Result;
 use super::{Evaluator, InForce};
 use crate::letter;
 use crate::model::id::Oid;
-use crate::model::record::{Book, EditPrint, Tag};
+use crate::model::record::{LedgerRef, PatchFingerprint, Tag};
 use crate::model::report::{Decision, State};
 use crate::model::run::{Criterion, Proof, Run};
 use crate::model::text;
 use crate::project::Project;
 
 /// A close keeps the prints of this many files.
-const PRINTS: usize = 200;
+const MAX_FINGERPRINTS: usize = 200;
 
 /// Prints of how `tree` differs from `from`.
-pub fn prints_of(project: &Project, from: Oid, tree: Oid) -> Result<Vec<EditPrint>> {
-    letter::edit_prints(&project.repo, &project.repo.diff(from, tree)?, PRINTS)
+pub fn patch_fingerprints(project: &Project, from: Oid, tree: Oid) -> Result<Vec<PatchFingerprint>> {
+    letter::patch_fingerprints(&project.repo, &project.repo.diff(from, tree)?, MAX_FINGERPRINTS)
 }
 
 pub(super) struct ClosedRun {
@@ -39,14 +39,18 @@ impl Evaluator<'_> {
     /// The runs that closed proven on this change.
     pub(super) fn closed_runs(&self) -> Result<Vec<ClosedRun>> {
         let (project, base) = (self.project, self.scope.base);
-        if project.ledger.tree(Book::Runs)? == project.repo.empty_tree() {
+        if project.ledger.tree(LedgerRef::Runs)? == project.repo.empty_tree() {
             return Ok(Vec::new());
         }
-        let edits =
-            letter::edit_prints(&project.repo, &self.diff(project.repo.tree_of(base)?)?, 10 * PRINTS)?;
+        let edits = letter::patch_fingerprints(
+            &project.repo,
+            &self.diff(project.repo.tree_of(base)?)?,
+            10 * MAX_FINGERPRINTS,
+        )?;
         let tags: Vec<Tag> =
             edits.iter().map(|edit| Tag::ClosedWith(&edit.patch)).chain([Tag::ClosedOn(base)]).collect();
-        let ids: BTreeSet<Oid> = project.ledger.subjects(Book::Runs, &tags)?.concat().into_iter().collect();
+        let ids: BTreeSet<Oid> =
+            project.ledger.subjects(LedgerRef::Runs, &tags)?.concat().into_iter().collect();
         let runs = ids
             .into_iter()
             .filter_map(|id| project.run_by_id(id).transpose())
@@ -67,7 +71,7 @@ impl Evaluator<'_> {
             return Ok(Decision::new(State::Skipped, "nothing changed"));
         }
         let decide = |run: &Run| {
-            if self.scope.belief.is_local() { self.as_recorded(run) } else { self.as_verified(run) }
+            if self.scope.trust.is_local() { self.as_recorded(run) } else { self.as_verified(run) }
         };
         let mut best: Option<Decision> = None;
         for run in self.closed_runs()? {
@@ -80,7 +84,7 @@ impl Evaluator<'_> {
             }
             best = best.into_iter().chain([decision]).min_by_key(|decision| decision.state.exit());
         }
-        let current = if self.scope.belief.is_local() { project.current_run()? } else { None };
+        let current = if self.scope.trust.is_local() { project.current_run()? } else { None };
         Ok(match (best, current) {
             (_, Some(run)) => {
                 Decision::new(State::Failed, format!("the run `{}` is still open", run.anchor.slug))
@@ -121,7 +125,7 @@ impl Evaluator<'_> {
             let content = project.scope_of(criterion, scope.snapshot.tree)?;
             if let Some(signer) = run
                 .proofs(criterion, content)
-                .find_map(|(record, evidence)| scope.belief.signer(record, evidence.layer))
+                .find_map(|(record, evidence)| scope.trust.signer(record, evidence.layer))
             {
                 signers.insert(signer);
                 continue;

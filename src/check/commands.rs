@@ -8,7 +8,7 @@ use crate::model::clause::{Command, Layer};
 use crate::model::content::{Change, Entry, Mode};
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
-use crate::model::record::{Body, Book};
+use crate::model::record::{Body, LedgerRef};
 use crate::model::report::{Decision, Origin, State};
 use crate::workspace::{Job, Setting};
 
@@ -19,7 +19,7 @@ impl Evaluator<'_> {
         gates: &[InForce],
         decisions: &mut [Option<Decision>],
     ) -> Result<Vec<Digest>> {
-        let mut given = vec![Digest::of(&()); gates.len()];
+        let mut files_digest = vec![Digest::of(&()); gates.len()];
         let (mut places, mut jobs) = (Vec::new(), Vec::<Job>::new());
         for (at, gate) in gates.iter().enumerate() {
             let Some(command) = gate.command().filter(|_| decisions[at].is_none()) else { continue };
@@ -27,10 +27,10 @@ impl Evaluator<'_> {
                 decisions[at] = Some(Decision::new(State::Skipped, "there is no file to give it"));
                 continue;
             };
-            given[at] = Digest::of(&job.files);
+            files_digest[at] = Digest::of(&job.files);
             // What another gate waits for may build something for it, so a signature does not stand in.
             if !gates.iter().any(|other| other.after.contains(&gate.name)) {
-                decisions[at] = self.signed_pass(gate, given[at])?;
+                decisions[at] = self.signed_pass(gate, files_digest[at])?;
             }
             if decisions[at].is_none() {
                 job.after = (0..jobs.len())
@@ -46,7 +46,7 @@ impl Evaluator<'_> {
                 decisions[at] = Some(letter::decide_command(job.command, ran));
             }
         }
-        Ok(given)
+        Ok(files_digest)
     }
 
     /// `None` if the command takes files and there are none to give it.
@@ -92,18 +92,19 @@ impl Evaluator<'_> {
     }
 
     /// A trusted pass of this very gate, tree, base and files, that had seen every trusted fail.
-    fn signed_pass(&self, gate: &InForce, given: Digest) -> Result<Option<Decision>> {
-        let belief = &self.scope.belief;
-        if belief.is_local() || !belief.may_count(Layer::Letter) {
+    fn signed_pass(&self, gate: &InForce, files_digest: Digest) -> Result<Option<Decision>> {
+        let trust = &self.scope.trust;
+        if trust.is_local() || !trust.may_count(Layer::Letter) {
             return Ok(None);
         }
-        let note = self.project.ledger.note(Book::Evidence, self.scope.snapshot.tree)?;
+        let note = self.project.ledger.note(LedgerRef::Evidence, self.scope.snapshot.tree)?;
         let records = if note.has_newer() { Vec::new() } else { note.records() };
         let signed = records.iter().filter_map(|record| match &record.body {
             Body::Result(it)
-                if (it.definition, it.base, it.given) == (gate.digest, self.scope.base, given) =>
+                if (it.definition, it.base, it.files_digest)
+                    == (gate.digest, self.scope.base, files_digest) =>
             {
-                Some((record, it.passed, belief.signer(record, Layer::Letter)?))
+                Some((record, it.passed, trust.signer(record, Layer::Letter)?))
             }
             _ => None,
         });

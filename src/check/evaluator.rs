@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::in_force::brought_in;
 use super::{InForce, Scope};
-use crate::model::clause::{Clause, Form, Judgment, Layer};
+use crate::model::clause::{Clause, ContentRule, Judgment, Layer};
 use crate::model::content::Change;
 use crate::model::id::{Digest, Oid};
 use crate::model::refusal::{Exit, Refusal};
@@ -32,10 +32,10 @@ impl<'a> Evaluator<'a> {
     pub fn evaluate(&self, gates: &[InForce]) -> Result<Vec<GateReport>> {
         let mut decisions: Vec<Option<Decision>> =
             gates.iter().map(|gate| or_error(self.decide_at_once(gate).transpose()?).into()).collect();
-        let given = self.run_commands(gates, &mut decisions)?;
+        let files_digest = self.run_commands(gates, &mut decisions)?;
         let mut reports: Vec<Option<GateReport>> = Vec::new();
-        for ((gate, decision), given) in gates.iter().zip(decisions).zip(given) {
-            reports.push(decision.map(|decision| self.report(gate, decision, given)));
+        for ((gate, decision), files_digest) in gates.iter().zip(decisions).zip(files_digest) {
+            reports.push(decision.map(|decision| self.report(gate, decision, files_digest)));
         }
         let may_ask = reports.iter().flatten().all(|report| !report.blocks)
             || self.scope.asking.is_some_and(|it| it.occasion == "action");
@@ -63,7 +63,7 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    fn decide_content(&self, gate: &InForce, form: &Form) -> Result<Decision> {
+    fn decide_content(&self, gate: &InForce, form: &ContentRule) -> Result<Decision> {
         let Scope { snapshot, fresh, .. } = *self.scope;
         let mut changes = if form.needs_base() { self.target_changes(gate)? } else { Vec::new() };
         if gate.is_new && !changes.is_empty() {
@@ -73,7 +73,13 @@ impl<'a> Evaluator<'a> {
         }
         letter::decide(
             form,
-            letter::Facts { repo: &self.project.repo, gate, tree: snapshot.tree, changes, fresh },
+            letter::Facts {
+                repo: &self.project.repo,
+                condition: &gate.condition().context("no clause")?,
+                tree: snapshot.tree,
+                changes,
+                fresh,
+            },
         )
     }
 
@@ -81,7 +87,7 @@ impl<'a> Evaluator<'a> {
         let cases = self.cases(gate, judgment)?;
         let decisions = cases.iter().map(|case| self.standing(case)).collect::<Result<_>>()?;
         let decision = judgment::combine(&cases, decisions);
-        Ok(match (decision.state, self.scope.belief.is_local()) {
+        Ok(match (decision.state, self.scope.trust.is_local()) {
             (State::Pending, true) => decision
                 .with_next(format!("Ask the judge: git anchors judge{}", self.scope.snapshot.rev_flag())),
             (State::Pending, false) => decision.with_next(
@@ -97,20 +103,28 @@ impl<'a> Evaluator<'a> {
         let all_files = self.scope.all_files || (gate.origin == Origin::Run && gate.paths.is_some());
         judgment::cases(
             judgment,
-            judgment::Facts { repo: &self.project.repo, gate, judge, tree, changes: &changes, all_files },
+            judgment::Facts {
+                repo: &self.project.repo,
+                condition: &gate.condition().context("no clause")?,
+                judge,
+                tree,
+                changes: &changes,
+                all_files,
+            },
         )
     }
 
     pub fn standing(&self, case: &judgment::Case) -> Result<Decision> {
-        judgment::standing(&self.project.ledger, &self.scope.belief, &self.scope.own, case)
+        judgment::standing(&self.project.ledger, &self.scope.trust, &self.scope.own, case)
     }
 
-    fn report(&self, gate: &InForce, decision: Decision, given: Digest) -> GateReport {
+    fn report(&self, gate: &InForce, decision: Decision, files_digest: Digest) -> GateReport {
         let layer = gate.layer().unwrap_or(Layer::Letter);
         let stands_in_the_way = decision.state.exit() != Exit::Yes && gate.origin != Origin::Run;
-        let decision = if stands_in_the_way { or_error(self.way_past(gate, decision)) } else { decision };
+        let decision =
+            if stands_in_the_way { or_error(self.apply_overrule(gate, decision)) } else { decision };
         let only_warns =
-            layer == Layer::Judgment && decision.state == State::Pending && self.scope.belief.is_local();
+            layer == Layer::Judgment && decision.state == State::Pending && self.scope.trust.is_local();
         let blocks = gate.blocking && !only_warns && decision.state.exit() != Exit::Yes;
         GateReport {
             name: gate.name.clone(),
@@ -119,7 +133,7 @@ impl<'a> Evaluator<'a> {
             blocks,
             from: gate.origin,
             definition: gate.digest,
-            given,
+            files_digest,
         }
     }
 

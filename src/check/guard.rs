@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::{Evaluator, InForce, Scope, Selection, in_force};
-use crate::model::clause::{Clause, Form};
+use crate::model::clause::{Clause, ContentRule};
 use crate::model::path::RepoPath;
 use crate::model::policy::{Gate, Policy};
 use crate::model::report::{GateReport, State};
@@ -23,7 +23,9 @@ pub fn binding_policies(project: &Project) -> Result<Vec<Rc<Policy>>> {
 /// The `untouched` clause that forbids an edit of `path`. A file that is touched already may be put back.
 pub fn protector(project: &Project, path: &RepoPath) -> Result<Option<String>> {
     let protects = |gate: &Gate| {
-        gate.blocking && matches!(gate.clause, Some(Clause::Content(Form::Untouched))) && gate.covers(path)
+        gate.blocking
+            && matches!(gate.clause, Some(Clause::Content(ContentRule::Untouched)))
+            && gate.covers(path)
     };
     // Most edits are nowhere near such a clause, and are let through without a look at any file.
     let in_policy = binding_policies(project)?.iter().flat_map(|policy| &policy.gates).any(protects);
@@ -35,7 +37,7 @@ pub fn protector(project: &Project, path: &RepoPath) -> Result<Option<String>> {
     {
         return Ok(None);
     }
-    let scope = Scope::of(project, project.workspace.worktree()?)?;
+    let scope = Scope::of(project, project.worktree_snapshot()?)?;
     let mut gates = in_force(project, &scope, &Selection::any())?;
     gates.retain(|gate| protects(gate));
     let reports = Evaluator::new(project, &scope).evaluate(&gates)?;

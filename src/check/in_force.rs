@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::{Scope, Selection};
-use crate::model::clause::{Clause, Form};
+use crate::model::clause::{Clause, ContentRule};
 use crate::model::content::Source;
 use crate::model::id::Oid;
 use crate::model::policy::{Gate, Policy, Stage};
@@ -133,7 +133,7 @@ fn earlier_policy(
 ) -> Result<Option<Rc<Policy>>> {
     project.policies.in_commit(commit).or_else(|error| {
         let problem = format!("the policy at {whose} cannot be read: {error:#}");
-        if scope.belief.is_local() || scope.accept_policy {
+        if scope.trust.is_local() || scope.accept_policy {
             project.console.notice(&format!("{problem}; going on without it"));
             return Ok(None);
         }
@@ -176,5 +176,5 @@ pub fn brought_in(project: &Project, scope: &Scope, gate: &Gate) -> Result<Oid> 
         }
         (first, next) = (commit.tree, commit.parents.first().copied());
     }
-    Ok(if matches!(gate.clause, Some(Clause::Content(Form::Forbid(_)))) { before } else { first })
+    Ok(if matches!(gate.clause, Some(Clause::Content(ContentRule::Forbid(_)))) { before } else { first })
 }

@@ -6,22 +6,22 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Evaluator, InForce, Scope, background};
-use crate::judgment::{self, Brief, Case, Judge, Section};
+use crate::judgment::{self, Case, Judge, JudgePrompt, Section};
 use crate::ledger::Draft;
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
 use crate::model::policy::Policy;
-use crate::model::record::{Body, Book, FindingText, Note, Tag, Verdict};
+use crate::model::record::{Body, FindingText, LedgerRef, Note, Tag, Verdict};
 use crate::model::refusal::Kind;
 use crate::model::report::{CaseReport, Decision, DryRunReport, JudgeReport, PlannedCall, State};
 use crate::model::run::Run;
 use crate::model::{finding, text};
 use crate::project::Project;
 
-type LabelledBrief = (String, Brief);
+type LabelledPrompt = (String, JudgePrompt);
 
 /// Judgment gates, and what they are to be judged on.
-pub struct Hearing<'a> {
+pub struct JudgeSession<'a> {
     pub project: &'a Project,
     pub scope: &'a Scope,
     pub gates: &'a [InForce],
@@ -33,13 +33,14 @@ pub struct Hearing<'a> {
     pub runs_no_code: bool,
 }
 
-impl Hearing<'_> {
+impl JudgeSession<'_> {
     /// Asks `policy`'s judge. Also returns the ids of the verdicts that it gave.
     pub fn judge(&self, policy: &Policy) -> Result<(JudgeReport, Vec<Digest>)> {
         let project = self.project;
         // Two processes must neither pay for the same verdict nor each spend the whole budget.
-        let _only_judge = project.repo.store().lock("judge.lock", Duration::from_hours(1))?;
-        project.ledger.refresh();
+        let _only_judge = project
+            .ledger
+            .wait_for_others(|| project.repo.store().lock("judge.lock", Duration::from_hours(1)))?;
         let judge = self.open(policy)?;
         let (cases, mut decisions) = self.cases()?;
         let (places, briefs) = self.briefs(&cases, &mut decisions)?;
@@ -57,7 +58,7 @@ impl Hearing<'_> {
                 .chain(judged.spend(self.run.map(|run| run.id)).map(Body::Spend));
             let records = project.ledger.append(
                 &judge.settings.actor(),
-                bodies.map(|body| Draft::on(Book::Evidence, case.subject, body)).collect(),
+                bodies.map(|body| Draft::on(LedgerRef::Evidence, case.subject, body)).collect(),
                 &[],
             )?;
             let decision = match verdict.zip(records.first()) {
@@ -95,7 +96,7 @@ impl Hearing<'_> {
             })
         };
         let (to, sends_key) = judge.destination();
-        let call = |(at, (_, brief)): (&usize, &(String, Brief))| PlannedCall {
+        let call = |(at, (_, brief)): (&usize, &(String, JudgePrompt))| PlannedCall {
             gate: cases[*at].gate.clone(),
             path: cases[*at].target.clone(),
             to: to.clone(),
@@ -135,8 +136,9 @@ impl Hearing<'_> {
                 ..case.blank_verdict(self.scope.heads.first().copied())
             }
         };
-        let drafts =
-            cases.iter().map(|case| Draft::on(Book::Evidence, case.subject, Body::Verdict(verdict(case))));
+        let drafts = cases
+            .iter()
+            .map(|case| Draft::on(LedgerRef::Evidence, case.subject, Body::Verdict(verdict(case))));
         self.project.ledger.append(&self.project.by(), drafts.collect(), &[])?;
         let (cases, decisions) = self.cases()?;
         Ok(JudgeReport { verdicts: reports(cases, decisions), ..JudgeReport::default() })
@@ -146,7 +148,7 @@ impl Hearing<'_> {
         let project = self.project;
         let notes = self
             .run
-            .map(|run| project.ledger.tagged(Book::Evidence, Tag::SpentOn(run.id)))
+            .map(|run| project.ledger.tagged(LedgerRef::Evidence, Tag::SpentOn(run.id)))
             .transpose()?
             .unwrap_or_default();
         let spends = notes.iter().flat_map(Note::records).filter_map(|record| match record.fact.body {
@@ -187,7 +189,11 @@ impl Hearing<'_> {
     }
 
     /// What to send for the pending cases, and their places. Equal content is sent once.
-    fn briefs(&self, cases: &[Case], decisions: &mut [Decision]) -> Result<(Vec<usize>, Vec<LabelledBrief>)> {
+    fn briefs(
+        &self,
+        cases: &[Case],
+        decisions: &mut [Decision],
+    ) -> Result<(Vec<usize>, Vec<LabelledPrompt>)> {
         let pending: Vec<usize> =
             (0..cases.len()).filter(|at| decisions[*at].state == State::Pending).collect();
         let about_run: Vec<Section> = self.run.iter().map(|run| background::plan(run)).collect();

@@ -23,7 +23,7 @@ pub mod verify;
 use anyhow::Result;
 
 pub use self::advice::likely_snapshot;
-pub use self::closed_run::prints_of;
+pub use self::closed_run::patch_fingerprints;
 pub use self::evaluator::Evaluator;
 pub use self::guard::{binding_policies, protector};
 pub use self::in_force::{InForce, in_force};

@@ -10,14 +10,15 @@ use crate::model::console::Question;
 use crate::model::content::Change;
 use crate::model::id::Oid;
 use crate::model::policy::{self, Gate, Transport};
-use crate::model::record::Matter;
+use crate::model::record::AssentKind;
 use crate::model::report::{Decision, Detail, State};
 
 impl Evaluator<'_> {
     pub(super) fn decide_assent(&self, gate: &InForce, may_ask: bool) -> Result<Decision> {
-        let (desk, changes) = (self.project.desk(), self.target_changes(gate)?);
-        let subject = self.change_subject(Matter::Change, gate, &changes)?;
-        let standing = || assent::standing(&self.project.ledger, &self.scope.belief, Matter::Change, subject);
+        let (assent_queue, changes) = (self.project.assent_queue(), self.target_changes(gate)?);
+        let subject = self.change_subject(AssentKind::Change, gate, &changes)?;
+        let standing =
+            || assent::standing(&self.project.ledger, &self.scope.trust, AssentKind::Change, subject);
         let mut decision = if changes.is_empty() {
             Some(Decision::new(State::Skipped, "no target changed"))
         } else {
@@ -25,10 +26,10 @@ impl Evaluator<'_> {
         };
         match (self.scope.asking, &decision) {
             (Some(asking), None) if may_ask => {
-                desk.ask(&self.change_request(gate, asking.occasion)?, asking.patience)?;
+                assent_queue.ask(&self.change_request(gate, asking.occasion)?, asking.wait)?;
                 decision = standing()?;
             }
-            (Some(asking), Some(_)) => desk.withdraw(&self.slot(gate, asking.occasion)),
+            (Some(asking), Some(_)) => assent_queue.withdraw(&self.slot(gate, asking.occasion)),
             _ => {}
         }
         let details =
@@ -40,7 +41,7 @@ impl Evaluator<'_> {
             return Ok(decision);
         }
         let mut next = assent::how_to_answer(transport(gate), &self.naming_arguments()?);
-        if !self.scope.belief.is_local() {
+        if !self.scope.trust.is_local() {
             next += ", signs with a key that `trust` allows assent, and runs `git anchors sync`";
         }
         Ok(decision.with_details(details()).with_next(next))
@@ -49,7 +50,7 @@ impl Evaluator<'_> {
     /// The question of an assent gate about the current change.
     pub fn change_request(&self, gate: &InForce, occasion: &str) -> Result<Request> {
         self.request(
-            Matter::Change,
+            AssentKind::Change,
             gate,
             self.slot(gate, occasion),
             format!("Assent to {}", gate.name),
@@ -61,7 +62,7 @@ impl Evaluator<'_> {
     pub fn overrule_request(&self, gate: &InForce, reason: &str) -> Result<Request> {
         let clause = format!("This change may pass although the gate does not hold. Reason: {reason}");
         self.request(
-            Matter::Overrule,
+            AssentKind::Overrule,
             gate,
             self.slot(gate, "overrule"),
             format!("Overrule {}", gate.name),
@@ -99,11 +100,11 @@ impl Evaluator<'_> {
             shown: shown + &self.project.repo.patch(&changes)?,
             reason: None,
         };
-        let slot = self.project.desk().slot("policy", &());
+        let slot = self.project.assent_queue().slot("policy", &());
         Ok((!subjects.is_empty()).then(|| Request {
             slot,
             question,
-            purpose: Purpose::Assent { on: Matter::Policy, subjects, paths: Vec::new() },
+            purpose: Purpose::Assent { on: AssentKind::Policy, subjects, paths: Vec::new() },
             transport: Transport::Cli,
         }))
     }
@@ -114,15 +115,15 @@ impl Evaluator<'_> {
         if self.scope.accept_policy {
             return Ok(Some(Decision::new(State::Overruled, "its change is accepted by --accept-policy")));
         }
-        let accepted = self.allowed(Matter::Policy, subject)?;
+        let accepted = self.allowed(AssentKind::Policy, subject)?;
         Ok(accepted
             .map(|decision| Decision { summary: format!("its change was {}", decision.summary), ..decision }))
     }
 
     /// A gate that does not hold reads `overruled` if a person allowed this change; else it says how one can.
-    pub(super) fn way_past(&self, gate: &InForce, decision: Decision) -> Result<Decision> {
-        let subject = self.change_subject(Matter::Overrule, gate, &self.target_changes(gate)?)?;
-        if let Some(overruled) = self.allowed(Matter::Overrule, subject)? {
+    pub(super) fn apply_overrule(&self, gate: &InForce, decision: Decision) -> Result<Decision> {
+        let subject = self.change_subject(AssentKind::Overrule, gate, &self.target_changes(gate)?)?;
+        if let Some(overruled) = self.allowed(AssentKind::Overrule, subject)? {
             return Ok(Decision {
                 subjects: [overruled.subjects.clone(), decision.subjects].concat(),
                 ..overruled
@@ -131,8 +132,8 @@ impl Evaluator<'_> {
         Ok(Decision { next: self.advice(gate, &decision)?, ..decision })
     }
 
-    fn allowed(&self, on: Matter, subject: Oid) -> Result<Option<Decision>> {
-        let standing = assent::standing(&self.project.ledger, &self.scope.belief, on, subject)?;
+    fn allowed(&self, on: AssentKind, subject: Oid) -> Result<Option<Decision>> {
+        let standing = assent::standing(&self.project.ledger, &self.scope.trust, on, subject)?;
         Ok(standing
             .filter(|decision| decision.state == State::Passed)
             .map(|decision| Decision { state: State::Overruled, ..decision }))
@@ -140,7 +141,7 @@ impl Evaluator<'_> {
 
     fn request(
         &self,
-        on: Matter,
+        on: AssentKind,
         gate: &InForce,
         slot: String,
         title: String,
@@ -165,7 +166,7 @@ impl Evaluator<'_> {
     }
 
     /// The targets' blobs before and after, so that an answer survives a rebase and fits nothing else.
-    pub(super) fn change_subject(&self, on: Matter, gate: &InForce, changes: &[Change]) -> Result<Oid> {
+    pub(super) fn change_subject(&self, on: AssentKind, gate: &InForce, changes: &[Change]) -> Result<Oid> {
         assent::subject(&self.project.repo, on, &(gate.digest, changes))
     }
 
@@ -176,13 +177,13 @@ impl Evaluator<'_> {
         gate.replaced
             .as_ref()
             .map(|replaced| {
-                assent::subject(&self.project.repo, Matter::Policy, &(gate.digest, new(replaced)))
+                assent::subject(&self.project.repo, AssentKind::Policy, &(gate.digest, new(replaced)))
             })
             .transpose()
     }
 
     fn slot(&self, gate: &InForce, occasion: &str) -> String {
-        self.project.desk().slot(occasion, &(gate.digest, self.scope.snapshot.commit()))
+        self.project.assent_queue().slot(occasion, &(gate.digest, self.scope.snapshot.commit()))
     }
 }
 

@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result};
 
-use super::carried::Carried;
+use super::carried::PushedRecords;
 use super::{Scope, Selection, check, record};
-use crate::assent::Patience;
+use crate::assent::WaitMode;
 use crate::model::policy::Stage;
 use crate::model::push::{PushedRef, is_dry_run};
 use crate::model::refusal::Exit;
@@ -18,7 +18,7 @@ pub fn pre_push(project: &Project, remote: &str, refs: &[PushedRef]) -> Result<P
     for pushed in refs.iter().filter(|pushed| pushed.holds_code()) {
         let Some(scope) = scope_of(project, pushed, is_upstream)? else { continue };
         if scopes.iter().all(|known| (known.snapshot, known.base) != (scope.snapshot, scope.base)) {
-            let scope = scope.asking("push", Patience::Unlimited);
+            let scope = scope.asking("push", WaitMode::Unlimited);
             let check = check(project, &scope, &Selection::of_hook(Stage::Push), Occasion::Push)?;
             report.refs.push(RefReport { name: pushed.name.clone(), check: Some(check), objection: None });
             scopes.push(scope);
@@ -29,9 +29,10 @@ pub fn pre_push(project: &Project, remote: &str, refs: &[PushedRef]) -> Result<P
         record(project, check);
     }
     if report.exit() == Exit::Yes && !scopes.is_empty() && may_publish(project, remote) {
-        let publish =
-            |carried: Carried| project.ledger.publish(&|book, record| carried.includes(book, record));
-        match Carried::by(project, &scopes, &checks).and_then(publish) {
+        let publish = |carried: PushedRecords| {
+            project.ledger.publish(&|ledger_ref, record| carried.includes(ledger_ref, record))
+        };
+        match PushedRecords::by(project, &scopes, &checks).and_then(publish) {
             Ok(published) => report.published = published,
             Err(error) => project.console.notice(&format!(
                 "warning: no records were published: {error:#}. Try later: git anchors sync"

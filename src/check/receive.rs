@@ -8,7 +8,7 @@ use crate::ledger;
 use crate::model::policy::Stage;
 use crate::model::push::PushedRef;
 use crate::model::report::{Occasion, PushReport, RefReport, State};
-use crate::model::trust::Belief;
+use crate::model::trust::TrustPolicy;
 use crate::project::Project;
 
 pub fn pre_receive(project: &Project, refs: &[PushedRef]) -> Result<PushReport> {
@@ -20,7 +20,7 @@ pub fn pre_receive(project: &Project, refs: &[PushedRef]) -> Result<PushReport> 
             let objection = ledger::check_update(&project.repo, pushed.old, pushed.new, &trust)?;
             report.refs.extend(objection.is_some().then_some(RefReport { name, check: None, objection }));
         } else if let Some(mut scope) = scope_of(project, pushed, true)?.filter(|_| pushed.holds_code()) {
-            (scope.fresh, scope.belief) = (true, Belief::Signed(project.policies.trust_in(scope.rules)));
+            (scope.fresh, scope.trust) = (true, TrustPolicy::Signed(project.policies.trust_in(scope.rules)));
             let selection = Selection {
                 stages: vec![Stage::Commit, Stage::Push],
                 without_commands: true,

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::ledger::Draft;
 use crate::model::clause::Layer;
-use crate::model::record::{Body, Book, GateResult, Record};
+use crate::model::record::{Body, GateResult, LedgerRef, Record};
 use crate::model::report::{CheckReport, GateReport, Occasion, State};
 use crate::project::Project;
 
@@ -26,14 +26,14 @@ fn drafts(project: &Project, report: &CheckReport) -> Result<Vec<Draft>> {
         return Ok(Vec::new());
     }
     let (by, signs) = (project.by(), project.ledger.signing_key().is_some());
-    let mut known = project.ledger.records(Book::Evidence, report.snapshot)?;
+    let mut known = project.ledger.records(LedgerRef::Evidence, report.snapshot)?;
     known.retain(|record| record.by == by);
     let is_new = |result: &GateResult| {
         latest_alike(&known, result).is_none_or(|(record, last)| {
             last.passed != result.passed || record.signatures().next().is_some() != signs
         })
     };
-    let draft = |result| Draft::on(Book::Evidence, report.snapshot, Body::Result(result));
+    let draft = |result| Draft::on(LedgerRef::Evidence, report.snapshot, Body::Result(result));
     Ok(results.into_iter().filter(is_new).map(draft).collect())
 }
 
@@ -56,7 +56,7 @@ fn result_of(report: &CheckReport, gate: &GateReport) -> Option<GateResult> {
         definition: gate.definition,
         commit: report.commit.filter(|_| is_own_fact)?,
         base: report.base,
-        given: gate.given,
+        files_digest: gate.files_digest,
         passed: gate.decision.state == State::Passed,
     })
 }

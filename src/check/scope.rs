@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::assent::Patience;
+use crate::assent::WaitMode;
 use crate::model::content::{Snapshot, Source};
 use crate::model::id::{Digest, Oid};
-use crate::model::trust::Belief;
+use crate::model::trust::TrustPolicy;
 use crate::project::Project;
 
 #[derive(Clone)]
@@ -23,11 +23,11 @@ pub struct Scope {
     pub all_files: bool,
     pub fresh: bool,
     pub message: Option<PathBuf>,
-    pub belief: Belief,
+    pub trust: TrustPolicy,
     /// Verdicts that this process got from the judge itself.
     pub own: Vec<Digest>,
     /// `None` only reports what a person has yet to answer.
-    pub asking: Option<Asking>,
+    pub asking: Option<AssentMode>,
     /// The forge's approval stands in for `assent --policy`.
     pub accept_policy: bool,
     /// Execute a closed run's commands; `Some(true)` without asking.
@@ -35,10 +35,10 @@ pub struct Scope {
 }
 
 #[derive(Clone, Copy)]
-pub struct Asking {
+pub struct AssentMode {
     /// Keeps the requests of a commit, a push and an action apart.
     pub occasion: &'static str,
-    pub patience: Patience,
+    pub wait: WaitMode,
 }
 
 impl Scope {
@@ -79,7 +79,7 @@ impl Scope {
             all_files: false,
             fresh: false,
             message: None,
-            belief: Belief::Local,
+            trust: TrustPolicy::Local,
             own: Vec::new(),
             asking: None,
             accept_policy: false,
@@ -88,8 +88,8 @@ impl Scope {
     }
 
     #[must_use]
-    pub fn asking(self, occasion: &'static str, patience: Patience) -> Self {
-        Self { asking: Some(Asking { occasion, patience }), ..self }
+    pub fn asking(self, occasion: &'static str, wait: WaitMode) -> Self {
+        Self { asking: Some(AssentMode { occasion, wait }), ..self }
     }
 }
 

@@ -4,14 +4,14 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::judge::Hearing;
+use super::judge::JudgeSession;
 use super::{InForce, Scope, Selection, in_force};
 use crate::model::ci::{CiChange, CiEvent};
 use crate::model::clause::Clause;
 use crate::model::id::{Digest, Oid};
 use crate::model::refusal::Kind;
 use crate::model::report::State;
-use crate::model::trust::Belief;
+use crate::model::trust::TrustPolicy;
 use crate::project::Project;
 use crate::system::variable;
 
@@ -28,7 +28,7 @@ pub fn scope(project: &Project, commit: Oid, base: Option<&str>) -> Result<Scope
         parent.map(|parent| obtain(project, parent, commit)).transpose()?;
         scope = Scope { all_files: true, ..Scope::new(scope.snapshot, scope.heads, parent) };
     }
-    Ok(Scope { fresh: true, belief: Belief::Signed(project.policies.trust_in(scope.rules)), ..scope })
+    Ok(Scope { fresh: true, trust: TrustPolicy::Signed(project.policies.trust_in(scope.rules)), ..scope })
 }
 
 /// Fetches the ledger only if something in it could count or is to be shown.
@@ -38,7 +38,7 @@ pub fn fetch_ledger_if_needed(
     selection: &Selection,
     judges: bool,
 ) -> Result<()> {
-    let has_trust = matches!(&scope.belief, Belief::Signed(keys) if !keys.is_empty());
+    let has_trust = matches!(&scope.trust, TrustPolicy::Signed(keys) if !keys.is_empty());
     let reads_it = |gate: &InForce| {
         matches!(gate.clause, Some(Clause::ClosedRun)) || (judges && gate.judgment().is_some())
     };
@@ -211,7 +211,7 @@ pub fn judge(project: &Project, scope: &Scope, selection: &Selection) -> Result<
         if gates.is_empty() { Vec::new() } else { super::Evaluator::new(project, scope).closed_runs()? };
     let mut scope = scope.clone();
     for gates in gates.chunk_by(|a, b| Rc::ptr_eq(&a.policy, &b.policy)) {
-        let hearing = Hearing {
+        let session = JudgeSession {
             project,
             scope: &scope,
             gates,
@@ -219,7 +219,7 @@ pub fn judge(project: &Project, scope: &Scope, selection: &Selection) -> Result<
             run: runs.iter().find(|it| it.is_certain).map(|it| &it.run),
             runs_no_code: false,
         };
-        let (report, own) = hearing.judge(&gates[0].policy)?;
+        let (report, own) = session.judge(&gates[0].policy)?;
         for verdict in report.verdicts.iter().filter(|verdict| verdict.decision.state == State::Error) {
             project.console.notice(&format!("{}: {}", verdict.gate, verdict.decision.summary));
         }

@@ -35,14 +35,14 @@ pub struct Args {
 pub fn run(project: &Project, args: &Args) -> Result<AssentReport> {
     let scope = args.content.scope(project, || match &args.tree {
         Some(tree) => Ok(Snapshot { tree: project.repo.resolve_tree(tree)?, source: Source::Index }),
-        None if args.worktree => project.workspace.worktree(),
+        None if args.worktree => project.worktree_snapshot(),
         None => likely_snapshot(project),
     })?;
     let requests = match args.overrule.as_ref().zip(args.reason.as_ref()) {
         Some((gate, reason)) => inbox::overrule(project, &scope, gate, &text::required(reason, "--reason")?)?,
         None if args.policy => inbox::policy_change(project, &scope)?,
         None if args.content.rev.is_some() => inbox::gather(project, &scope, true)?,
-        None => inbox::gather(project, &scope, true).map(|_| project.desk().pending())?,
+        None => inbox::gather(project, &scope, true).map(|_| project.assent_queue().pending())?,
     };
     inbox::ask(project, &scope, &requests)
 }

@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(project: &Project, args: &Args) -> Result<CheckReport> {
-    let mut scope = args.content.scope(project, || project.workspace.worktree())?;
+    let mut scope = args.content.scope(project, || project.worktree_snapshot())?;
     (scope.all_files, scope.fresh) = (args.all_files, args.fresh);
     let message = (args.stage == Some(Stage::Message)).then(tempfile::NamedTempFile::new).transpose()?;
     if let Some(file) = &message {

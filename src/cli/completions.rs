@@ -5,7 +5,7 @@ use anyhow::Result;
 use clap::{Arg, Command, ValueHint};
 use clap_complete::{ArgValueCandidates, CompletionCandidate};
 
-use crate::model::console::Nobody;
+use crate::model::console::SilentConsole;
 use crate::model::finding::FindingState;
 use crate::model::report::PlainReport;
 use crate::model::text;
@@ -72,7 +72,7 @@ fn with_names(command: Command) -> Command {
             _ => return argument,
         };
         argument.add(ArgValueCandidates::new(move || {
-            let names = Project::open(Arc::new(Nobody), None).and_then(|project| names(&project));
+            let names = Project::open(Arc::new(SilentConsole), None).and_then(|project| names(&project));
             let offer =
                 |(name, about): (String, String)| CompletionCandidate::new(name).help(Some(about.into()));
             names.unwrap_or_default().into_iter().map(offer).collect()

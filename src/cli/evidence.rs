@@ -3,7 +3,7 @@ use anyhow::Result;
 use crate::model::refusal::Kind;
 use crate::model::report::RunReport;
 use crate::project::Project;
-use crate::runs::{self, Offer};
+use crate::runs::{self, EvidenceInput};
 
 /// Have the tool execute what proves a criterion, and record what it saw
 #[derive(clap::Args)]
@@ -32,7 +32,7 @@ pub struct Args {
 
 pub fn run(project: &Project, args: &Args) -> Result<RunReport> {
     refuse_pasted(args.grounded.as_deref())?;
-    let offer = Offer {
+    let offer = EvidenceInput {
         command: args.run.as_deref(),
         verdict: args.verdict.as_deref(),
         snapshot: args.snapshot.as_deref(),

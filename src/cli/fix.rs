@@ -20,7 +20,7 @@ pub struct Args {
 }
 
 pub fn run(project: &Project, args: &Args) -> Result<FixReport> {
-    let snapshot = if args.staged { project.workspace.staged()? } else { project.workspace.worktree()? };
+    let snapshot = if args.staged { project.staged_snapshot()? } else { project.worktree_snapshot()? };
     let scope = Scope { all_files: args.all_files, ..Scope::of(project, snapshot)? };
     check::fix::fix(project, &scope, &Selection::new(&Selection::OF_VERIFY, &args.gate), false)
 }

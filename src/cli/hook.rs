@@ -5,9 +5,9 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::{Answer, input, shown};
-use crate::assent::Patience;
+use crate::assent::WaitMode;
 use crate::check::{self, Scope, Selection};
-use crate::install::{self, Agent, Earlier};
+use crate::install::{self, Agent, EarlierHook};
 use crate::model::policy::Stage;
 use crate::model::push::PushedRef;
 use crate::model::refusal::{Exit, Kind};
@@ -50,7 +50,8 @@ pub fn run(project: &Project, args: Args) -> Answer {
     } else {
         Vec::new()
     };
-    let earlier = args.after.as_deref().map(Earlier::Aside).or(args.around.as_deref().map(Earlier::Around));
+    let earlier =
+        args.after.as_deref().map(EarlierHook::Aside).or(args.around.as_deref().map(EarlierHook::Around));
     if let Some(failed) = earlier.map(|hook| hook.run(&args.arguments, &input)).transpose()?.flatten() {
         return shown(Ok(failed));
     }
@@ -81,7 +82,7 @@ pub fn run(project: &Project, args: Args) -> Answer {
 /// Git does not read the index again after the hook of a clean merge, so nothing is fixed there.
 fn before_commit(project: &Project, may_fix: bool) -> Result<CheckReport> {
     let selection = Selection::of_hook(Stage::Commit);
-    let mut scope = Scope::of(project, project.workspace.staged()?)?;
+    let mut scope = Scope::of(project, project.staged_snapshot()?)?;
     if may_fix {
         let fixes = check::fix::fix(project, &scope, &selection, true)?;
         for (paths, what) in [
@@ -90,24 +91,24 @@ fn before_commit(project: &Project, may_fix: bool) -> Result<CheckReport> {
         ] {
             if !paths.is_empty() {
                 project.console.notice(&format!("{what} {}", text::list(paths, 10)));
-                scope.snapshot = project.workspace.staged()?;
+                scope.snapshot = project.staged_snapshot()?;
             }
         }
     }
     let has_message_gates =
         !check::in_force(project, &scope, &Selection::of_hook(Stage::Message))?.is_empty();
     install::announce_message_gates(&project.repo, has_message_gates);
-    check::check(project, &scope.asking("commit", Patience::Unlimited), &selection, Occasion::Commit)
+    check::check(project, &scope.asking("commit", WaitMode::Unlimited), &selection, Occasion::Commit)
 }
 
 fn on_message(project: &Project, file: &Path) -> Result<CheckReport> {
     let scope = Scope {
         message: Some(std::path::absolute(file)?),
-        ..Scope::of(project, project.workspace.staged()?)?
+        ..Scope::of(project, project.staged_snapshot()?)?
     };
     check::check(
         project,
-        &scope.asking("commit", Patience::Unlimited),
+        &scope.asking("commit", WaitMode::Unlimited),
         &Selection::of_hook(Stage::Message),
         Occasion::Commit,
     )

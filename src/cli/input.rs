@@ -56,7 +56,7 @@ impl Content {
     pub fn scope(&self, project: &Project, default: impl FnOnce() -> Result<Snapshot>) -> Result<Scope> {
         let snapshot = match &self.rev {
             Some(revision) => project.repo.snapshot_of(project.repo.resolve(revision)?)?,
-            None if self.staged => project.workspace.staged()?,
+            None if self.staged => project.staged_snapshot()?,
             None => default()?,
         };
         match &self.base {

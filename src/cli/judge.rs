@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Answer, input, shown};
-use crate::check::judge::Hearing;
+use crate::check::judge::JudgeSession;
 use crate::check::{InForce, Scope, Selection, in_force};
 use crate::judgment::{self, Example, Judge};
 use crate::model::clause::Builtin;
@@ -67,7 +67,7 @@ pub fn run(project: &Project, args: &Args) -> Answer {
     let paths = input::paths(project, &args.paths)?;
     let scope = Scope {
         all_files: args.all_files || !paths.is_empty(),
-        ..args.content.scope(project, || project.workspace.worktree())?
+        ..args.content.scope(project, || project.worktree_snapshot())?
     };
     paths.iter().try_for_each(|path| project.require_in(scope.snapshot.tree, path).map(drop))?;
     let run = args
@@ -84,7 +84,7 @@ pub fn run(project: &Project, args: &Args) -> Answer {
         return Err(refusal.suggest(format!("git anchors check --gate {}", shell_word(name))).into());
     }
     gates.extend(criteria.iter().map(|(_, gate)| gate.clone()));
-    let hearing = Hearing {
+    let session = JudgeSession {
         project,
         scope: &scope,
         gates: &gates,
@@ -93,12 +93,12 @@ pub fn run(project: &Project, args: &Args) -> Answer {
         runs_no_code: args.content.rev.is_some(),
     };
     if let Some((verdict, reason)) = args.verdict.as_ref().zip(args.reason.as_ref()) {
-        return shown(hearing.record_verdict(verdict == "pass", reason));
+        return shown(session.record_verdict(verdict == "pass", reason));
     }
     if args.dry_run {
-        return shown(hearing.dry_run(&policy));
+        return shown(session.dry_run(&policy));
     }
-    let (report, _) = hearing.judge(&policy)?;
+    let (report, _) = session.judge(&policy)?;
     named.map(|run| runs::judge_criteria(project, run, &scope, criteria)).transpose()?;
     end_findings(project, &scope, &report)?;
     shown(Ok(report))

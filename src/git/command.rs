@@ -51,9 +51,9 @@ pub enum GitUse {
 }
 
 /// A file in which every git below a command leaves a line.
-pub struct Trace(PathBuf);
+pub struct GitTrace(PathBuf);
 
-impl Trace {
+impl GitTrace {
     pub fn new() -> Self {
         // The standard library seeds each hasher from the system's randomness.
         let name = format!("git-anchors-{:016x}.trace", RandomState::new().hash_one(std::process::id()));

@@ -19,13 +19,13 @@ const SAVE_FROM: usize = 64;
 const UNUSED_FOR: Duration = Duration::from_hours(30 * 24);
 
 /// Where a listing is remembered.
-pub struct Memory {
+pub struct ListingCache {
     pub name: String,
     /// Stands for all that the values depend on, apart from the files. A new key starts the listing anew.
     pub key: Digest,
 }
 
-impl Memory {
+impl ListingCache {
     /// For a `kind` of listing that is kept for several keys at once.
     pub fn of(kind: &str, key: Digest) -> Self {
         Self { name: format!("{kind}-{}", key.short()), key }
@@ -36,7 +36,7 @@ impl Repo {
     /// What `work` gives for the blobs of `tree`, asking it only about those that are new to `memory`.
     pub fn derive<T: Serialize + DeserializeOwned>(
         &self,
-        memory: Option<Memory>,
+        memory: Option<ListingCache>,
         tree: Oid,
         work: impl FnOnce(Vec<(RepoPath, Oid)>) -> Result<Vec<(RepoPath, T)>>,
     ) -> Result<Vec<(RepoPath, T)>> {
@@ -47,7 +47,7 @@ impl Repo {
 
     /// The files of `tree` that `globs` match.
     pub fn files_matching(&self, tree: Oid, globs: &Globs) -> Result<Vec<(RepoPath, Entry)>> {
-        self.derive_from_entries(Some(Memory::of("files", Digest::of(globs))), tree, |mut files| {
+        self.derive_from_entries(Some(ListingCache::of("files", Digest::of(globs))), tree, |mut files| {
             files.retain(|(path, _)| globs.matches(path));
             Ok(files)
         })
@@ -60,7 +60,7 @@ impl Repo {
 
     fn derive_from_entries<T: Serialize + DeserializeOwned>(
         &self,
-        memory: Option<Memory>,
+        memory: Option<ListingCache>,
         tree: Oid,
         work: impl FnOnce(Vec<(RepoPath, Entry)>) -> Result<Vec<(RepoPath, T)>>,
     ) -> Result<Vec<(RepoPath, T)>> {
@@ -81,7 +81,9 @@ impl Repo {
         let is_worth_saving = is_new || changes.len() >= SAVE_FROM;
         rows.extend(work(changes.into_iter().filter_map(|it| Some((it.path, it.after?))).collect())?);
         rows.sort_by(|a, b| a.0.cmp(&b.0));
-        if let Some(Memory { name, key }) = memory.filter(|_| is_worth_saving && self.write(tree).is_ok()) {
+        if let Some(ListingCache { name, key }) =
+            memory.filter(|_| is_worth_saving && self.write(tree).is_ok())
+        {
             if !store.has(&name) {
                 store.expire(UNUSED_FOR);
             }

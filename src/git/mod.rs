@@ -29,13 +29,13 @@ use std::rc::Rc;
 use anyhow::Result;
 
 pub use self::checkout::Checkout;
-pub use self::command::{GitUse, Trace, clear_environment};
-pub use self::derive::Memory;
+pub use self::command::{GitTrace, GitUse, clear_environment};
+pub use self::derive::ListingCache;
 pub use self::refs::RefUpdate;
-pub use self::remote::Pushed;
+pub use self::remote::PushOutcome;
 pub use self::scan::{Blobs, Scan};
-pub use self::scratch::Scratch;
-pub use self::stat::Moment;
+pub use self::scratch::ScratchRepo;
+pub use self::stat::FileTime;
 pub use self::text::LineDiff;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;

@@ -12,32 +12,32 @@ use gix::worktree::stack::state::attributes::Source;
 use rustix::fs::{FileType, Stat};
 
 use super::index::{IndexEntry, mode_of, staged};
-use super::stat::{Moment, stamp};
+use super::stat::{FileTime, stamp};
 use super::{Blobs, Checkout, Repo};
 use crate::model::content::{Entry, Mode};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 
 /// Hashes files as `git add` would, and each only once for as long as it is not written again.
-pub(super) struct Reader<'c> {
+pub(super) struct FileHasher<'c> {
     checkout: &'c Checkout,
     blobs: Blobs,
     filters: Option<gix::filter::Pipeline<'c>>,
-    started: Moment,
+    started: FileTime,
     trusts_modes: bool,
     /// Blobs by the stamp of their file: from the last scan, and for the next.
     known: Option<HashMap<u64, Oid>>,
     seen: HashMap<u64, Oid>,
 }
 
-impl<'c> Reader<'c> {
+impl<'c> FileHasher<'c> {
     pub fn new(checkout: &'c Checkout, blobs: Blobs) -> Self {
         let trusts_modes = checkout.repo.config_flag("core.fileMode") != Some(false);
         Self {
             checkout,
             blobs,
             filters: None,
-            started: Moment::now(),
+            started: FileTime::now(),
             trusts_modes,
             known: None,
             seen: HashMap::new(),
@@ -78,7 +78,7 @@ impl<'c> Reader<'c> {
         {
             id = self.read(path, Blobs::Keep)?;
         }
-        if Moment::of_change(stat) < self.started {
+        if FileTime::of_change(stat) < self.started {
             self.seen.insert(stamp(stat), id);
         }
         Ok(Some(Entry { mode, id }))

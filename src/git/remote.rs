@@ -8,7 +8,7 @@ use super::command::{attempt, complaint};
 use crate::model::id::Oid;
 use crate::model::refusal::Kind;
 
-pub enum Pushed {
+pub enum PushOutcome {
     Accepted,
     /// The remote's ref was not where we expected it: someone else was quicker.
     Overtaken,
@@ -53,7 +53,7 @@ impl Repo {
     }
 
     /// Moves each remote ref to a commit, if it is still at the commit that we last saw there.
-    pub fn push(&self, remote: &str, updates: &[super::RefUpdate]) -> Result<Pushed> {
+    pub fn push(&self, remote: &str, updates: &[super::RefUpdate]) -> Result<PushOutcome> {
         let mut git =
             self.git(["-c", &format!("remote.{remote}.mirror=false"), "push", "--porcelain", "--no-verify"]);
         git.args(["--no-follow-tags", "--recurse-submodules=no"]);
@@ -69,16 +69,16 @@ impl Repo {
             .args(updates.iter().map(|update| format!("{}:{}", update.new, update.name)));
         let output = attempt(&mut git)?;
         if output.status.success() {
-            return Ok(Pushed::Accepted);
+            return Ok(PushOutcome::Accepted);
         }
         let said = format!("{}\n{}", output.stdout.to_str_lossy(), output.stderr.to_str_lossy());
         let races = ["stale info", "but expected", "File exists", "already exists", "incorrect old value"];
         Ok(if races.iter().any(|race| said.contains(race)) {
-            Pushed::Overtaken
+            PushOutcome::Overtaken
         } else {
             let rejected =
                 said.lines().find(|line| line.starts_with('!')).and_then(|line| line.rsplit('\t').next());
-            Pushed::Refused(
+            PushOutcome::Refused(
                 rejected
                     .into_iter()
                     .map(str::to_owned)

@@ -9,9 +9,9 @@ use rustix::fs::Stat;
 
 use super::Checkout;
 use super::index::{IndexEntry, mode_of, staged};
-use super::reader::Reader;
-use super::stat::{Moment, is_folder, stamp};
-use super::survey::Surveyor;
+use super::reader::FileHasher;
+use super::stat::{FileTime, is_folder, stamp};
+use super::survey::StatWalker;
 use crate::model::content::{Edit, Entry, Mode};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
@@ -31,7 +31,7 @@ pub struct Scan {
     /// nested repository.
     pub unfaithful: Option<RepoPath>,
     /// The latest change to any file or folder that was looked at.
-    pub last_change: Moment,
+    pub last_change: FileTime,
     indexed: u64,
     untracked: BTreeMap<RepoPath, u64>,
 }
@@ -81,7 +81,7 @@ impl Checkout {
             indexed: survey.stamp,
             ..Scan::default()
         };
-        let mut reader = Reader::new(self, blobs);
+        let mut reader = FileHasher::new(self, blobs);
         for path in survey.doubtful {
             let known = self.indexed(&path);
             let found = match self.stat(&path) {
@@ -104,7 +104,7 @@ impl Checkout {
             if is_folder(&stat) {
                 scan.unfaithful.get_or_insert_with(|| path.clone());
             }
-            scan.last_change = scan.last_change.max(Moment::of_change(&stat));
+            scan.last_change = scan.last_change.max(FileTime::of_change(&stat));
             scan.edits.extend(reader.entry(&path, &stat, None)?.map(|entry| (path, Some(entry))));
         }
         reader.remember();
@@ -116,7 +116,7 @@ impl Checkout {
         &self,
         paths: impl IntoIterator<Item = &'p RepoPath>,
     ) -> Result<Option<&'p RepoPath>> {
-        let (surveyor, mut reader) = (self.surveyor(), Reader::new(self, Blobs::Discard));
+        let (surveyor, mut reader) = (self.surveyor(), FileHasher::new(self, Blobs::Discard));
         for path in paths {
             let differs = match (self.indexed(path), self.stat(path)) {
                 (Some(known), _) if mode_of(known) == Mode::Submodule => false,
@@ -137,8 +137,8 @@ impl Checkout {
         Ok(None)
     }
 
-    fn surveyor(&self) -> Surveyor<'_> {
-        Surveyor::new(&self.index, self.repo.config_flag("core.ignoreCase") == Some(true))
+    fn surveyor(&self) -> StatWalker<'_> {
+        StatWalker::new(&self.index, self.repo.config_flag("core.ignoreCase") == Some(true))
     }
 
     fn indexed(&self, path: &RepoPath) -> Option<&IndexEntry> {

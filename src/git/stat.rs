@@ -7,9 +7,9 @@ use rustix::fs::{FileType, Stat, Timespec, Timestamps, UTIME_NOW};
 
 /// A time on the clock that stamps files, in nanoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Moment(i128);
+pub struct FileTime(i128);
 
-impl Moment {
+impl FileTime {
     /// No file that is written from now on bears an earlier time.
     pub fn now() -> Self {
         #[cfg(target_os = "linux")]

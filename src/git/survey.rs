@@ -12,12 +12,12 @@ use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat};
 use rustix::io::Errno;
 
 use super::index::{IndexEntry, Named, by_name, mode_of, staged};
-use super::stat::{Moment, index_stat, is_folder, stamp};
+use super::stat::{FileTime, index_stat, is_folder, stamp};
 use crate::model::content::Mode;
 use crate::model::path::RepoPath;
 
 #[derive(Default)]
-pub(super) struct Survey {
+pub(super) struct StatWalk {
     /// Indexed paths whose metadata does not vouch for their content.
     pub doubtful: Vec<RepoPath>,
     /// What the index does not know, ignored or not. Folders are not entered.
@@ -26,12 +26,12 @@ pub(super) struct Survey {
     pub left_out: Option<RepoPath>,
     /// The sum of the stamps of all indexed files.
     pub stamp: u64,
-    pub last_change: Moment,
+    pub last_change: FileTime,
     /// Fingerprints of the folders that hold nothing but what the index lists.
     pub plain_folders: Vec<u64>,
 }
 
-impl Survey {
+impl StatWalk {
     fn add(&mut self, other: Self) {
         self.doubtful.extend(other.doubtful);
         self.unknown.extend(other.unknown);
@@ -42,10 +42,10 @@ impl Survey {
     }
 }
 
-pub(super) struct Surveyor<'a> {
+pub(super) struct StatWalker<'a> {
     paths: &'a [u8],
-    index_written: Moment,
-    started: Moment,
+    index_written: FileTime,
+    started: FileTime,
     ignore_case: bool,
     /// Whether starting threads is worth it at all.
     is_large: bool,
@@ -56,20 +56,20 @@ pub(super) struct Surveyor<'a> {
 /// Below this many entries, handing work to another thread costs more than it saves.
 const SHARE_FROM: usize = 256;
 
-impl<'a> Surveyor<'a> {
+impl<'a> StatWalker<'a> {
     pub fn new(index: &'a gix::index::State, ignore_case: bool) -> Self {
-        let index_written = Moment::new(index.timestamp().unix_seconds(), index.timestamp().nanoseconds());
+        let index_written = FileTime::new(index.timestamp().unix_seconds(), index.timestamp().nanoseconds());
         Self {
             paths: index.path_backing(),
             index_written,
-            started: Moment::now(),
+            started: FileTime::now(),
             ignore_case,
             is_large: index.entries().len() >= 8 * SHARE_FROM,
             plain_folders: HashSet::new(),
         }
     }
 
-    pub fn survey(&self, root: &Path, entries: &[IndexEntry]) -> Result<Survey> {
+    pub fn survey(&self, root: &Path, entries: &[IndexEntry]) -> Result<StatWalk> {
         let top = std::fs::File::open(root).with_context(|| format!("cannot open {}", root.display()))?;
         self.folder(top.as_fd(), &RepoPath::default(), entries)
     }
@@ -84,14 +84,14 @@ impl<'a> Surveyor<'a> {
             _ => false,
         };
         // A file as young as the index may have been written again within the same tick.
-        let is_racy = Moment::new(known.mtime.secs, known.mtime.nsecs) >= self.index_written
+        let is_racy = FileTime::new(known.mtime.secs, known.mtime.nsecs) >= self.index_written
             || (known.size == 0 && !entry.id.is_empty_blob());
         let is_same = (known.mtime, known.ctime, known.size, known.ino)
             == (found.mtime, found.ctime, found.size, found.ino);
         same_kind && is_same && !is_racy && staged(entry).is_some()
     }
 
-    fn folder(&self, folder: BorrowedFd, path: &RepoPath, entries: &[IndexEntry]) -> Result<Survey> {
+    fn folder(&self, folder: BorrowedFd, path: &RepoPath, entries: &[IndexEntry]) -> Result<StatWalk> {
         let depth = if path.is_top() { 0 } else { path.as_bytes().len() + 1 };
         let children: Vec<Named> = by_name(self.paths, entries, depth).collect();
         let mut survey =
@@ -100,7 +100,7 @@ impl<'a> Surveyor<'a> {
             children.iter().try_for_each(|child| self.child(&mut survey, folder, path, child))?;
             return Ok(survey);
         }
-        let parts = children.par_iter().try_fold(Survey::default, |mut part, child| {
+        let parts = children.par_iter().try_fold(StatWalk::default, |mut part, child| {
             self.child(&mut part, folder, path, child).map(|()| part)
         });
         for part in parts.collect::<Result<Vec<_>>>()? {
@@ -109,7 +109,7 @@ impl<'a> Surveyor<'a> {
         Ok(survey)
     }
 
-    fn child(&self, survey: &mut Survey, folder: BorrowedFd, path: &RepoPath, child: &Named) -> Result<()> {
+    fn child(&self, survey: &mut StatWalk, folder: BorrowedFd, path: &RepoPath, child: &Named) -> Result<()> {
         let seen = if child.is_folder {
             let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
             match rustix::fs::openat(folder, child.name, flags, rustix::fs::Mode::empty()) {
@@ -140,10 +140,10 @@ impl<'a> Surveyor<'a> {
         }
     }
 
-    fn file(&self, survey: &mut Survey, entry: &IndexEntry, stat: &Stat) {
+    fn file(&self, survey: &mut StatWalk, entry: &IndexEntry, stat: &Stat) {
         if !is_folder(stat) {
             survey.stamp = survey.stamp.wrapping_add(stamp(stat));
-            survey.last_change = survey.last_change.max(Moment::of_change(stat));
+            survey.last_change = survey.last_change.max(FileTime::of_change(stat));
         } else if mode_of(entry) != Mode::Submodule {
             survey.unknown.push(self.path_of(entry));
         }
@@ -156,7 +156,7 @@ impl<'a> Surveyor<'a> {
         RepoPath::new(entry.path_in(self.paths).to_vec())
     }
 
-    fn missing(&self, survey: &mut Survey, entry: &IndexEntry) {
+    fn missing(&self, survey: &mut StatWalk, entry: &IndexEntry) {
         let path = self.path_of(entry);
         if entry.flags.contains(Flags::SKIP_WORKTREE) {
             survey.left_out = Some(path);
@@ -167,9 +167,9 @@ impl<'a> Surveyor<'a> {
     }
 
     /// Finds the names in a folder that the index lacks.
-    fn list(&self, folder: BorrowedFd, path: &RepoPath, children: &[Named]) -> Result<Survey> {
+    fn list(&self, folder: BorrowedFd, path: &RepoPath, children: &[Named]) -> Result<StatWalk> {
         let stat = rustix::fs::fstat(folder)?;
-        let mut survey = Survey { last_change: Moment::of_change(&stat), ..Survey::default() };
+        let mut survey = StatWalk { last_change: FileTime::of_change(&stat), ..StatWalk::default() };
         let mut hasher = DefaultHasher::new();
         stamp(&stat).hash(&mut hasher);
         for child in children {

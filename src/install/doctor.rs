@@ -6,7 +6,7 @@ use super::{Agent, agents, fetches_ledger, hooks};
 use crate::check::unused_patterns;
 use crate::judgment::Judge;
 use crate::model::policy::Policy;
-use crate::model::record::Book;
+use crate::model::record::LedgerRef;
 use crate::model::refusal::Refusal;
 use crate::model::report::SetupReport;
 use crate::model::text::counted;
@@ -47,11 +47,9 @@ pub fn doctor(project: &Project) -> Result<SetupReport> {
 
 fn check_policy(project: &Project, policy: &Policy, report: &mut SetupReport) -> Result<()> {
     report.ok(format!("the policy has {}", counted(policy.gates.len(), "gate")));
-    for warning in unused_patterns(
-        project,
-        project.workspace.worktree()?.tree,
-        &policy.gates.iter().collect::<Vec<_>>(),
-    )? {
+    for warning in
+        unused_patterns(project, project.worktree_snapshot()?.tree, &policy.gates.iter().collect::<Vec<_>>())?
+    {
         report.warn(warning, "correct the pattern if it is a typo");
     }
     for (gate, command) in policy.gates.iter().filter_map(|gate| Some((gate, gate.command()?))) {
@@ -103,8 +101,10 @@ fn check_ledger(project: &Project, report: &mut SetupReport) -> Result<()> {
     if !fetches_ledger(project, remote) || project.ledger.is_unfetched()? {
         report.warn("`git fetch` has not brought the ledger", "git anchors init");
     }
-    let waiting =
-        Book::ALL.iter().map(|book| project.ledger.has_unpublished(*book)).collect::<Result<Vec<_>>>()?;
+    let waiting = LedgerRef::ALL
+        .iter()
+        .map(|ledger_ref| project.ledger.has_unpublished(*ledger_ref))
+        .collect::<Result<Vec<_>>>()?;
     report.ok(if waiting.contains(&true) {
         "the ledger has records that only this clone holds"
     } else {

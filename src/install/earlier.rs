@@ -15,14 +15,14 @@ use crate::system::process::file_with;
 const INSIDE: &str = "ANCHORS_INSIDE";
 
 #[derive(Clone, Copy)]
-pub enum Earlier<'a> {
+pub enum EarlierHook<'a> {
     /// The file to which `init` moved it, if there was one.
     Aside(&'a Path),
     /// A shell script with our line in it.
     Around(&'a Path),
 }
 
-impl Earlier<'_> {
+impl EarlierHook<'_> {
     pub fn run(self, arguments: &[OsString], input: &[u8]) -> Result<Option<EarlierHookFailed>> {
         let (file, flags): (_, &[&str]) = match self {
             Self::Aside(file) if !is_due(file) => return Ok(None),

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 pub use self::agents::Agent;
 pub use self::doctor::doctor;
-pub use self::earlier::Earlier;
+pub use self::earlier::EarlierHook;
 pub use self::hooks::announce_message_gates;
 use crate::model::policy::FILE_NAMES;
 use crate::model::report::SetupReport;

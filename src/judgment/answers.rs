@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::Brief;
+use super::JudgePrompt;
 use crate::model::record::ItemAnswer;
 use crate::model::text::{one_line, shorten};
 
@@ -27,7 +27,7 @@ struct Given {
 }
 
 /// One answer for each item of the brief, each with a citation that is really there.
-pub fn read(reply: &str, brief: &Brief) -> Result<Vec<ItemAnswer>, String> {
+pub fn read(reply: &str, brief: &JudgePrompt) -> Result<Vec<ItemAnswer>, String> {
     let Reply { mut answers } = serde_json::from_str(reply).map_err(|error| {
         let problem =
             if error.is_data() { "does not follow the schema that was sent" } else { "is not JSON" };
@@ -77,7 +77,7 @@ mod tests {
 
     fn answer(content: &str, citation: &str, holds: bool, remediation: &str) -> Result<ItemAnswer, String> {
         let judged = vec![Section::new("diff", content)];
-        let brief = Brief {
+        let brief = JudgePrompt {
             items: vec!["It is clear".to_owned()],
             guidance: String::new(),
             judged,

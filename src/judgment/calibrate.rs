@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::{Brief, Judge, Section, builtin};
-use crate::model::clause::{Asks, Builtin};
+use super::{Judge, JudgePrompt, Section, builtin};
+use crate::model::clause::{Builtin, JudgeQuestion};
 use crate::model::console::Console;
 use crate::model::document::Document;
 use crate::model::policy::Policy;
@@ -42,11 +42,13 @@ impl Example {
         Ok(Document::parse(name, bytes, Kind::SchemaViolation)?.read()?)
     }
 
-    fn brief(&self, policy: &Policy) -> Result<Brief> {
+    fn brief(&self, policy: &Policy) -> Result<JudgePrompt> {
         let of_policy =
             policy.gate(&self.gate).and_then(|gate| gate.judgment()).map(|judgment| judgment.asks.clone());
-        let asks = of_policy
-            .or(Builtin::ALL.into_iter().find(|builtin| builtin.name() == self.gate).map(Asks::Builtin));
+        let asks = of_policy.or(Builtin::ALL
+            .into_iter()
+            .find(|builtin| builtin.name() == self.gate)
+            .map(JudgeQuestion::Builtin));
         let unknown = || {
             Kind::UnknownGate
                 .because(format!("the example `{}` names no judgment gate", self.name))
@@ -54,7 +56,12 @@ impl Example {
         };
         let (items, guidance) = builtin::wording(&asks.ok_or_else(unknown)?, &[])?;
         let reference = self.context.iter().map(|text| Section::new("context", text)).collect();
-        Ok(Brief { items, guidance, judged: vec![Section::new("the content", &self.content)], reference })
+        Ok(JudgePrompt {
+            items,
+            guidance,
+            judged: vec![Section::new("the content", &self.content)],
+            reference,
+        })
     }
 }
 

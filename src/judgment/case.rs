@@ -4,13 +4,13 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::builtin::{self, Free};
-use super::{Brief, Section};
+use super::{JudgePrompt, Section};
 use crate::git::Repo;
-use crate::model::clause::{Asks, Builtin, Judgment};
+use crate::model::clause::{Builtin, Condition, JudgeQuestion, Judgment};
 use crate::model::content::{Change, Entry};
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
-use crate::model::policy::{Gate, JudgeSettings};
+use crate::model::policy::JudgeSettings;
 use crate::model::report::Detail;
 use crate::model::text::is_binary;
 
@@ -20,7 +20,7 @@ pub const MAX_CONTENT_BYTES: u64 = 2 << 20;
 #[derive(Clone, Copy)]
 pub struct Facts<'a> {
     pub repo: &'a Repo,
-    pub gate: &'a Gate,
+    pub condition: &'a Condition,
     pub judge: &'a JudgeSettings,
     pub tree: Oid,
     /// All that changed since the base, be it a target or not.
@@ -51,7 +51,7 @@ pub struct Case {
 }
 
 pub fn cases(judgment: &Judgment, facts: Facts) -> Result<Vec<Case>> {
-    let Facts { repo, gate, tree, changes, .. } = facts;
+    let Facts { repo, condition, tree, changes, .. } = facts;
     let is_context = |path: &RepoPath| judgment.context.as_ref().is_some_and(|context| context.matches(path));
     let context_changed = changes.iter().any(|change| is_context(&change.path));
     let files = if judgment.context.is_some() || facts.all_files { repo.files(tree)? } else { Vec::new() };
@@ -60,11 +60,11 @@ pub fn cases(judgment: &Judgment, facts: Facts) -> Result<Vec<Case>> {
     let context: Vec<(RepoPath, Oid)> = files.iter().filter(|(path, _)| is_context(path)).cloned().collect();
     let (items, guidance) = builtin::wording(&judgment.asks, &judgment.words)?;
     let (faults, paths, rules) = Default::default();
-    let needs_results = gate.builtin() == Some(Builtin::ProgressHonest);
+    let needs_results = condition.clause.builtin() == Some(Builtin::ProgressHonest);
     let shown = if needs_results { changes.to_vec() } else { Vec::new() };
     let key = Digest::of(&());
     let blank = Case {
-        gate: gate.name.clone(),
+        gate: condition.name.clone(),
         subject: tree,
         key,
         target: None,
@@ -77,8 +77,8 @@ pub fn cases(judgment: &Judgment, facts: Facts) -> Result<Vec<Case>> {
         context,
         rules,
     };
-    let of_targets = changes.iter().filter(|change| gate.covers(&change.path));
-    if let Asks::Clause(_) = judgment.asks {
+    let of_targets = changes.iter().filter(|change| condition.covers(&change.path));
+    if let JudgeQuestion::Clause(_) = judgment.asks {
         let changes: Vec<Change> = of_targets.cloned().collect();
         let (subject, paths) = (
             repo.hash_blob(&serde_json::to_vec(&changes)?)?,
@@ -90,14 +90,17 @@ pub fn cases(judgment: &Judgment, facts: Facts) -> Result<Vec<Case>> {
             .collect());
     }
     let targets: Vec<(RepoPath, Oid)> = if facts.all_files || context_changed {
-        files.into_iter().filter(|(path, _)| gate.covers(path)).collect()
+        files.into_iter().filter(|(path, _)| condition.covers(path)).collect()
     } else {
         of_targets
             .filter_map(|change| Some((change.path.clone(), change.after.filter(Entry::is_file)?.id)))
             .collect()
     };
-    let free =
-        gate.builtin().map(|builtin| Free::new(builtin, judgment, repo, tree, &blank.context)).transpose()?;
+    let free = condition
+        .clause
+        .builtin()
+        .map(|builtin| Free::new(builtin, judgment, repo, tree, &blank.context))
+        .transpose()?;
     let mut cases = Vec::new();
     for (path, blob) in targets {
         let mut case =
@@ -132,7 +135,7 @@ impl Case {
     }
 
     /// What to send. The inner error says why this content cannot be judged.
-    pub fn brief(&self, repo: &Repo, background: &[Section]) -> Result<Result<Brief, String>> {
+    pub fn brief(&self, repo: &Repo, background: &[Section]) -> Result<Result<JudgePrompt, String>> {
         let own = self.target.iter().map(|path| (path, self.subject));
         let files: Vec<(&RepoPath, Oid)> =
             own.chain(self.context.iter().map(|(path, blob)| (path, *blob))).collect();
@@ -166,7 +169,7 @@ impl Case {
         {
             return too_large();
         }
-        Ok(Ok(Brief { items: self.items.clone(), guidance: self.guidance.clone(), judged, reference }))
+        Ok(Ok(JudgePrompt { items: self.items.clone(), guidance: self.guidance.clone(), judged, reference }))
     }
 
     pub fn item(&self, number: usize) -> &str {

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::backend::{self, Backend, Call, Reply};
 use super::budget::Budget;
-use super::{Brief, Judged, answers, prompt};
+use super::{JudgePrompt, JudgeResult, answers, prompt};
 use crate::git::Repo;
 use crate::model::console::Console;
 use crate::model::policy::{Api, JudgeSettings, Policy};
@@ -59,7 +59,7 @@ impl Judge {
     }
 
     /// What a brief is likely to cost, and the most that it can.
-    pub fn estimate(&self, brief: &Brief) -> Option<(f64, f64)> {
+    pub fn estimate(&self, brief: &JudgePrompt) -> Option<(f64, f64)> {
         /// What a coding agent's own instructions may add to a call.
         const AGENT_TOKENS: u32 = 30_000;
         let (likely, most) = brief.input_tokens();
@@ -73,9 +73,9 @@ impl Judge {
     /// Hands each result to `take` as it arrives, so that an interrupt loses none that was paid for.
     pub fn ask_all(
         &self,
-        briefs: &[(String, Brief)],
+        briefs: &[(String, JudgePrompt)],
         console: &dyn Console,
-        mut take: impl FnMut(usize, Judged) -> Result<()>,
+        mut take: impl FnMut(usize, JudgeResult) -> Result<()>,
     ) -> Result<()> {
         let (sender, results) = mpsc::channel();
         let stopped = AtomicBool::new(false);
@@ -97,8 +97,8 @@ impl Judge {
         })
     }
 
-    fn ask(&self, brief: &Brief, stopped: &AtomicBool) -> Judged {
-        let unasked = |why: &str| Judged {
+    fn ask(&self, brief: &JudgePrompt, stopped: &AtomicBool) -> JudgeResult {
+        let unasked = |why: &str| JudgeResult {
             answers: Err(why.to_owned()),
             usage: None,
             cost: 0.0,
@@ -125,7 +125,7 @@ impl Judge {
                 self.settings.price.map_or(0.0, |price| price.of(usage.input, usage.output))
             });
             let answers = text.and_then(|text| answers::read(&text, brief));
-            (Judged { answers, usage: Some(usage.unwrap_or_default()), cost, hopeless, sampled }, cost)
+            (JudgeResult { answers, usage: Some(usage.unwrap_or_default()), cost, hopeless, sampled }, cost)
         });
         judged.unwrap_or_else(|| {
             unasked("the budget does not cover this call; raise `bounds.cost` or `budget_share`")

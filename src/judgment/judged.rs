@@ -1,12 +1,12 @@
 //! What one call came to, and the records that follow from it.
 
 use super::backend::Usage;
-use super::{Brief, Case};
+use super::{Case, JudgePrompt};
 use crate::model::id::Oid;
 use crate::model::record::{FindingText, ItemAnswer, Spend, Verdict};
 use crate::model::text::one_line;
 
-pub struct Judged {
+pub struct JudgeResult {
     pub answers: Result<Vec<ItemAnswer>, String>,
     /// `None` if no call was made.
     pub usage: Option<Usage>,
@@ -16,7 +16,7 @@ pub struct Judged {
     pub(super) sampled: bool,
 }
 
-impl Judged {
+impl JudgeResult {
     pub fn spend(&self, run: Option<Oid>) -> Option<Spend> {
         #[expect(
             clippy::cast_possible_truncation,
@@ -33,7 +33,7 @@ impl Judged {
     }
 
     /// The verdict is worked out here from the items; the model is never asked for one.
-    pub fn verdict(&self, case: &Case, brief: &Brief, head: Option<Oid>) -> Option<Verdict> {
+    pub fn verdict(&self, case: &Case, brief: &JudgePrompt, head: Option<Oid>) -> Option<Verdict> {
         let items = self.answers.clone().ok()?;
         let finding = |answer: &ItemAnswer| {
             let files = brief.judged.iter().flat_map(|section| section.text.split("\n--- "));

@@ -16,6 +16,6 @@ pub use self::builtin::rubric_text;
 pub use self::calibrate::{Example, calibrate};
 pub use self::case::{Case, Facts, cases};
 pub use self::judge::Judge;
-pub use self::judged::Judged;
-pub use self::prompt::{Brief, Section};
+pub use self::judged::JudgeResult;
+pub use self::prompt::{JudgePrompt, Section};
 pub use self::standing::{combine, decision_of, standing};

@@ -20,14 +20,14 @@ impl Section {
 
 /// One question to a judge.
 #[derive(Clone, Debug)]
-pub struct Brief {
+pub struct JudgePrompt {
     pub items: Vec<String>,
     pub guidance: String,
     pub judged: Vec<Section>,
     pub reference: Vec<Section>,
 }
 
-impl Brief {
+impl JudgePrompt {
     /// A word that the content cannot hold, since it is a digest of the content.
     fn fence(&self) -> String {
         Digest::of(&(&self.judged, &self.reference)).to_string()[..24].to_owned()

@@ -6,33 +6,33 @@ use super::Case;
 use crate::ledger::Ledger;
 use crate::model::clause::Layer;
 use crate::model::id::Digest;
-use crate::model::record::{Body, Book, Record, Verdict};
+use crate::model::record::{Body, LedgerRef, Record, Verdict};
 use crate::model::report::{Decision, Detail, State};
 use crate::model::text::counted;
-use crate::model::trust::Belief;
+use crate::model::trust::TrustPolicy;
 
 /// A fail stands for its content, whatever was said before or after it.
 ///
 /// `own` are the records that this very process wrote, which need no signature.
-pub fn standing(ledger: &Ledger, belief: &Belief, own: &[Digest], case: &Case) -> Result<Decision> {
+pub fn standing(ledger: &Ledger, trust: &TrustPolicy, own: &[Digest], case: &Case) -> Result<Decision> {
     if !case.faults.is_empty() {
         let summary = format!("{}, found without a model", counted(case.faults.len(), "fault"));
         return Ok(Decision::new(State::Failed, summary).with_details(case.faults.clone()));
     }
-    let records = ledger.records(Book::Evidence, case.subject)?;
+    let records = ledger.records(LedgerRef::Evidence, case.subject)?;
     let verdicts = records.iter().filter_map(|record| match &record.body {
         Body::Verdict(verdict) if verdict.key == case.key => Some((record, verdict)),
         _ => None,
     });
     let (believed, others): (Vec<_>, Vec<_>) =
-        verdicts.partition(|(record, _)| own.contains(&record.id) || belief.counts(record, Layer::Judgment));
+        verdicts.partition(|(record, _)| own.contains(&record.id) || trust.counts(record, Layer::Judgment));
     let deciding = believed
         .iter()
         .find(|(_, verdict)| !verdict.passed)
         .or_else(|| believed.iter().find(|(_, verdict)| !verdict.manual));
     let decision = match (deciding, believed.first(), others.first()) {
         (Some((record, verdict)), ..) => {
-            let signed_by = belief.signer(record, Layer::Judgment).map(str::to_owned);
+            let signed_by = trust.signer(record, Layer::Judgment).map(str::to_owned);
             Decision { signed_by, cached: !own.contains(&record.id), ..decision_of(record, verdict, case) }
         }
         (None, Some((record, _)), _) => Decision::new(

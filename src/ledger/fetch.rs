@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Ledger, Tip, both_sides, ref_name, refspec, subject_of, tracking_refs};
 use crate::git::RefUpdate;
 use crate::model::id::Oid;
-use crate::model::record::Book;
+use crate::model::record::LedgerRef;
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text;
 
@@ -24,40 +24,45 @@ impl Ledger {
     /// Says whether anything new arrived.
     pub fn fetch(&self) -> Result<bool> {
         let remote = self.remote()?;
-        let trees = || Book::ALL.iter().map(|book| self.tree(*book)).collect::<Result<Vec<_>>>();
+        let trees =
+            || LedgerRef::ALL.iter().map(|ledger_ref| self.tree(*ledger_ref)).collect::<Result<Vec<_>>>();
         // What an earlier fetch brought is merged first, in case this one is of a rewound remote.
         let before = trees()?;
-        let seen = Book::ALL.iter().map(|book| self.fetched_tip(*book)).collect::<Result<Vec<_>>>()?;
-        let names = Book::ALL.map(|book| tracking_refs(remote) + book.name());
+        let seen = LedgerRef::ALL
+            .iter()
+            .map(|ledger_ref| self.fetched_tip(*ledger_ref))
+            .collect::<Result<Vec<_>>>()?;
+        let names = LedgerRef::ALL.map(|ledger_ref| tracking_refs(remote) + ledger_ref.name());
         let fetch = || self.repo.fetch(remote, &["--prune", "--no-filter"], &[refspec(remote)]);
         self.despite_locks(&names.each_ref().map(String::as_str), fetch)?;
         self.repo.store().cache(FETCHED, &());
-        for (book, seen) in Book::ALL.into_iter().zip(seen) {
+        for (ledger_ref, seen) in LedgerRef::ALL.into_iter().zip(seen) {
             let Some(seen) = seen else { continue };
-            if !self.fetched_tip(book)?.map_or(Ok(false), |now| self.repo.is_ancestor(seen, now))? {
+            if !self.fetched_tip(ledger_ref)?.map_or(Ok(false), |now| self.repo.is_ancestor(seen, now))? {
                 self.console.notice(&format!(
                     "the remote's {} was rewound, deleted or redacted; no record here is lost",
-                    ref_name(book)
+                    ref_name(ledger_ref)
                 ));
             }
         }
-        self.refresh();
+        self.drop_cached_tips();
         Ok(trees()? != before)
     }
 
-    /// The remote's commit for `book`, as last fetched.
-    pub(super) fn fetched_tip(&self, book: Book) -> Result<Option<Oid>> {
+    /// The remote's commit for `ledger_ref`, as last fetched.
+    pub(super) fn fetched_tip(&self, ledger_ref: LedgerRef) -> Result<Option<Oid>> {
         let Some(remote) = &self.remote else { return Ok(None) };
         Ok(self
             .repo
-            .reference(&(tracking_refs(remote) + book.name()))?
+            .reference(&(tracking_refs(remote) + ledger_ref.name()))?
             .filter(|tip| self.repo.peel_to_commit(*tip) == Some(*tip)))
     }
 
     /// Merges what was fetched, if that is still to do.
-    pub(super) fn absorb(&self, book: Book) -> Result<Tip> {
+    pub(super) fn absorb(&self, ledger_ref: LedgerRef) -> Result<Tip> {
         let look = || -> Result<(Tip, Option<Oid>)> {
-            let (commit, fetched) = (self.repo.reference(&ref_name(book))?, self.fetched_tip(book)?);
+            let (commit, fetched) =
+                (self.repo.reference(&ref_name(ledger_ref))?, self.fetched_tip(ledger_ref)?);
             let parent =
                 commit.map(|id| self.repo.commit(id)).transpose()?.and_then(|it| it.parents.first().copied());
             let tip = Tip { commit, tree: self.repo.tree_of(commit)?, absorbed: fetched };
@@ -70,19 +75,19 @@ impl Ledger {
             let (tip, waiting) = look()?;
             let Some(fetched) = waiting else { return Ok(tip) };
             let theirs = self.repo.tree_of(waiting)?;
-            let tree = self.union(book, tip.tree, theirs)?;
+            let tree = self.union(ledger_ref, tip.tree, theirs)?;
             let new = if tree == theirs {
                 fetched
             } else {
                 self.repo.new_commit(tree, waiting, "Unpublished records")?
             };
-            self.move_refs(&[RefUpdate { name: ref_name(book), old: tip.commit, new }])?;
+            self.move_refs(&[RefUpdate { name: ref_name(ledger_ref), old: tip.commit, new }])?;
             Ok(Tip { commit: Some(new), tree, ..tip })
         })
     }
 
     /// Built as edits to `theirs`, which is nearly always right as it stands.
-    fn union(&self, book: Book, ours: Oid, theirs: Oid) -> Result<Oid> {
+    fn union(&self, ledger_ref: LedgerRef, ours: Oid, theirs: Oid) -> Result<Oid> {
         let (mut edits, mut malformed, mut problem) = (Vec::new(), 0_usize, None);
         self.repo.for_each_change(ours, theirs, &mut |change| {
             if change.after.is_none() && subject_of(&change.path).is_some() {
@@ -113,8 +118,10 @@ impl Ledger {
         })?;
         if let Some(problem) = problem {
             let count = text::counted(malformed, "malformed record");
-            self.console
-                .notice(&format!("the remote's {} has {count}, left out here: {problem}", ref_name(book)));
+            self.console.notice(&format!(
+                "the remote's {} has {count}, left out here: {problem}",
+                ref_name(ledger_ref)
+            ));
         }
         self.repo.edit(theirs, &edits)
     }

@@ -10,7 +10,7 @@ use super::{Ledger, subject_of};
 use crate::git::Repo;
 use crate::model::content::Change;
 use crate::model::id::Oid;
-use crate::model::record::{Book, Note, Record, Tag};
+use crate::model::record::{LedgerRef, Note, Record, Tag};
 
 const FILE: &str = "index.sqlite";
 /// Notes are read this many at a time, so that memory does not grow with the ledger.
@@ -20,8 +20,8 @@ pub(super) struct Index(Connection);
 
 impl Ledger {
     /// For each tag, the subjects that have a record with it, ending with the one whose record is latest.
-    pub fn subjects(&self, book: Book, tags: &[Tag]) -> Result<Vec<Vec<Oid>>> {
-        let tree = self.tree(book)?;
+    pub fn subjects(&self, ledger_ref: LedgerRef, tags: &[Tag]) -> Result<Vec<Vec<Oid>>> {
+        let tree = self.tree(ledger_ref)?;
         if tree == self.repo.empty_tree() || tags.is_empty() {
             return Ok(vec![Vec::new(); tags.len()]);
         }
@@ -31,8 +31,8 @@ impl Ledger {
                 .index
                 .take()
                 .map_or_else(|| cache.create().and_then(|()| Index::open(&cache.path(FILE))), Ok)?;
-            index.catch_up(&self.repo, book, tree)?;
-            let subjects = index.subjects(book, tags)?;
+            index.catch_up(&self.repo, ledger_ref, tree)?;
+            let subjects = index.subjects(ledger_ref, tags)?;
             self.index.replace(Some(index));
             anyhow::Ok(subjects)
         };
@@ -59,11 +59,12 @@ impl Index {
         Ok(Self(connection))
     }
 
-    fn catch_up(&mut self, repo: &Repo, book: Book, tree: Oid) -> Result<()> {
+    fn catch_up(&mut self, repo: &Repo, ledger_ref: LedgerRef, tree: Oid) -> Result<()> {
         let indexed = |connection: &Connection| -> Result<Option<Oid>> {
-            let found = connection.query_row("SELECT tree FROM trees WHERE book = ?", [book as u8], |row| {
-                row.get::<_, String>(0)
-            });
+            let found =
+                connection.query_row("SELECT tree FROM trees WHERE book = ?", [ledger_ref as u8], |row| {
+                    row.get::<_, String>(0)
+                });
             Ok(found.optional()?.and_then(|tree| tree.parse().ok()))
         };
         if indexed(&self.0)? == Some(tree) {
@@ -76,21 +77,21 @@ impl Index {
             if batch.len() < BATCH {
                 Ok(())
             } else {
-                apply(&transaction, repo, book, &std::mem::take(&mut batch))
+                apply(&transaction, repo, ledger_ref, &std::mem::take(&mut batch))
             }
         })?;
-        apply(&transaction, repo, book, &batch)?;
-        transaction.execute("REPLACE INTO trees VALUES (?, ?)", (book as u8, tree.to_string()))?;
+        apply(&transaction, repo, ledger_ref, &batch)?;
+        transaction.execute("REPLACE INTO trees VALUES (?, ?)", (ledger_ref as u8, tree.to_string()))?;
         Ok(transaction.commit()?)
     }
 
-    fn subjects(&mut self, book: Book, tags: &[Tag]) -> Result<Vec<Vec<Oid>>> {
+    fn subjects(&mut self, ledger_ref: LedgerRef, tags: &[Tag]) -> Result<Vec<Vec<Oid>>> {
         let transaction = self.0.transaction()?;
         let mut select = transaction.prepare(
             "SELECT at, subject FROM tags WHERE book = ? AND tag = ? AND length(subject) IN (20, 32)",
         )?;
         let mut of_tag = |tag: &Tag| {
-            let rows = select.query_map((book as u8, tag.number()), |row| {
+            let rows = select.query_map((ledger_ref as u8, tag.number()), |row| {
                 Ok((row.get::<_, i64>(0)?, Oid::from_bytes(&row.get::<_, Vec<u8>>(1)?)))
             })?;
             let mut rows = rows.collect::<rusqlite::Result<Vec<_>>>()?;
@@ -101,7 +102,7 @@ impl Index {
     }
 }
 
-fn apply(connection: &Connection, repo: &Repo, book: Book, changes: &[Change]) -> Result<()> {
+fn apply(connection: &Connection, repo: &Repo, ledger_ref: LedgerRef, changes: &[Change]) -> Result<()> {
     type Side = fn(&Change) -> Option<Oid>;
     let sides: [(Side, &str); 2] = [
         (Change::blob_before, "DELETE FROM tags WHERE book = ? AND tag = ? AND subject = ? AND at = ?"),
@@ -123,7 +124,7 @@ fn apply(connection: &Connection, repo: &Repo, book: Book, changes: &[Change]) -
         rows.sort_unstable();
         let mut statement = connection.prepare(statement)?;
         for (tag, subject, time) in rows {
-            statement.execute((book as u8, tag, subject.as_bytes(), time))?;
+            statement.execute((ledger_ref as u8, tag, subject.as_bytes(), time))?;
         }
     }
     Ok(())

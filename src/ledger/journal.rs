@@ -11,18 +11,18 @@ use anyhow::{Context, Result};
 use super::{Draft, Ledger};
 use crate::model::actor::Actor;
 use crate::model::id::Oid;
-use crate::model::record::{Book, Note};
+use crate::model::record::{LedgerRef, Note};
 use crate::system::replace_file;
 use crate::system::store::Store;
 
-pub(super) const BOOK: Book = Book::Evidence;
+pub(super) const LEDGER_REF: LedgerRef = LedgerRef::Evidence;
 /// With this many notes waiting, all go into the ref.
 const MOST_NOTES: usize = 64;
 
 impl Ledger {
     /// Like [`Self::append`], and as durable, for evidence that is only ever looked up by its subject.
     pub fn append_to_journal(&self, by: &Actor, drafts: Vec<Draft>) -> Result<()> {
-        if drafts.is_empty() || self.journaled_subjects(BOOK).len() >= MOST_NOTES {
+        if drafts.is_empty() || self.journaled_subjects(LEDGER_REF).len() >= MOST_NOTES {
             return self.append(by, drafts, &[]).map(drop);
         }
         self.exclusively(|| {
@@ -46,16 +46,17 @@ impl Ledger {
         Ok(note)
     }
 
-    /// The notes of `book` that have something waiting, each with all of its records.
-    pub(super) fn journaled_notes(&self, book: Book) -> Result<Vec<Note>> {
-        let notes = self.journaled_subjects(book).into_iter().map(|subject| self.note(book, subject));
+    /// The notes of `ledger_ref` that have something waiting, each with all of its records.
+    pub(super) fn journaled_notes(&self, ledger_ref: LedgerRef) -> Result<Vec<Note>> {
+        let notes =
+            self.journaled_subjects(ledger_ref).into_iter().map(|subject| self.note(ledger_ref, subject));
         notes.filter(|note| !note.as_ref().is_ok_and(Note::is_empty)).collect()
     }
 
     /// Forgets what has reached the ref. The ledger must be locked.
     pub(super) fn trim_journal(&self) -> Result<()> {
-        for subject in self.journaled_subjects(BOOK) {
-            let mut stored = self.stored_note(BOOK, subject)?;
+        for subject in self.journaled_subjects(LEDGER_REF) {
+            let mut stored = self.stored_note(LEDGER_REF, subject)?;
             let before = stored.clone();
             stored.merge(&self.journaled(subject)?, |_| true);
             self.redact(&mut stored);
@@ -66,8 +67,8 @@ impl Ledger {
         Ok(())
     }
 
-    fn journaled_subjects(&self, book: Book) -> Vec<Oid> {
-        let names = if book == BOOK { self.journal().names() } else { Vec::new() };
+    fn journaled_subjects(&self, ledger_ref: LedgerRef) -> Vec<Oid> {
+        let names = if ledger_ref == LEDGER_REF { self.journal().names() } else { Vec::new() };
         names.iter().filter_map(|name| name.parse().ok()).collect()
     }
 

@@ -15,14 +15,14 @@ const REF: &str = "refs/anchors-local/kept";
 const DAYS: usize = 30;
 
 /// Something for `git gc` to leave alone.
-pub enum Keep {
+pub enum LocalObject {
     Snapshot(Oid),
     Output(String),
     Reviewed(Oid),
 }
 
 impl Ledger {
-    pub(super) fn keep(&self, kept: &[Keep]) -> Result<Option<RefUpdate>> {
+    pub(super) fn keep(&self, kept: &[LocalObject]) -> Result<Option<RefUpdate>> {
         if kept.is_empty() {
             return Ok(None);
         }
@@ -37,12 +37,12 @@ impl Ledger {
         }
         for keep in kept {
             edits.push(match keep {
-                Keep::Snapshot(id) => (today(*id), Some(Entry { mode: Mode::Tree, id: *id })),
-                Keep::Output(text) => self
+                LocalObject::Snapshot(id) => (today(*id), Some(Entry { mode: Mode::Tree, id: *id })),
+                LocalObject::Output(text) => self
                     .repo
                     .new_blob(text.clone().into_bytes())
                     .map(|id| (today(id), Some(Entry::file(id))))?,
-                Keep::Reviewed(id) => {
+                LocalObject::Reviewed(id) => {
                     (RepoPath::new("reviewed").join(note_path(*id).as_bytes()), Some(Entry::file(*id)))
                 }
             });

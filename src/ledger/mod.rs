@@ -17,17 +17,17 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-pub use self::kept::Keep;
+pub use self::kept::LocalObject;
 pub use self::receive::check_update;
 pub use self::write::Draft;
-use crate::git::{Memory, Repo};
+use crate::git::{ListingCache, Repo};
 use crate::model::console::Console;
 use crate::model::content::Change;
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
-use crate::model::record::{Book, Note, Record, Tag};
+use crate::model::record::{LedgerRef, Note, Record, Tag};
 use crate::model::refusal::Kind;
-use crate::model::trust::{Trusted, may_redact};
+use crate::model::trust::{TrustedKey, may_redact};
 use crate::system::store::Lock;
 
 pub const REFS: &str = "refs/anchors/";
@@ -40,8 +40,8 @@ pub struct Ledger {
     /// `None` in a repository that has no such remote.
     remote: Option<String>,
     /// Finds the keys that may redact. Asked only when a redaction turns up.
-    find_trust: Box<dyn Fn() -> Vec<Trusted>>,
-    trust: OnceCell<Vec<Trusted>>,
+    find_trust: Box<dyn Fn() -> Vec<TrustedKey>>,
+    trust: OnceCell<Vec<TrustedKey>>,
     /// Each book, once it has been read and has taken in what was fetched.
     tips: [Cell<Option<Tip>>; 3],
     index: RefCell<Option<index::Index>>,
@@ -61,66 +61,79 @@ impl Ledger {
         repo: Rc<Repo>,
         console: Arc<dyn Console>,
         remote: Option<String>,
-        find_trust: Box<dyn Fn() -> Vec<Trusted>>,
+        find_trust: Box<dyn Fn() -> Vec<TrustedKey>>,
     ) -> Self {
         let (trust, tips, index, lock) = Default::default();
         Self { repo, console, remote, find_trust, trust, tips, index, lock }
     }
 
     /// What the book's ref holds now. It changes whenever a record that is not in the journal is added.
-    pub fn tree(&self, book: Book) -> Result<Oid> {
-        Ok(self.tip(book)?.tree)
+    pub fn tree(&self, ledger_ref: LedgerRef) -> Result<Oid> {
+        Ok(self.tip(ledger_ref)?.tree)
     }
 
-    fn tip(&self, book: Book) -> Result<Tip> {
-        let tip = self.tips[book as usize].get().map_or_else(|| self.absorb(book), Ok)?;
-        self.tips[book as usize].set(Some(tip));
+    fn tip(&self, ledger_ref: LedgerRef) -> Result<Tip> {
+        let tip = self.tips[ledger_ref as usize].get().map_or_else(|| self.absorb(ledger_ref), Ok)?;
+        self.tips[ledger_ref as usize].set(Some(tip));
         Ok(tip)
     }
 
-    /// Looks again for what other processes have written.
-    pub fn refresh(&self) {
+    /// Runs `wait`, which lasts until another process has acted. Later reads see what that one wrote.
+    pub fn wait_for_others<T>(&self, wait: impl FnOnce() -> T) -> T {
+        let result = wait();
+        self.drop_cached_tips();
+        result
+    }
+
+    fn drop_cached_tips(&self) {
         self.tips.iter().for_each(|tip| tip.set(None));
     }
 
-    pub fn note(&self, book: Book, subject: Oid) -> Result<Note> {
-        let mut note = self.stored_note(book, subject)?;
-        if book == journal::BOOK {
+    pub fn note(&self, ledger_ref: LedgerRef, subject: Oid) -> Result<Note> {
+        let mut note = self.stored_note(ledger_ref, subject)?;
+        if ledger_ref == journal::LEDGER_REF {
             note.merge(&self.journaled(subject)?, |_| true);
         }
         Ok(note)
     }
 
-    fn stored_note(&self, book: Book, subject: Oid) -> Result<Note> {
-        read_note(&self.repo, subject, self.repo.blob_at(self.tree(book)?, &note_path(subject))?)
+    fn stored_note(&self, ledger_ref: LedgerRef, subject: Oid) -> Result<Note> {
+        read_note(&self.repo, subject, self.repo.blob_at(self.tree(ledger_ref)?, &note_path(subject))?)
     }
 
     /// The records on `subject`, unless one in a newer format leaves it undecided.
-    pub fn records(&self, book: Book, subject: Oid) -> Result<Vec<Record>> {
-        Ok(require_readable(self.note(book, subject)?)?.records())
+    pub fn records(&self, ledger_ref: LedgerRef, subject: Oid) -> Result<Vec<Record>> {
+        Ok(require_readable(self.note(ledger_ref, subject)?)?.records())
     }
 
     /// The notes that hold a record with `tag`.
-    pub fn tagged(&self, book: Book, tag: Tag) -> Result<Vec<Note>> {
-        let (indexed, number) = (self.subjects(book, &[tag])?.concat(), tag.number());
-        let mut waiting = self.journaled_notes(book)?;
+    pub fn tagged(&self, ledger_ref: LedgerRef, tag: Tag) -> Result<Vec<Note>> {
+        let (indexed, number) = (self.subjects(ledger_ref, &[tag])?.concat(), tag.number());
+        let mut waiting = self.journaled_notes(ledger_ref)?;
         waiting.retain(|note| {
             !indexed.contains(&note.subject()) && note.records().iter().any(|it| it.tags().contains(&number))
         });
         indexed
             .into_iter()
-            .map(|subject| self.note(book, subject))
+            .map(|subject| self.note(ledger_ref, subject))
             .chain(waiting.into_iter().map(Ok))
             .collect()
     }
 
     /// What `work` gives for every note of a book, remembered under `name` for the notes that stay the same.
-    pub fn derive<T>(&self, book: Book, name: &str, work: impl Fn(Note) -> Option<T> + Sync) -> Result<Vec<T>>
+    pub fn derive<T>(
+        &self,
+        ledger_ref: LedgerRef,
+        name: &str,
+        work: impl Fn(Note) -> Option<T> + Sync,
+    ) -> Result<Vec<T>>
     where
         T: Send + serde::Serialize + serde::de::DeserializeOwned,
     {
-        let rows =
-            self.repo.derive(Some(Memory::of(name, Digest::of(&name))), self.tree(book)?, |files| {
+        let rows = self.repo.derive(
+            Some(ListingCache::of(name, Digest::of(&name))),
+            self.tree(ledger_ref)?,
+            |files| {
                 let blobs: Vec<Oid> = files.iter().map(|(_, blob)| *blob).collect();
                 let values = self
                     .repo
@@ -130,7 +143,8 @@ impl Ledger {
                     .zip(values)
                     .filter_map(|((path, _), value)| Some((path, value?)))
                     .collect())
-            })?;
+            },
+        )?;
         Ok(rows.into_iter().map(|(_, value)| value).collect())
     }
 
@@ -173,8 +187,8 @@ pub fn remote_name(repo: &Repo) -> String {
     repo.config("anchors.remote").unwrap_or_else(|| "origin".to_owned())
 }
 
-fn ref_name(book: Book) -> String {
-    format!("{REFS}{}", book.name())
+fn ref_name(ledger_ref: LedgerRef) -> String {
+    format!("{REFS}{}", ledger_ref.name())
 }
 
 fn tracking_refs(remote: &str) -> String {

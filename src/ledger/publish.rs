@@ -6,34 +6,36 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::{Ledger, note_path, read_note, ref_name, subject_of, tracking_refs};
-use crate::git::{Pushed, RefUpdate};
+use crate::git::{PushOutcome, RefUpdate};
 use crate::model::content::{Edit, Entry};
 use crate::model::id::{Digest, Oid};
-use crate::model::record::{Body, Book, Note, Record};
+use crate::model::record::{Body, LedgerRef, Note, Record};
 use crate::model::refusal::Kind;
 use crate::system;
 
 const PATIENCE: Duration = Duration::from_mins(5);
 
 /// Says which of the unpublished records are to go.
-pub type Selection<'a> = &'a dyn Fn(Book, &Record) -> bool;
+pub type Selection<'a> = &'a dyn Fn(LedgerRef, &Record) -> bool;
 
 impl Ledger {
     /// Whether a book holds records that the remote lacked when it was last seen.
-    pub fn has_unpublished(&self, book: Book) -> Result<bool> {
-        Ok(self.whole_tree(book)? != self.repo.tree_of(self.fetched_tip(book)?)?)
+    pub fn has_unpublished(&self, ledger_ref: LedgerRef) -> Result<bool> {
+        Ok(self.whole_tree(ledger_ref)? != self.repo.tree_of(self.fetched_tip(ledger_ref)?)?)
     }
 
     /// The book with what waits in the journal.
-    fn whole_tree(&self, book: Book) -> Result<Oid> {
-        let waiting = self.journaled_notes(book)?;
+    fn whole_tree(&self, ledger_ref: LedgerRef) -> Result<Oid> {
+        let waiting = self.journaled_notes(ledger_ref)?;
         let edits = waiting.iter().map(|note| self.edit_for(note)).collect::<Result<Vec<_>>>()?;
-        self.repo.edit(self.tree(book)?, &edits)
+        self.repo.edit(self.tree(ledger_ref)?, &edits)
     }
 
     /// The notes that hold such records.
-    pub fn unpublished(&self, book: Book) -> Result<Vec<Note>> {
-        let changes = self.repo.diff(self.repo.tree_of(self.fetched_tip(book)?)?, self.whole_tree(book)?)?;
+    pub fn unpublished(&self, ledger_ref: LedgerRef) -> Result<Vec<Note>> {
+        let changes = self
+            .repo
+            .diff(self.repo.tree_of(self.fetched_tip(ledger_ref)?)?, self.whole_tree(ledger_ref)?)?;
         changes
             .iter()
             .filter_map(|change| Some(read_note(&self.repo, subject_of(&change.path)?, change.blob_after())))
@@ -47,10 +49,10 @@ impl Ledger {
         let mut published = 0;
         for round in 0_u32.. {
             let (mut updates, mut counts) = (Vec::new(), Vec::new());
-            for book in Book::ALL {
-                if let Some((update, count)) = self.publication(book, selected)? {
+            for ledger_ref in LedgerRef::ALL {
+                if let Some((update, count)) = self.publication(ledger_ref, selected)? {
                     updates.push(update);
-                    counts.push((book, count));
+                    counts.push((ledger_ref, count));
                 }
             }
             if updates.is_empty() {
@@ -58,14 +60,14 @@ impl Ledger {
             }
             self.repo.write_durably(&updates.iter().map(|update| update.new).collect::<Vec<_>>())?;
             let reason = match self.repo.push(remote, &updates)? {
-                Pushed::Accepted => {
+                PushOutcome::Accepted => {
                     self.note_published(remote, &updates)?;
                     return Ok(published + counts.iter().map(|(_, count)| count).sum::<usize>());
                 }
-                Pushed::Overtaken if start.elapsed() < PATIENCE => None,
-                Pushed::Overtaken => Some("others keep publishing first".to_owned()),
+                PushOutcome::Overtaken if start.elapsed() < PATIENCE => None,
+                PushOutcome::Overtaken => Some("others keep publishing first".to_owned()),
                 // A server that is packing its objects can turn down a sound push; only it can tell.
-                Pushed::Refused(reason) => {
+                PushOutcome::Refused(reason) => {
                     (round >= 2 || !reason.contains("missing necessary objects")).then_some(reason)
                 }
             };
@@ -80,17 +82,19 @@ impl Ledger {
             std::thread::sleep(Duration::from_millis(jitter % (1 << (3 * round).min(11))));
             self.fetch()?;
             // One book may have gone through while another was overtaken.
-            for (update, (book, count)) in updates.iter().zip(counts) {
-                let landed =
-                    self.fetched_tip(book)?.map(|tip| self.repo.is_ancestor(update.new, tip)).transpose()?;
+            for (update, (ledger_ref, count)) in updates.iter().zip(counts) {
+                let landed = self
+                    .fetched_tip(ledger_ref)?
+                    .map(|tip| self.repo.is_ancestor(update.new, tip))
+                    .transpose()?;
                 published += if landed == Some(true) { count } else { 0 };
             }
         }
         Ok(published)
     }
 
-    fn publication(&self, book: Book, selected: Selection) -> Result<Option<(RefUpdate, usize)>> {
-        let (ours, old) = (self.whole_tree(book)?, self.fetched_tip(book)?);
+    fn publication(&self, ledger_ref: LedgerRef, selected: Selection) -> Result<Option<(RefUpdate, usize)>> {
+        let (ours, old) = (self.whole_tree(ledger_ref)?, self.fetched_tip(ledger_ref)?);
         let theirs = self.repo.tree_of(old)?;
         let (mut edits, mut count, mut redacts) = (Vec::<Edit>::new(), 0, false);
         self.repo.for_each_change(theirs, ours, &mut |change| {
@@ -101,7 +105,7 @@ impl Ledger {
             let is_published = |id: Digest| published.records().iter().any(|record| record.id == id);
             let mut note = published.clone();
             note.merge(&read_note(&self.repo, subject, Some(local))?, |record| {
-                selected(book, record)
+                selected(ledger_ref, record)
                     || matches!(&record.body, Body::Redact(redact) if is_published(redact.record))
             });
             self.redact(&mut note);
@@ -121,7 +125,7 @@ impl Ledger {
             old.filter(|_| !redacts),
             "Publish records",
         )?;
-        Ok(Some((RefUpdate { name: ref_name(book), old, new }, count)))
+        Ok(Some((RefUpdate { name: ref_name(ledger_ref), old, new }, count)))
     }
 
     /// Lines of the remote's that we cannot read are not ours to remove.
@@ -145,7 +149,7 @@ impl Ledger {
             if !moves.is_empty() {
                 self.move_refs(&moves)?;
             }
-            Book::ALL.iter().try_for_each(|book| self.tree(*book).map(drop))?;
+            LedgerRef::ALL.iter().try_for_each(|ledger_ref| self.tree(*ledger_ref).map(drop))?;
             self.trim_journal()
         })
     }

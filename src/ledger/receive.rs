@@ -5,14 +5,14 @@ use anyhow::Result;
 use super::both_sides;
 use crate::git::Repo;
 use crate::model::id::Oid;
-use crate::model::trust::{Trusted, may_redact};
+use crate::model::trust::{TrustedKey, may_redact};
 
 /// Why a ledger ref may not move from `old` to `new`, if it may not.
 pub fn check_update(
     repo: &Repo,
     old: Option<Oid>,
     new: Option<Oid>,
-    trust: &[Trusted],
+    trust: &[TrustedKey],
 ) -> Result<Option<String>> {
     let Some(new) = new.filter(|new| repo.peel_to_commit(*new) == Some(*new)) else {
         return Ok(Some("the ledger cannot be deleted".to_owned()));

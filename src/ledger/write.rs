@@ -5,35 +5,35 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{Keep, Ledger, MAX_NOTE_BYTES, journal, note_path, ref_name, require_readable, sign};
+use super::{Ledger, LocalObject, MAX_NOTE_BYTES, journal, note_path, ref_name, require_readable, sign};
 use crate::git::RefUpdate;
 use crate::model::actor::Actor;
 use crate::model::content::{Edit, Entry};
 use crate::model::id::{Digest, Oid};
-use crate::model::record::{Body, Book, Fact, Note, Record};
+use crate::model::record::{Body, Fact, LedgerRef, Note, Record};
 use crate::model::refusal::Kind;
 use crate::system;
 
 const PATIENCE: Duration = Duration::from_mins(2);
 
-type Notes = BTreeMap<(Book, Oid), Note>;
+type Notes = BTreeMap<(LedgerRef, Oid), Note>;
 
 /// A record that is yet to be written.
 pub struct Draft {
-    book: Book,
+    ledger_ref: LedgerRef,
     subject: Option<Oid>,
     body: Body,
     seen: Option<Vec<Digest>>,
 }
 
 impl Draft {
-    pub fn on(book: Book, subject: Oid, body: Body) -> Self {
-        Self { book, subject: Some(subject), body, seen: None }
+    pub fn on(ledger_ref: LedgerRef, subject: Oid, body: Body) -> Self {
+        Self { ledger_ref, subject: Some(subject), body, seen: None }
     }
 
     /// The record that starts a run, and is its subject.
     pub fn anchor(body: Body) -> Self {
-        Self { book: Book::Runs, subject: None, body, seen: None }
+        Self { ledger_ref: LedgerRef::Runs, subject: None, body, seen: None }
     }
 
     /// For work that began with `note` in hand: what was written meanwhile counts as unseen.
@@ -50,14 +50,14 @@ impl Ledger {
             return work();
         }
         self.lock.replace(Some(self.repo.store().lock("ledger.lock", PATIENCE)?));
-        self.refresh();
+        self.drop_cached_tips();
         let result = work();
         self.lock.take();
         result
     }
 
     /// Writes all the drafts, and keeps `kept` locally, in one step.
-    pub fn append(&self, by: &Actor, drafts: Vec<Draft>, kept: &[Keep]) -> Result<Vec<Record>> {
+    pub fn append(&self, by: &Actor, drafts: Vec<Draft>, kept: &[LocalObject]) -> Result<Vec<Record>> {
         if drafts.is_empty() {
             return Ok(Vec::new());
         }
@@ -73,14 +73,14 @@ impl Ledger {
     pub(super) fn seal(&self, by: &Actor, drafts: Vec<Draft>) -> Result<(Notes, Vec<Record>)> {
         let mut notes = Notes::new();
         let (mut books, mut records, mut lines) = (Vec::new(), Vec::new(), Vec::new());
-        for Draft { book, subject, body, seen } in drafts {
-            if let Some(subject) = subject.filter(|subject| !notes.contains_key(&(book, *subject))) {
-                notes.insert((book, subject), require_readable(self.note(book, subject)?)?);
+        for Draft { ledger_ref, subject, body, seen } in drafts {
+            if let Some(subject) = subject.filter(|subject| !notes.contains_key(&(ledger_ref, *subject))) {
+                notes.insert((ledger_ref, subject), require_readable(self.note(ledger_ref, subject)?)?);
             }
-            let seen = seen.or_else(|| Some(notes[&(book, subject?)].frontier())).unwrap_or_default();
+            let seen = seen.or_else(|| Some(notes[&(ledger_ref, subject?)].frontier())).unwrap_or_default();
             let fact = Fact { body, at: system::now(), by: by.clone(), subject, seen };
             let (record, line) = Record::seal(&fact, &system::random_token()?)?;
-            books.push(book);
+            books.push(ledger_ref);
             records.push(record);
             lines.push(line);
         }
@@ -89,9 +89,12 @@ impl Ledger {
                 *line = Record::signed_line(line, &signature);
             }
         }
-        for ((book, record), line) in books.into_iter().zip(&records).zip(lines) {
+        for ((ledger_ref, record), line) in books.into_iter().zip(&records).zip(lines) {
             let subject = record.subject();
-            notes.entry((book, subject)).or_insert_with(|| Note::parse(subject, &[])).insert(line.as_bytes());
+            notes
+                .entry((ledger_ref, subject))
+                .or_insert_with(|| Note::parse(subject, &[]))
+                .insert(line.as_bytes());
         }
         Ok((notes, records))
     }
@@ -112,24 +115,24 @@ impl Ledger {
         Ok(())
     }
 
-    fn store(&self, mut notes: Notes, kept: &[Keep]) -> Result<()> {
-        for note in self.journaled_notes(journal::BOOK)? {
-            notes.entry((journal::BOOK, note.subject())).or_insert(note);
+    fn store(&self, mut notes: Notes, kept: &[LocalObject]) -> Result<()> {
+        for note in self.journaled_notes(journal::LEDGER_REF)? {
+            notes.entry((journal::LEDGER_REF, note.subject())).or_insert(note);
         }
-        let mut edits: BTreeMap<Book, Vec<Edit>> = BTreeMap::new();
-        for ((book, _), mut note) in notes {
+        let mut edits: BTreeMap<LedgerRef, Vec<Edit>> = BTreeMap::new();
+        for ((ledger_ref, _), mut note) in notes {
             self.redact(&mut note);
-            edits.entry(book).or_default().push(self.edit_for(&note)?);
+            edits.entry(ledger_ref).or_default().push(self.edit_for(&note)?);
         }
         let mut updates: Vec<RefUpdate> = self.keep(kept)?.into_iter().collect();
-        for (book, edits) in edits {
-            let tip = self.tip(book)?;
+        for (ledger_ref, edits) in edits {
+            let tip = self.tip(ledger_ref)?;
             let new = self.repo.new_commit(
                 self.repo.edit(tip.tree, &edits)?,
                 tip.absorbed,
                 "Unpublished records",
             )?;
-            updates.push(RefUpdate { name: ref_name(book), old: tip.commit, new });
+            updates.push(RefUpdate { name: ref_name(ledger_ref), old: tip.commit, new });
         }
         self.move_refs(&updates)?;
         self.trim_journal()
@@ -155,7 +158,7 @@ impl Ledger {
     /// Objects reach the disk before any ref names them.
     pub(super) fn move_refs(&self, updates: &[RefUpdate]) -> Result<()> {
         self.repo.write_durably(&updates.iter().map(|update| update.new).collect::<Vec<_>>())?;
-        self.refresh();
+        self.drop_cached_tips();
         let names: Vec<&str> = updates.iter().map(|update| update.name.as_str()).collect();
         let lock = self.lock.borrow();
         let lock = lock.as_ref().context("the ledger is not locked")?;

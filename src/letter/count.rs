@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::{Facts, matching};
-use crate::git::Memory;
+use crate::git::ListingCache;
 use crate::model::clause::{Bound, LinePattern};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
@@ -19,15 +19,15 @@ pub fn within(
     max: Option<Bound>,
     facts: &Facts,
 ) -> Result<Decision> {
-    let Facts { repo, gate, changes, .. } = facts;
+    let Facts { repo, condition, changes, .. } = facts;
     let count = |files: Vec<(RepoPath, Oid)>| -> Result<Vec<(RepoPath, u64)>> {
         let (paths, blobs): (Vec<RepoPath>, Vec<Oid>) =
-            files.into_iter().filter(|(path, _)| gate.covers(path)).unzip();
+            files.into_iter().filter(|(path, _)| condition.covers(path)).unzip();
         let counts =
             repo.count_in_texts(&blobs, |at, content| matching(pattern, &paths[at], content).count() as u64)?;
         Ok(paths.into_iter().zip(counts).filter(|(_, count)| *count > 0).collect())
     };
-    let memory = (!facts.fresh).then(|| Memory::of("counts", gate.digest));
+    let memory = (!facts.fresh).then(|| ListingCache::of("counts", condition.digest));
     let now: HashMap<RepoPath, u64> = repo.derive(memory, facts.tree, count)?.into_iter().collect();
     let total: u64 = now.values().sum();
 

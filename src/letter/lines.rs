@@ -10,7 +10,7 @@ use crate::git::{LineDiff, Repo};
 use crate::model::clause::LinePattern;
 use crate::model::content::Change;
 use crate::model::id::Digest;
-use crate::model::record::EditPrint;
+use crate::model::record::PatchFingerprint;
 use crate::model::report::{Decision, Detail};
 use crate::model::text::{counted, shorten};
 
@@ -69,7 +69,7 @@ pub fn at_most(most: u64, facts: Facts) -> Result<Decision> {
 }
 
 /// Digests that tell a change again after a rebase or a squash. A huge change is told by a sample.
-pub fn edit_prints(repo: &Repo, changes: &[Change], most: usize) -> Result<Vec<EditPrint>> {
+pub fn patch_fingerprints(repo: &Repo, changes: &[Change], most: usize) -> Result<Vec<PatchFingerprint>> {
     let print = |change: &Change| {
         let (before, after) =
             (repo.blob_or_empty(change.blob_before())?, repo.blob_or_empty(change.blob_after())?);
@@ -80,7 +80,10 @@ pub fn edit_prints(repo: &Repo, changes: &[Change], most: usize) -> Result<Vec<E
             diff.added().map(|(_, line)| line).collect(),
         ];
         let patch = Digest::of(&(&change.path, sides.map(|lines| Digest::of_bytes(&lines.join(&b'\n')))));
-        Ok(EditPrint { file: Digest::of(&change.path).short(), patch: patch.to_string()[..20].to_owned() })
+        Ok(PatchFingerprint {
+            file: Digest::of(&change.path).short(),
+            patch: patch.to_string()[..20].to_owned(),
+        })
     };
     changes.iter().take(most).map(print).collect()
 }

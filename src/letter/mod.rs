@@ -6,13 +6,13 @@ mod lines;
 use anyhow::Result;
 use bstr::ByteSlice;
 
-pub use self::lines::edit_prints;
+pub use self::lines::patch_fingerprints;
 use crate::git::Repo;
-use crate::model::clause::{Command, Form, LinePattern};
+use crate::model::clause::{Command, Condition, ContentRule, LinePattern};
 use crate::model::content::Change;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
-use crate::model::policy::{Gate, is_policy_file};
+use crate::model::policy::is_policy_file;
 use crate::model::report::{Decision, Detail, State};
 use crate::model::text::counted;
 use crate::workspace::Ran;
@@ -20,7 +20,7 @@ use crate::workspace::Ran;
 /// What a clause about content is decided on.
 pub struct Facts<'a> {
     pub repo: &'a Repo,
-    pub gate: &'a Gate,
+    pub condition: &'a Condition,
     pub tree: Oid,
     /// How the gate's targets differ from the base, if the form needs that.
     pub changes: Vec<Change>,
@@ -28,12 +28,12 @@ pub struct Facts<'a> {
     pub fresh: bool,
 }
 
-pub fn decide(form: &Form, facts: Facts) -> Result<Decision> {
+pub fn decide(form: &ContentRule, facts: Facts) -> Result<Decision> {
     match form {
-        Form::Untouched => Ok(untouched(&facts.changes)),
-        Form::Forbid(pattern) => lines::forbid(pattern, &facts),
-        Form::MaxChangedLines(most) => lines::at_most(*most, facts),
-        Form::Count { pattern, min, max } => count::within(pattern, *min, *max, &facts),
+        ContentRule::Untouched => Ok(untouched(&facts.changes)),
+        ContentRule::Forbid(pattern) => lines::forbid(pattern, &facts),
+        ContentRule::MaxChangedLines(most) => lines::at_most(*most, facts),
+        ContentRule::Count { pattern, min, max } => count::within(pattern, *min, *max, &facts),
     }
 }
 

@@ -9,7 +9,8 @@ use regex::bytes::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::globs::Globs;
+use super::globs::{self, Globs};
+use super::id::Digest;
 use super::path::RepoPath;
 use super::script::Script;
 
@@ -35,11 +36,32 @@ impl fmt::Display for Layer {
     }
 }
 
+/// A clause with its name and its targets: the part of a gate or a criterion that a layer decides.
+#[derive(Clone, Debug)]
+pub struct Condition {
+    pub name: String,
+    /// Equal for conditions that decide the same thing in the same way.
+    pub digest: Digest,
+    pub clause: Clause,
+    /// The targets; `None` for all files.
+    pub paths: Option<Globs>,
+}
+
+impl Condition {
+    pub fn layer(&self) -> Layer {
+        self.clause.layer()
+    }
+
+    pub fn covers(&self, path: &RepoPath) -> bool {
+        globs::covers(self.paths.as_ref(), path)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Clause {
     Run(Command),
     /// A letter clause that is decided from git objects alone.
-    Content(Form),
+    Content(ContentRule),
     ClosedRun,
     Judgment(Judgment),
     Assent(String),
@@ -51,6 +73,27 @@ impl Clause {
             Self::Run(_) | Self::Content(_) | Self::ClosedRun => Layer::Letter,
             Self::Judgment(_) => Layer::Judgment,
             Self::Assent(_) => Layer::Assent,
+        }
+    }
+
+    pub fn command(&self) -> Option<&Command> {
+        match self {
+            Self::Run(command) => Some(command),
+            _ => None,
+        }
+    }
+
+    pub fn judgment(&self) -> Option<&Judgment> {
+        match self {
+            Self::Judgment(judgment) => Some(judgment),
+            _ => None,
+        }
+    }
+
+    pub fn builtin(&self) -> Option<Builtin> {
+        match self.judgment()?.asks {
+            JudgeQuestion::Builtin(builtin) => Some(builtin),
+            JudgeQuestion::Clause(_) | JudgeQuestion::Rubric(_) => None,
         }
     }
 }
@@ -67,14 +110,14 @@ pub struct Command {
 }
 
 #[derive(Clone, Debug)]
-pub enum Form {
+pub enum ContentRule {
     Untouched,
     Forbid(LinePattern),
     Count { pattern: LinePattern, min: Option<Bound>, max: Option<Bound> },
     MaxChangedLines(u64),
 }
 
-impl Form {
+impl ContentRule {
     pub fn needs_base(&self) -> bool {
         match self {
             Self::Count { min, max, .. } => [min, max].contains(&&Some(Bound::Named(NamedBound::Base))),
@@ -99,14 +142,14 @@ pub enum NamedBound {
 
 #[derive(Clone, Debug)]
 pub struct Judgment {
-    pub asks: Asks,
+    pub asks: JudgeQuestion,
     pub context: Option<Globs>,
     /// Spellings that the project accepts.
     pub words: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Asks {
+pub enum JudgeQuestion {
     /// One question about the whole change.
     Clause(String),
     /// Yes-or-no items about each target.

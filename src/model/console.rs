@@ -30,9 +30,9 @@ pub trait Console: Sync {
 }
 
 /// For callers whose output is a protocol, such as an agent's hook.
-pub struct Nobody;
+pub struct SilentConsole;
 
-impl Console for Nobody {
+impl Console for SilentConsole {
     fn started(&self, _: &str) {}
     fn finished(&self, _: &str) {}
     fn notice(&self, _: &str) {}

@@ -16,7 +16,7 @@ pub const SIGNATURE_NAMESPACE: &str = "git-anchors";
 /// A key whose signed records `verify` believes.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "the form `{ name: NAME, key: KEY, may: [assent] }`")]
-pub struct Trusted {
+pub struct TrustedKey {
     /// How reports name the key's owner.
     pub name: String,
     /// An SSH public key, as in a `.pub` file.
@@ -48,7 +48,7 @@ impl JsonSchema for Key {
     }
 }
 
-impl Trusted {
+impl TrustedKey {
     pub fn signed(&self, record: &Record) -> bool {
         record.signatures().any(|(signed, armoured)| {
             SshSig::from_pem(armoured)
@@ -59,14 +59,14 @@ impl Trusted {
 
 /// Which records a check takes at their word.
 #[derive(Clone, Debug)]
-pub enum Belief {
+pub enum TrustPolicy {
     /// Hooks and `check`: any verdict or assent.
     Local,
     /// `verify`: only what one of these keys signed.
-    Signed(Vec<Trusted>),
+    Signed(Vec<TrustedKey>),
 }
 
-impl Belief {
+impl TrustPolicy {
     /// The trusted name that signed `record` for `layer`.
     pub fn signer(&self, record: &Record, layer: Layer) -> Option<&str> {
         let Self::Signed(keys) = self else { return None };
@@ -91,6 +91,6 @@ impl Belief {
 }
 
 /// Where there are trusted keys, a redaction takes effect only with the signature of one.
-pub fn may_redact(keys: &[Trusted], redaction: &Record) -> bool {
+pub fn may_redact(keys: &[TrustedKey], redaction: &Record) -> bool {
     keys.is_empty() || keys.iter().any(|key| key.signed(redaction))
 }

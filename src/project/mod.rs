@@ -15,12 +15,12 @@ use anyhow::Result;
 
 pub use self::policies::Policies;
 pub use self::upstream::Upstream;
-use crate::assent::Desk;
+use crate::assent::AssentQueue;
 use crate::git::Repo;
 use crate::ledger::Ledger;
 use crate::model::actor::Actor;
 use crate::model::console::Console;
-use crate::model::content::Entry;
+use crate::model::content::{Entry, Snapshot};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::refusal::Kind;
@@ -57,6 +57,21 @@ impl Project {
         })
     }
 
+    /// The repository as it is now. A project reads files and refs once, so each request gets its own.
+    pub fn reopen(&self) -> Result<Self> {
+        Self::open(self.console.clone(), self.named.clone())
+    }
+
+    /// The worktree, with the untracked files that are not ignored.
+    pub fn worktree_snapshot(&self) -> Result<Snapshot> {
+        self.workspace.worktree()
+    }
+
+    /// What git is about to commit.
+    pub fn staged_snapshot(&self) -> Result<Snapshot> {
+        self.workspace.staged()
+    }
+
     /// Who records are written by.
     pub fn by(&self) -> Actor {
         self.named.clone().unwrap_or_else(|| self.git_user())
@@ -67,10 +82,10 @@ impl Project {
         Actor::unnamed(email.as_deref().unwrap_or("unknown"))
     }
 
-    pub fn desk(&self) -> Desk<'_> {
+    pub fn assent_queue(&self) -> AssentQueue<'_> {
         // An answer is a person's, even to a question that an agent's command asked.
         let person = self.named.clone().filter(|named| !named.is_agent()).unwrap_or_else(|| self.git_user());
-        Desk { repo: &self.repo, ledger: &self.ledger, console: &*self.console, person }
+        AssentQueue { repo: &self.repo, ledger: &self.ledger, console: &*self.console, person }
     }
 
     /// The model of the agent that works in this worktree, if it told us lately.

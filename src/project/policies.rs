@@ -13,7 +13,7 @@ use crate::model::path::RepoPath;
 use crate::model::policy::{FILE_NAMES, Policy};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text::MAX_INPUT_BYTES;
-use crate::model::trust::Trusted;
+use crate::model::trust::TrustedKey;
 
 pub struct Policies {
     repo: Rc<Repo>,
@@ -43,7 +43,7 @@ impl Policies {
         self.in_commit(commit).ok()?
     }
 
-    pub fn trust_in(&self, commit: Option<Oid>) -> Vec<Trusted> {
+    pub fn trust_in(&self, commit: Option<Oid>) -> Vec<TrustedKey> {
         self.readable_in(commit).map(|policy| policy.trust.clone()).unwrap_or_default()
     }
 

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Project;
 use crate::ledger::require_readable;
 use crate::model::id::Oid;
-use crate::model::record::{Book, Note, Tag};
+use crate::model::record::{LedgerRef, Note, Tag};
 use crate::model::refusal::Kind;
 use crate::model::run::{Run, Slug};
 use crate::system::variable;
@@ -14,9 +14,9 @@ impl Project {
     /// The run with this slug, or with an id that starts so, and the note that it was folded from.
     pub fn find_run(&self, name: &str) -> Result<(Run, Note)> {
         let slug: Slug = name.parse()?;
-        let mut notes = self.ledger.tagged(Book::Runs, Tag::Slug(slug.as_str()))?;
+        let mut notes = self.ledger.tagged(LedgerRef::Runs, Tag::Slug(slug.as_str()))?;
         if let Some(start) = name.get(..6).filter(|_| notes.is_empty()) {
-            notes = self.ledger.tagged(Book::Runs, Tag::Id(start))?;
+            notes = self.ledger.tagged(LedgerRef::Runs, Tag::Id(start))?;
             notes.retain(|note| note.subject().to_string().starts_with(name));
         }
         let mut found: Vec<(Run, Note)> =
@@ -46,12 +46,12 @@ impl Project {
     /// What to call a run in a command: its slug, unless another run has that too.
     pub fn name_of_run(&self, run: &Run) -> Result<String> {
         let is_taken =
-            self.ledger.subjects(Book::Runs, &[Tag::Slug(run.anchor.slug.as_str())])?.concat().len() > 1;
+            self.ledger.subjects(LedgerRef::Runs, &[Tag::Slug(run.anchor.slug.as_str())])?.concat().len() > 1;
         Ok(if is_taken { run.id.short() } else { run.anchor.slug.to_string() })
     }
 
     pub fn run_by_id(&self, id: Oid) -> Result<Option<Run>> {
-        Ok(Run::fold(&require_readable(self.ledger.note(Book::Runs, id)?)?))
+        Ok(Run::fold(&require_readable(self.ledger.note(LedgerRef::Runs, id)?)?))
     }
 
     /// `ANCHORS_RUN`, or else the last run that was anchored in this worktree and is still open.

@@ -9,7 +9,7 @@ use super::Policies;
 use crate::git::Repo;
 use crate::model::id::Oid;
 use crate::model::policy::Policy;
-use crate::model::trust::Trusted;
+use crate::model::trust::TrustedKey;
 
 pub struct Upstream {
     repo: Rc<Repo>,
@@ -81,7 +81,7 @@ impl Upstream {
         self.policies.readable_in(commit)
     }
 
-    pub fn trust(&self) -> Vec<Trusted> {
+    pub fn trust(&self) -> Vec<TrustedKey> {
         self.policy().map(|policy| policy.trust.clone()).unwrap_or_default()
     }
 

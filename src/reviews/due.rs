@@ -7,12 +7,12 @@ use anyhow::Result;
 
 use super::asking;
 use super::measure::{Measure, measure};
-use crate::git::Memory;
+use crate::git::ListingCache;
 use crate::model::content::{Change, Entry};
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::policy::Gate;
-use crate::model::record::{Book, Tag};
+use crate::model::record::{LedgerRef, Tag};
 use crate::model::report::{DiffReport, DueTarget, PendingReport};
 use crate::project::Project;
 
@@ -27,7 +27,7 @@ pub(super) fn standing(project: &Project, gate: &Gate, tree: Oid) -> Result<Vec<
 
 fn are_reviewed(project: &Project, question: Digest, files: &[(RepoPath, Oid)]) -> Result<Vec<bool>> {
     let tags: Vec<Tag> = files.iter().map(|(_, blob)| Tag::Reviewed { blob: *blob, question }).collect();
-    Ok(project.ledger.subjects(Book::Reviews, &tags)?.iter().map(|found| !found.is_empty()).collect())
+    Ok(project.ledger.subjects(LedgerRef::Reviews, &tags)?.iter().map(|found| !found.is_empty()).collect())
 }
 
 fn due_among(project: &Project, gate: &Gate, files: Vec<(RepoPath, Oid)>) -> Result<Vec<(RepoPath, Oid)>> {
@@ -45,8 +45,8 @@ fn remembered<T: serde::Serialize + serde::de::DeserializeOwned>(
     work: impl FnOnce(Vec<(RepoPath, Oid)>) -> Result<Vec<(RepoPath, T)>>,
 ) -> Result<Vec<(RepoPath, T)>> {
     let name = format!("{what}-{}", Digest::of(&gate.name).short());
-    let key = Digest::of(&(gate.digest, gate.question(), project.ledger.tree(Book::Reviews)?));
-    project.repo.derive(Some(Memory { name, key }), tree, |files| {
+    let key = Digest::of(&(gate.digest, gate.question(), project.ledger.tree(LedgerRef::Reviews)?));
+    project.repo.derive(Some(ListingCache { name, key }), tree, |files| {
         work(files.into_iter().filter(|(path, _)| gate.covers(path)).collect())
     })
 }
@@ -81,7 +81,7 @@ pub fn pending(
     paths: &[RepoPath],
     since: Option<Oid>,
 ) -> Result<PendingReport> {
-    let (policy, tree) = (project.policies.require_on_disk()?, project.workspace.worktree()?.tree);
+    let (policy, tree) = (project.policies.require_on_disk()?, project.worktree_snapshot()?.tree);
     let gates = asking(&policy, gate)?;
     project.ledger.require_fetched()?;
     paths.iter().try_for_each(|path| project.require_file(path).map(drop))?;

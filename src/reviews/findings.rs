@@ -10,7 +10,7 @@ use crate::model::content::{Change, Entry};
 use crate::model::finding::{Finding, FindingState};
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
-use crate::model::record::{Body, Book, FindingStep, Outcome, Tag};
+use crate::model::record::{Body, FindingStep, LedgerRef, Outcome, Tag};
 use crate::model::refusal::Kind;
 use crate::model::report::FindingReport;
 use crate::model::text;
@@ -18,7 +18,8 @@ use crate::project::Project;
 
 /// Every finding, at the path that its file has now; oldest first.
 pub fn findings(project: &Project) -> Result<Vec<Finding>> {
-    let key = Digest::of(&(project.ledger.tree(Book::Reviews)?, project.ledger.tree(Book::Evidence)?));
+    let key =
+        Digest::of(&(project.ledger.tree(LedgerRef::Reviews)?, project.ledger.tree(LedgerRef::Evidence)?));
     let mut findings = project.repo.listings().memo("findings", key, || tagged(project, Tag::Findings))?;
     let root = project.repo.root()?;
     let is_gone = |finding: &&mut Finding| {
@@ -34,16 +35,16 @@ pub fn findings(project: &Project) -> Result<Vec<Finding>> {
 fn tagged(project: &Project, tag: Tag) -> Result<Vec<Finding>> {
     let ledger = &project.ledger;
     let subjects: BTreeSet<Oid> =
-        [ledger.subjects(Book::Reviews, &[tag])?, ledger.subjects(Book::Evidence, &[tag])?]
+        [ledger.subjects(LedgerRef::Reviews, &[tag])?, ledger.subjects(LedgerRef::Evidence, &[tag])?]
             .concat()
             .concat()
             .into_iter()
             .collect();
     let mut findings = Vec::new();
     for subject in subjects {
-        let reviews = ledger.note(Book::Reviews, subject)?.records();
+        let reviews = ledger.note(LedgerRef::Reviews, subject)?.records();
         findings.extend(Finding::fold(
-            &[ledger.note(Book::Evidence, subject)?.records(), reviews.clone()].concat(),
+            &[ledger.note(LedgerRef::Evidence, subject)?.records(), reviews.clone()].concat(),
             &reviews,
         ));
     }
@@ -57,7 +58,7 @@ fn follow(
     finding: &mut Finding,
     added_since: &mut HashMap<Option<Oid>, Vec<Change>>,
 ) -> Result<()> {
-    let (repo, tree) = (&project.repo, project.workspace.worktree()?.tree);
+    let (repo, tree) = (&project.repo, project.worktree_snapshot()?.tree);
     let head = finding.head.filter(|head| repo.has(*head));
     let then = repo.tree_of(head)?;
     if let std::collections::hash_map::Entry::Vacant(slot) = added_since.entry(head) {
@@ -80,7 +81,7 @@ pub(super) fn open_finding(project: &Project, id: &str) -> Result<Finding> {
     named.retain(|finding| finding.hash.is_named_by(id));
     match named.as_mut_slice() {
         [finding] if finding.state == FindingState::Open => {
-            if project.repo.blob_at(project.workspace.worktree()?.tree, &finding.path)?.is_none() {
+            if project.repo.blob_at(project.worktree_snapshot()?.tree, &finding.path)?.is_none() {
                 follow(project, finding, &mut HashMap::new())?;
             }
             Ok(finding.clone())
@@ -122,7 +123,8 @@ pub(super) fn step_at(project: &Project, finding: &Finding, step: FindingStep, t
 
 /// Records steps, and returns the finding with them.
 pub(super) fn advance(project: &Project, finding: &Finding, steps: Vec<Outcome>) -> Result<Finding> {
-    let drafts = steps.into_iter().map(|step| Draft::on(Book::Reviews, finding.subject, Body::Outcome(step)));
+    let drafts =
+        steps.into_iter().map(|step| Draft::on(LedgerRef::Reviews, finding.subject, Body::Outcome(step)));
     project.ledger.append(&project.by(), drafts.collect(), &[])?;
     let now = tagged(project, Tag::Id(&finding.id[..6]))?.into_iter().find(|it| it.hash == finding.hash);
     Ok(Finding { path: finding.path.clone(), ..now.unwrap_or_else(|| finding.clone()) })
@@ -133,7 +135,7 @@ pub fn dismiss(project: &Project, id: &str, reason: &str) -> Result<FindingRepor
     let finding = open_finding(project, id)?;
     let step = Outcome {
         reason: Some(reason.clone()),
-        ..step_at(project, &finding, FindingStep::Dismissed, project.workspace.worktree()?.tree)?
+        ..step_at(project, &finding, FindingStep::Dismissed, project.worktree_snapshot()?.tree)?
     };
     Ok(FindingReport {
         finding: advance(project, &finding, vec![step])?,
@@ -158,7 +160,7 @@ pub fn end_judged(
     {
         if ended.iter().any(|(gate, paths)| *gate == finding.gate && paths.contains(&finding.path)) {
             drafts.push(Draft::on(
-                Book::Reviews,
+                LedgerRef::Reviews,
                 finding.subject,
                 Body::Outcome(step_at(project, finding, step, tree)?),
             ));

@@ -8,7 +8,7 @@ use crate::ledger::Draft;
 use crate::model::content::Change;
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
-use crate::model::record::{Body, Book, Note, Record, Redact, Tag};
+use crate::model::record::{Body, LedgerRef, Note, Record, Redact, Tag};
 use crate::model::refusal::Kind;
 use crate::project::Project;
 
@@ -16,27 +16,35 @@ use crate::project::Project;
 pub fn about_commit(project: &Project, commit: Oid) -> Result<Vec<Record>> {
     let (repo, ledger) = (&project.repo, &project.ledger);
     let tree = repo.tree_of(Some(commit))?;
-    let mut records = ledger.note(Book::Evidence, tree)?.records();
+    let mut records = ledger.note(LedgerRef::Evidence, tree)?.records();
     let blobs: BTreeSet<Oid> = repo.changes_of(commit)?.iter().filter_map(Change::blob_after).collect();
     for blob in blobs {
         records.extend(
-            [ledger.note(Book::Evidence, blob)?.records(), ledger.note(Book::Reviews, blob)?.records()]
-                .concat(),
+            [
+                ledger.note(LedgerRef::Evidence, blob)?.records(),
+                ledger.note(LedgerRef::Reviews, blob)?.records(),
+            ]
+            .concat(),
         );
     }
-    records.extend(ledger.tagged(Book::Runs, Tag::ProvenOn(tree))?.iter().flat_map(Note::records));
+    records.extend(ledger.tagged(LedgerRef::Runs, Tag::ProvenOn(tree))?.iter().flat_map(Note::records));
     Ok(by_time(records))
 }
 
 /// The records that name a file, and those on its current content under any name.
 pub fn about_path(project: &Project, path: &RepoPath) -> Result<Vec<Record>> {
-    let current = project.repo.blob_at(project.workspace.worktree()?.tree, path)?;
+    let current = project.repo.blob_at(project.worktree_snapshot()?.tree, path)?;
     let mut records = Vec::new();
-    for book in [Book::Evidence, Book::Reviews] {
-        let subjects: BTreeSet<Oid> =
-            project.ledger.subjects(book, &[Tag::Path(path)])?.concat().into_iter().chain(current).collect();
+    for ledger_ref in [LedgerRef::Evidence, LedgerRef::Reviews] {
+        let subjects: BTreeSet<Oid> = project
+            .ledger
+            .subjects(ledger_ref, &[Tag::Path(path)])?
+            .concat()
+            .into_iter()
+            .chain(current)
+            .collect();
         for subject in subjects {
-            records.extend(project.ledger.note(book, subject)?.records());
+            records.extend(project.ledger.note(ledger_ref, subject)?.records());
         }
     }
     Ok(by_time(records))
@@ -50,20 +58,22 @@ fn by_time(mut records: Vec<Record>) -> Vec<Record> {
 /// Redacts the record whose id starts so, or the one that holds such a finding.
 pub fn redact(project: &Project, id: &str) -> Result<Digest> {
     let mut named = Vec::new();
-    for book in Book::ALL {
+    for ledger_ref in LedgerRef::ALL {
         let notes = id
             .get(..6)
-            .map(|start| project.ledger.tagged(book, Tag::Id(start)))
+            .map(|start| project.ledger.tagged(ledger_ref, Tag::Id(start)))
             .transpose()?
             .unwrap_or_default();
         let is_named = |it: &Record| {
             it.id.is_named_by(id) || (0..it.body.findings().len()).any(|index| it.part(index).is_named_by(id))
         };
-        named.extend(notes.iter().flat_map(Note::records).filter(is_named).map(|record| (book, record)));
+        named
+            .extend(notes.iter().flat_map(Note::records).filter(is_named).map(|record| (ledger_ref, record)));
     }
     match named.as_slice() {
-        [(book, record)] => {
-            let redaction = Draft::on(*book, record.subject(), Body::Redact(Redact { record: record.id }));
+        [(ledger_ref, record)] => {
+            let redaction =
+                Draft::on(*ledger_ref, record.subject(), Body::Redact(Redact { record: record.id }));
             project.ledger.append(&project.by(), vec![redaction], &[]).map(|_| record.id)
         }
         [] => Err(Kind::UnknownRecord

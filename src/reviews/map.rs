@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::{about_path, due, findings};
 use crate::check::{Evaluator, Scope, Selection, in_force};
-use crate::git::Memory;
+use crate::git::ListingCache;
 use crate::model::content::Snapshot;
 use crate::model::finding::FindingState;
 use crate::model::id::{Digest, Oid};
@@ -17,7 +17,7 @@ use crate::model::report::{MapGate, MapReport, MapTarget, Origin, Stamp, Verdict
 use crate::project::Project;
 
 pub fn map(project: &Project, within: RepoPath) -> Result<MapReport> {
-    let (policy, snapshot) = (project.policies.require_on_disk()?, project.workspace.worktree()?);
+    let (policy, snapshot) = (project.policies.require_on_disk()?, project.worktree_snapshot()?);
     project.ledger.require_fetched()?;
     let entry = project.require_file(&within)?;
     let mut open: HashMap<RepoPath, usize> = HashMap::new();
@@ -67,7 +67,7 @@ type Covered = (Oid, Vec<usize>);
 
 fn covered(project: &Project, policy: &Policy, tree: Oid) -> Result<Vec<(RepoPath, Covered)>> {
     let key = Digest::of(&policy.gates.iter().map(|gate| gate.digest).collect::<Vec<_>>());
-    project.repo.derive(Some(Memory { name: "targets".to_owned(), key }), tree, |files| {
+    project.repo.derive(Some(ListingCache { name: "targets".to_owned(), key }), tree, |files| {
         let covering = |path: &RepoPath| {
             (0..policy.gates.len()).filter(|at| policy.gates[*at].covers(path)).collect::<Vec<_>>()
         };

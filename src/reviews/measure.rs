@@ -9,7 +9,7 @@ use crate::git::LineDiff;
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::policy::Gate;
-use crate::model::record::{Body, Book, Tag};
+use crate::model::record::{Body, LedgerRef, Tag};
 use crate::model::report::LastReview;
 use crate::project::Project;
 
@@ -30,7 +30,7 @@ type Measured = (RepoPath, (Oid, Measure));
 pub fn measure(project: &Project, gate: &Gate, due: Vec<(RepoPath, Oid)>) -> Result<Vec<Measured>> {
     let Some(question) = gate.question() else { return Ok(Vec::new()) };
     let tags: Vec<Tag> = due.iter().map(|(path, _)| Tag::ReviewedUnder { path, question }).collect();
-    let reviewed = project.ledger.subjects(Book::Reviews, &tags)?;
+    let reviewed = project.ledger.subjects(LedgerRef::Reviews, &tags)?;
     let pairs: Vec<Pair> =
         due.iter().zip(reviewed).map(|((_, blob), earlier)| (*blob, earlier.last().copied())).collect();
 
@@ -59,7 +59,7 @@ fn measure_pairs(project: &Project, question: Digest, pairs: &[Pair]) -> Result<
 }
 
 fn last_review(project: &Project, question: Digest, blob: Oid) -> Result<Option<LastReview>> {
-    let records = project.ledger.note(Book::Reviews, blob)?.records().into_iter();
+    let records = project.ledger.note(LedgerRef::Reviews, blob)?.records().into_iter();
     let reviews =
         records.filter(|record| matches!(&record.body, Body::Review(it) if it.question == question));
     let latest = reviews.max_by(|a, b| a.at.cmp(&b.at));

@@ -5,19 +5,19 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::asking;
-use crate::ledger::{Draft, Keep};
+use crate::ledger::{Draft, LocalObject};
 use crate::model::content::{Entry, Mode};
 use crate::model::finding::{self, Finding};
 use crate::model::path::RepoPath;
 use crate::model::policy::Gate;
-use crate::model::record::{Body, Book, FindingText, Review};
+use crate::model::record::{Body, FindingText, LedgerRef, Review};
 use crate::model::refusal::Kind;
 use crate::model::report::{Reviewed, ReviewedReport};
 use crate::project::Project;
 
 /// The targets that `paths` name, as they are now. With no `gate`, only one may cover each.
 pub fn targets(project: &Project, paths: &[RepoPath], gate: Option<&str>) -> Result<Vec<Reviewed>> {
-    let (policy, tree) = (project.policies.require_on_disk()?, project.workspace.worktree()?.tree);
+    let (policy, tree) = (project.policies.require_on_disk()?, project.worktree_snapshot()?.tree);
     let gates = asking(&policy, gate)?;
     let mut targets = Vec::new();
     for path in paths.iter().collect::<BTreeSet<_>>() {
@@ -57,7 +57,7 @@ pub fn targets(project: &Project, paths: &[RepoPath], gate: Option<&str>) -> Res
 
 /// Like [`targets`], but lets folders through, and files that several gates ask about.
 pub fn require_targets(project: &Project, paths: &[RepoPath], gate: Option<&str>) -> Result<()> {
-    let (policy, tree) = (project.policies.require_on_disk()?, project.workspace.worktree()?.tree);
+    let (policy, tree) = (project.policies.require_on_disk()?, project.worktree_snapshot()?.tree);
     let gates = asking(&policy, gate)?;
     for path in paths {
         let is_known = |entry: Entry| entry.mode == Mode::Tree || gates.iter().any(|gate| gate.covers(path));
@@ -98,9 +98,9 @@ pub fn record(project: &Project, reviewed: Vec<Reviewed>, findings: Option<&str>
             head,
             findings,
         });
-        drafts.extend(review.map(|review| Draft::on(Book::Reviews, *blob, Body::Review(review))));
+        drafts.extend(review.map(|review| Draft::on(LedgerRef::Reviews, *blob, Body::Review(review))));
     }
-    let kept: Vec<Keep> = reviewed.iter().map(|target| Keep::Reviewed(target.blob)).collect();
+    let kept: Vec<LocalObject> = reviewed.iter().map(|target| LocalObject::Reviewed(target.blob)).collect();
     let records = project.ledger.append(&project.by(), drafts, &kept)?;
     Ok(ReviewedReport { reviewed, findings: Finding::fold(&records, &[]) })
 }

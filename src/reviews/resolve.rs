@@ -15,7 +15,7 @@ use crate::project::Project;
 pub fn resolve(project: &Project, id: &str, command: &str) -> Result<FindingReport> {
     let command = text::required(command, "--run")?;
     let finding = open_finding(project, id)?;
-    let now = project.workspace.worktree()?;
+    let now = project.worktree_snapshot()?;
     let step = |step, tree| {
         anyhow::Ok(Outcome { command: Some(command.clone()), ..step_at(project, &finding, step, tree)? })
     };

@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 
 use super::report;
 use crate::check::{Evaluator, InForce, Scope};
-use crate::ledger::{Draft, Keep};
+use crate::ledger::{Draft, LocalObject};
 use crate::model::content::Snapshot;
 use crate::model::policy::Policy;
-use crate::model::record::{Anchor, Body, Book, Labelled, Record, Tag};
+use crate::model::record::{Anchor, Body, LabelledCriterion, LedgerRef, Record, Tag};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::report::{RunReport, State};
 use crate::model::run::{AnchorBody, CriterionSpec, Slug};
@@ -27,7 +27,7 @@ pub fn anchor(project: &Project, slug: &Slug, body: AnchorBody) -> Result<RunRep
     }
     body.criteria.iter().try_for_each(|spec| spec.check(&policy))?;
     require_unused(project, slug)?;
-    let snapshot = project.workspace.worktree()?;
+    let snapshot = project.worktree_snapshot()?;
     require_failing(project, &policy, snapshot, &body.criteria)?;
 
     let head = project.repo.head()?;
@@ -47,7 +47,7 @@ pub fn anchor(project: &Project, slug: &Slug, body: AnchorBody) -> Result<RunRep
         .into_iter()
         .filter(|change| guarded.iter().any(|paths| paths.matches(&change.path)))
         .map(|change| (change.path, change.after));
-    let criteria = Labelled::after(0, &body.criteria);
+    let criteria = LabelledCriterion::after(0, &body.criteria);
     let anchor = Anchor {
         slug: slug.clone(),
         goal,
@@ -65,7 +65,7 @@ pub fn anchor(project: &Project, slug: &Slug, body: AnchorBody) -> Result<RunRep
         let records = project.ledger.append(
             &project.by(),
             vec![Draft::anchor(Body::Anchor(anchor))],
-            &[Keep::Snapshot(snapshot.tree)],
+            &[LocalObject::Snapshot(snapshot.tree)],
         )?;
         approve_commands(project, &records[0], &criteria)?;
         let run = project.run_by_id(records[0].subject())?.context("the run was not stored")?;
@@ -75,7 +75,7 @@ pub fn anchor(project: &Project, slug: &Slug, body: AnchorBody) -> Result<RunRep
 }
 
 fn require_unused(project: &Project, slug: &Slug) -> Result<()> {
-    if project.ledger.tagged(Book::Runs, Tag::Slug(slug.as_str()))?.is_empty() {
+    if project.ledger.tagged(LedgerRef::Runs, Tag::Slug(slug.as_str()))?.is_empty() {
         return Ok(());
     }
     Err(Kind::RunExists
@@ -85,7 +85,11 @@ fn require_unused(project: &Project, slug: &Slug) -> Result<()> {
 }
 
 /// Commands that were written here need no confirmation here.
-pub(super) fn approve_commands(project: &Project, record: &Record, criteria: &[Labelled]) -> Result<()> {
+pub(super) fn approve_commands(
+    project: &Project,
+    record: &Record,
+    criteria: &[LabelledCriterion],
+) -> Result<()> {
     let commands = criteria
         .iter()
         .enumerate()

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::{report, update};
-use crate::assent::Patience;
+use crate::assent::WaitMode;
 use crate::check::{self, Scope, Selection};
 use crate::model::id::{Digest, Oid};
 use crate::model::policy::Stage;
@@ -21,13 +21,13 @@ pub fn close(project: &Project, name: &str, reason: Option<&str>) -> Result<RunR
     let reason = reason.map(|reason| text::required(reason, "--reason")).transpose()?;
     let (run, _) = project.find_run(name)?;
     require_unclosed(&run)?;
-    let scope = Scope::of(project, project.workspace.worktree()?)?;
+    let scope = Scope::of(project, project.worktree_snapshot()?)?;
     let tree = scope.snapshot.tree;
     let mut edits = Vec::new();
     if reason.is_none() {
         proven_scopes(project, &run, tree)?;
-        require_invariants(project, &scope.clone().asking("close", Patience::Unlimited))?;
-        edits = check::prints_of(project, project.repo.tree_of(scope.base)?, tree)?;
+        require_invariants(project, &scope.clone().asking("close", WaitMode::Unlimited))?;
+        edits = check::patch_fingerprints(project, project.repo.tree_of(scope.base)?, tree)?;
     }
     let (run, _) = update(project, name, |run| {
         require_unclosed(run)?;

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::prover::Prover;
 use super::{current_snapshot, people};
-use crate::model::policy::Requirement;
+use crate::model::policy::RequiredProof;
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::report::RunReport;
 use crate::model::run::{Criterion, Proof, Run};
@@ -12,7 +12,7 @@ use crate::model::text;
 use crate::project::Project;
 
 /// What a validator brings.
-pub struct Offer<'a> {
+pub struct EvidenceInput<'a> {
     pub command: Option<&'a str>,
     pub verdict: Option<&'a str>,
     pub snapshot: Option<&'a str>,
@@ -20,7 +20,7 @@ pub struct Offer<'a> {
     pub confirmed: bool,
 }
 
-pub fn evidence(project: &Project, name: &str, id: &str, offer: &Offer) -> Result<RunReport> {
+pub fn evidence(project: &Project, name: &str, id: &str, offer: &EvidenceInput) -> Result<RunReport> {
     let verdict = offer.verdict.map(|verdict| text::required(verdict, "--verdict")).transpose()?;
     let offered = offer.command.map(|command| text::required(command, "--run")).transpose()?;
     let (run, note) = project.find_run(name)?;
@@ -83,7 +83,7 @@ pub fn prove(project: &Project, name: &str, revision: Option<&str>, confirmed: b
     let (run, note) = project.find_run(name)?;
     run.require_provable()?;
     let snapshot = revision.map_or_else(
-        || project.workspace.worktree(),
+        || project.worktree_snapshot(),
         |revision| project.repo.snapshot_of(project.repo.resolve(revision)?),
     )?;
     let mut due = Vec::new();
@@ -118,5 +118,5 @@ fn require_validator(project: &Project, run: &Run, deed: &str) -> Result<(), Ref
 fn takes_prose(project: &Project, criterion: &Criterion) -> Result<bool> {
     let setup =
         super::packet::setup_of(&*project.policies.on_disk_or_empty()?, criterion.spec.setup.as_deref());
-    Ok(setup.validator.and_then(|validator| validator.require) != Some(Requirement::Grounded))
+    Ok(setup.validator.and_then(|validator| validator.require) != Some(RequiredProof::Grounded))
 }

@@ -13,7 +13,7 @@ use anyhow::Result;
 
 pub use self::anchor::anchor;
 pub use self::close::close;
-pub use self::evidence::{Offer, evidence, prove};
+pub use self::evidence::{EvidenceInput, evidence, prove};
 pub use self::packet::packet;
 pub use self::people::{assent_requests, judge_criteria, judged_gates};
 pub use self::report::report;
@@ -21,7 +21,7 @@ pub use self::summary::summaries;
 use crate::ledger::Draft;
 use crate::model::content::Snapshot;
 use crate::model::policy::{Policy, RESERVED_FIELDS};
-use crate::model::record::{Body, Book, Claim, Fail, Labelled, Record, Set};
+use crate::model::record::{Body, Claim, Fail, LabelledCriterion, LedgerRef, Record, Set};
 use crate::model::refusal::Kind;
 use crate::model::report::RunReport;
 use crate::model::run::{AmendBody, Run};
@@ -36,8 +36,11 @@ fn update(
 ) -> Result<(Run, Vec<Record>)> {
     project.ledger.exclusively(|| {
         let (run, _) = project.find_run(name)?;
-        let records =
-            project.ledger.append(&project.by(), vec![Draft::on(Book::Runs, run.id, make(&run)?)], &[])?;
+        let records = project.ledger.append(
+            &project.by(),
+            vec![Draft::on(LedgerRef::Runs, run.id, make(&run)?)],
+            &[],
+        )?;
         Ok((reload(project, &run)?, records))
     })
 }
@@ -47,7 +50,7 @@ fn reload(project: &Project, run: &Run) -> Result<Run> {
 }
 
 pub fn status(project: &Project, name: &str) -> Result<RunReport> {
-    report(project, &project.find_run(name)?.0, Some(project.workspace.worktree()?.tree))
+    report(project, &project.find_run(name)?.0, Some(project.worktree_snapshot()?.tree))
 }
 
 pub fn claim(project: &Project, name: &str, note: &str, refs: Vec<String>) -> Result<RunReport> {
@@ -63,10 +66,10 @@ pub fn amend(project: &Project, name: &str, body: &AmendBody) -> Result<RunRepor
     let policy = project.policies.on_disk_or_empty()?;
     body.add.iter().try_for_each(|spec| spec.check(&policy))?;
     project.find_run(name)?.0.amendment(body)?;
-    let snapshot = project.workspace.worktree()?;
+    let snapshot = project.worktree_snapshot()?;
     anchor::require_failing(project, &policy, snapshot, &body.add)?;
     let (run, records) = update(project, name, |run| Ok(Body::Amend(run.amendment(body)?)))?;
-    anchor::approve_commands(project, &records[0], &Labelled::after(0, &body.add))?;
+    anchor::approve_commands(project, &records[0], &LabelledCriterion::after(0, &body.add))?;
     report(project, &run, Some(snapshot.tree))
 }
 
@@ -123,7 +126,7 @@ fn field_value(policy: &Policy, field: &str, value: &str) -> Result<serde_json::
 
 /// The worktree, which must still be the snapshot that a validator was handed, if it names one.
 fn current_snapshot(project: &Project, name: &str, expected: Option<&str>) -> Result<Snapshot> {
-    let snapshot = project.workspace.worktree()?;
+    let snapshot = project.worktree_snapshot()?;
     match expected {
         Some(expected) if expected.len() < 7 || !snapshot.tree.to_string().starts_with(expected) => {
             Err(Kind::StaleSnapshot

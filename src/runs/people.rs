@@ -5,15 +5,15 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::reload;
-use crate::assent::{self, Patience, Purpose, Request};
+use crate::assent::{self, Purpose, Request, WaitMode};
 use crate::check::{Evaluator, InForce, Scope};
-use crate::ledger::{Draft, Keep};
+use crate::ledger::{Draft, LocalObject};
 use crate::model::clause::Layer;
 use crate::model::console::Question;
 use crate::model::content::Snapshot;
 use crate::model::globs;
 use crate::model::policy::{Policy, Transport};
-use crate::model::record::{Body, Book, Evidence};
+use crate::model::record::{Body, Evidence, LedgerRef};
 use crate::model::report::{Decision, GateReport, State};
 use crate::model::run::{Criterion, Proof, Run, Status};
 use crate::project::Project;
@@ -45,7 +45,7 @@ fn request(project: &Project, run: &Run, criterion: &Criterion, snapshot: Snapsh
     let clause =
         criterion.spec.clause.as_ref().map_or_else(|| criterion.spec.describe(), |clause| clause.0.clone());
     Ok(Request {
-        slot: project.desk().slot("criterion", &criterion.id),
+        slot: project.assent_queue().slot("criterion", &criterion.id),
         question: Question { title, clause, shown: project.repo.patch(&changes)?, reason: None },
         purpose: Purpose::Criterion {
             run: run.id,
@@ -88,7 +88,7 @@ pub(super) fn ask(
         })
     };
     if is_settled(run).is_none() {
-        project.desk().ask(&request, Patience::Unlimited)?;
+        project.assent_queue().ask(&request, WaitMode::Unlimited)?;
     }
     let pending = || {
         Decision::new(State::Pending, "waits for a person")
@@ -143,8 +143,8 @@ pub fn judge_criteria(
                 verdict: Some(verdict),
                 ..Evidence::new(criterion.id, Layer::Judgment, state == State::Passed, tree, content)
             };
-            drafts.push(Draft::on(Book::Runs, run.id, Body::Evidence(evidence)));
+            drafts.push(Draft::on(LedgerRef::Runs, run.id, Body::Evidence(evidence)));
         }
     }
-    project.ledger.append(&judge.actor(), drafts, &[Keep::Snapshot(tree)]).map(drop)
+    project.ledger.append(&judge.actor(), drafts, &[LocalObject::Snapshot(tree)]).map(drop)
 }

@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::{reload, report};
 use crate::check::{Evaluator, InForce, Scope};
-use crate::ledger::{Draft, Keep};
+use crate::ledger::{Draft, LocalObject};
 use crate::model::clause::Layer;
 use crate::model::content::{Snapshot, Source};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
-use crate::model::record::{Body, Book, Evidence, Grounded, Note};
+use crate::model::record::{Body, Evidence, Grounded, LedgerRef, Note};
 use crate::model::report::{Decision, GateReport, RunReport, State};
 use crate::model::run::{Criterion, Proof, Run};
 use crate::model::text;
@@ -42,7 +42,7 @@ impl Prover<'_> {
             .map(|(criterion, command)| InForce::criterion(run, criterion, *command, policy.clone(), start));
         let mut reports = Evaluator::new(project, &scope).evaluate(&gates.collect::<Result<Vec<_>>>()?)?;
         let left = self.left_behind()?;
-        let (mut drafts, mut kept) = (Vec::new(), vec![Keep::Snapshot(snapshot.tree)]);
+        let (mut drafts, mut kept) = (Vec::new(), vec![LocalObject::Snapshot(snapshot.tree)]);
         for ((criterion, command), report) in due.iter().zip(&mut reports) {
             let decision = &mut report.decision;
             if decision.state == State::Error && criterion.spec.proof() == Proof::Frozen {
@@ -57,7 +57,7 @@ impl Prover<'_> {
                 left: left.clone(),
                 ..self.evidence(criterion, Layer::Letter, passed)?
             }));
-            kept.push(Keep::Output(decision.output.clone()));
+            kept.push(LocalObject::Output(decision.output.clone()));
             if passed {
                 decision.output.clear();
             }
@@ -68,7 +68,11 @@ impl Prover<'_> {
 
     pub fn opine(&self, criterion: &Criterion, verdict: Option<String>) -> Result<Vec<GateReport>> {
         let draft = self.draft(Evidence { verdict, ..self.evidence(criterion, Layer::Judgment, true)? });
-        self.project.ledger.append(&self.project.by(), vec![draft], &[Keep::Snapshot(self.snapshot.tree)])?;
+        self.project.ledger.append(
+            &self.project.by(),
+            vec![draft],
+            &[LocalObject::Snapshot(self.snapshot.tree)],
+        )?;
         let decision = Decision::new(State::Passed, "a validator's opinion");
         Ok(vec![GateReport::of(&criterion.label, Layer::Judgment, decision)])
     }
@@ -81,7 +85,7 @@ impl Prover<'_> {
     /// A worktree may have changed while commands ran.
     fn tree_now(&self) -> Result<Oid> {
         let is_worktree = self.snapshot.source == Source::Worktree;
-        Ok(if is_worktree { self.project.workspace.worktree()?.tree } else { self.snapshot.tree })
+        Ok(if is_worktree { self.project.worktree_snapshot()?.tree } else { self.snapshot.tree })
     }
 
     fn left_behind(&self) -> Result<Vec<RepoPath>> {
@@ -101,7 +105,7 @@ impl Prover<'_> {
     }
 
     fn draft(&self, evidence: Evidence) -> Draft {
-        Draft::on(Book::Runs, self.run.id, Body::Evidence(evidence)).having_seen(self.note)
+        Draft::on(LedgerRef::Runs, self.run.id, Body::Evidence(evidence)).having_seen(self.note)
     }
 }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::model::clause::Layer;
 use crate::model::id::Digest;
-use crate::model::record::Book;
+use crate::model::record::LedgerRef;
 use crate::model::report::{RunList, RunSummary};
 use crate::model::run::{Criterion, Run, Status};
 use crate::project::Project;
@@ -22,7 +22,7 @@ struct Listed {
 /// Open runs stand as of the worktree; closed ones as of their close.
 pub fn summaries(project: &Project) -> Result<RunList> {
     project.ledger.require_fetched()?;
-    let listed = project.ledger.derive(Book::Runs, "runs", |note| {
+    let listed = project.ledger.derive(LedgerRef::Runs, "runs", |note| {
         let run = Run::fold(&note)?;
         let at_close = run.closed().map(|(_, close)| close.scopes.clone()).unwrap_or_default();
         let may_be_stale =
@@ -33,7 +33,7 @@ pub fn summaries(project: &Project) -> Result<RunList> {
     let mut summaries = Vec::with_capacity(listed.len());
     for Listed { mut summary, may_be_stale } in listed {
         if let Some(run) = may_be_stale.then(|| project.run_by_id(summary.id).ok()?).flatten() {
-            summary = summarise(&run, &project.scopes_of(&run, project.workspace.worktree()?.tree)?);
+            summary = summarise(&run, &project.scopes_of(&run, project.worktree_snapshot()?.tree)?);
         }
         summaries.push(RunSummary { current: Some(summary.id) == current, ..summary });
     }

@@ -88,8 +88,8 @@ impl Running {
 pub fn first_to_end<T>(all: &mut Vec<(T, Running)>) -> (T, io::Result<Finished>) {
     let (at, end) = loop {
         let sources = all.iter().flat_map(|(_, it)| [&it.output as &dyn AsFd, &it.ended]);
-        let patience = all.iter().map(|(_, it)| it.deadline.saturating_duration_since(Instant::now())).min();
-        let ready = match readable(&sources.collect::<Vec<_>>(), patience.unwrap_or_default()) {
+        let timeout = all.iter().map(|(_, it)| it.deadline.saturating_duration_since(Instant::now())).min();
+        let ready = match readable(&sources.collect::<Vec<_>>(), timeout.unwrap_or_default()) {
             Ok(ready) => ready,
             Err(error) => break (0, Err(error)),
         };

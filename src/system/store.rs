@@ -117,13 +117,13 @@ impl Store {
             .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
-    pub fn lock(&self, name: &str, patience: Duration) -> Result<Lock> {
+    pub fn lock(&self, name: &str, timeout: Duration) -> Result<Lock> {
         let start = Instant::now();
         loop {
             if let Some(lock) = self.try_lock(name)? {
                 return Ok(lock);
             }
-            if start.elapsed() > patience {
+            if start.elapsed() > timeout {
                 let refusal = Kind::WriteContention
                     .because(format!("another process still holds {}", self.path(name).display()));
                 return Err(refusal.suggest("try again when it has ended").into());

@@ -35,7 +35,7 @@ const HEADERS: [(&str, &str); 5] = [
 
 /// Serves until the process is ended.
 pub fn serve(project: &Project, port: u16) -> Result<()> {
-    let _serving = project.desk().open_for_serving().map_err(|_| {
+    let _serving = project.assent_queue().open_for_serving().map_err(|_| {
         Kind::WriteContention
             .because("this repository is being served already")
             .suggest("use the address on that terminal, or stop it there")
@@ -49,9 +49,7 @@ pub fn serve(project: &Project, port: u16) -> Result<()> {
     ))?;
     let site = Site { name: name_of(project)?, token: Some(token) };
     for mut request in server.incoming_requests() {
-        project.workspace.forget();
-        project.ledger.refresh();
-        let (status, body, location) = respond(project, &site, port, &mut request);
+        let (status, body, location) = respond(&project.reopen()?, &site, port, &mut request);
         let headers = HEADERS.into_iter().chain(location.as_deref().map(|location| ("Location", location)));
         let headers = headers.filter_map(|(name, value)| Header::from_bytes(name, value).ok());
         // A browser that has gone away is no reason to stop.
@@ -119,7 +117,7 @@ fn respond(
                 .get("path")
                 .and_then(|path| serde_json::from_value(path.as_str().into()).ok())
                 .unwrap_or_default();
-            let is_idle = || view == View::Assents && project.desk().pending().is_empty();
+            let is_idle = || view == View::Assents && project.assent_queue().pending().is_empty();
             content(project, site, view, &within)
                 .map(|content| (200, site.document(&[(view, content)], is_idle()), None))
         }
@@ -135,9 +133,9 @@ fn fields(encoded: &[u8]) -> HashMap<String, String> {
 /// Brings the requests about the worktree up to date, so that none about earlier content is answered.
 fn pending(project: &Project) -> Result<Vec<crate::assent::Request>> {
     if project.policies.on_disk().is_ok() {
-        inbox::gather(project, &Scope::of(project, project.workspace.worktree()?)?, false)?;
+        inbox::gather(project, &Scope::of(project, project.worktree_snapshot()?)?, false)?;
     }
-    Ok(project.desk().pending())
+    Ok(project.assent_queue().pending())
 }
 
 fn take_answer(project: &Project, request: &mut Request) -> Result<()> {
@@ -152,7 +150,7 @@ fn take_answer(project: &Project, request: &mut Request) -> Result<()> {
     let shown = pending(project)?
         .into_iter()
         .find(|request| request.id().to_string() == field("id") && request.transport != Transport::Cli);
-    if shown.map(|request| project.desk().answer(&request, &answer)).transpose()? != Some(true) {
+    if shown.map(|request| project.assent_queue().answer(&request, &answer)).transpose()? != Some(true) {
         let refusal = Kind::StaleSnapshot
             .because("That request was answered already, or its content has changed. Nothing was recorded.");
         return Err(refusal.suggest("Open Assents to see what waits now.").into());
@@ -167,7 +165,7 @@ fn content(project: &Project, site: &Site, view: View, within: &RepoPath) -> Res
             let mut summaries = runs::summaries(project)?.0;
             summaries.reverse();
             summaries.sort_by_key(|summary| summary.closed);
-            let tree = project.workspace.worktree()?.tree;
+            let tree = project.worktree_snapshot()?.tree;
             let shown =
                 summaries.iter().take(SHOWN).filter_map(|summary| project.run_by_id(summary.id).transpose());
             let reports = shown

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use super::site::Site;
 use super::{Job, Ran, Setting, Workspace, borrow, homes};
-use crate::git::{Blobs, Scan, Scratch};
+use crate::git::{Blobs, Scan, ScratchRepo};
 use crate::model::content::Edit;
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
@@ -17,7 +17,7 @@ use crate::system::store::{Lock, Store};
 pub(super) struct KeptCopy<'w> {
     workspace: &'w Workspace,
     home: Store,
-    scratch: Scratch,
+    scratch: ScratchRepo,
     /// Folders that mirror the worktree's installed dependencies.
     borrowed: Vec<RepoPath>,
     environment: Vec<(OsString, Option<OsString>)>,
@@ -30,7 +30,7 @@ impl<'w> KeptCopy<'w> {
         let (home, lock) = homes::enter(worktree, &*workspace.console)?;
         // Some tools name a project after its folder.
         let root = home.path("copy").join(worktree.file_name().unwrap_or("worktree".as_ref()));
-        let scratch = Scratch::open(&workspace.repo, &root)?;
+        let scratch = ScratchRepo::open(&workspace.repo, &root)?;
         Ok(Self { workspace, home, scratch, borrowed: Vec::new(), environment: Vec::new(), _lock: lock })
     }
 

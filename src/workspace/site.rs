@@ -10,7 +10,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 
 use super::{Job, Ran, Setting};
-use crate::git::{self, Trace};
+use crate::git::{self, GitTrace};
 use crate::model::clause::Command;
 use crate::model::console::Console;
 use crate::model::path::RepoPath;
@@ -36,7 +36,7 @@ struct Task<'j> {
     at: usize,
     job: &'j Job<'j>,
     began: Instant,
-    trace: Trace,
+    trace: GitTrace,
     /// The files that its command has yet to be given.
     arguments: VecDeque<RepoPath>,
     ran: Ran,
@@ -140,7 +140,7 @@ impl<'j> Task<'j> {
             at,
             job,
             began: Instant::now(),
-            trace: Trace::new(),
+            trace: GitTrace::new(),
             arguments,
             ran: Ran::new(Ok(job.command.exit)),
         }

@@ -5,7 +5,7 @@
 use std::time::{Duration, Instant};
 
 use git_anchors::agent::Payload;
-use git_anchors::judgment::{Brief, Section, read_answers};
+use git_anchors::judgment::{JudgePrompt, Section, read_answers};
 use git_anchors::model::policy::Policy;
 use git_anchors::model::push::PushedRef;
 use git_anchors::model::record::{Note, Record};
@@ -57,7 +57,7 @@ fn records(input: &[u8]) -> bool {
 }
 
 fn reply(input: &[u8]) -> bool {
-    let brief = Brief {
+    let brief = JudgePrompt {
         items: vec!["Clear".to_owned()],
         guidance: String::new(),
         judged: vec![Section::new("a", "+plain\nwörds")],

@@ -9,7 +9,7 @@ use git_anchors::model::id::{Digest, Oid};
 use git_anchors::model::path::RepoPath;
 use git_anchors::model::policy::Policy;
 use git_anchors::model::record::{
-    Anchor, Body, Close, Evidence, Fact, FindingText, GateResult, Grounded, Labelled, Record, Review,
+    Anchor, Body, Close, Evidence, Fact, FindingText, GateResult, Grounded, LabelledCriterion, Record, Review,
 };
 use git_anchors::model::run::{CriterionSpec, Rigor};
 
@@ -43,7 +43,7 @@ fn seal(body: Body, subject: Option<Oid>, seen: Vec<Digest>) -> (Record, String)
 pub fn runs(count: usize) -> impl Iterator<Item = Note> {
     (0..count).map(|number| {
         let (snapshot, scope) = (made_up("tree", number), Digest::of(&number));
-        let criteria = Labelled::after(
+        let criteria = LabelledCriterion::after(
             0,
             &[CriterionSpec { run: Some(Text("true".to_owned())), ..CriterionSpec::default() }],
         );
@@ -120,7 +120,7 @@ pub fn results(count: usize) -> impl Iterator<Item = Note> {
                 definition,
                 commit,
                 base: None,
-                given: definition,
+                files_digest: definition,
                 passed: true,
             };
             seal(Body::Result(result), Some(made_up("tree", number)), Vec::new()).1
@@ -135,7 +135,8 @@ pub fn import(repo: &Repo, book: &str, notes: impl Iterator<Item = Note>) {
     let mut git =
         repo.command(&["git", "fast-import", "--quiet", "--depth=5"]).stdin(Stdio::piped()).spawn().unwrap();
     let mut out = BufWriter::new(git.stdin.take().unwrap());
-    write!(out, "commit refs/anchors/{book}\ncommitter Bench <bench@example.com> 0 +0000\ndata 0\n").unwrap();
+    write!(out, "commit refs/anchors/{book}\ncommitter Bench <bench@example.com> 0 +0000\ndata 0\n")
+        .unwrap();
     for (subject, lines) in notes {
         let hex = subject.to_string();
         write!(

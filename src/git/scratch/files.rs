@@ -13,14 +13,14 @@ use gix::filter::plumbing::driver::apply::Delay;
 use gix::filter::plumbing::pipeline::convert::to_worktree;
 use gix::worktree::stack::state::attributes::Source;
 
-use super::{Scratch, Wanted};
+use super::{ScratchRepo, Wanted};
 use crate::git::Checkout;
 use crate::git::stat::index_stat;
 use crate::model::content::{Entry, Mode};
 use crate::model::path::RepoPath;
 use crate::system::remove;
 
-impl Scratch {
+impl ScratchRepo {
     pub(super) fn write_files(&mut self, wanted: &Wanted) -> Result<()> {
         let Checkout { repo, root, .. } = &self.checkout;
         let mut filters = self.checkout.filters(Source::IdMapping)?;

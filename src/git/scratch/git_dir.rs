@@ -6,12 +6,12 @@ use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Context, Result};
 
-use super::Scratch;
+use super::ScratchRepo;
 use crate::git::Checkout;
 use crate::model::id::Oid;
 use crate::system::remove;
 
-impl Scratch {
+impl ScratchRepo {
     /// Writes what a gate's own git needs to see the same history, refs and filters as the user's.
     pub(super) fn describe(&self, head: Option<Oid>) -> Result<()> {
         let Checkout { repo, root, .. } = &self.checkout;

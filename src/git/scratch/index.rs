@@ -6,7 +6,7 @@ use std::fs;
 use anyhow::Result;
 use gix::index::entry::Flags;
 
-use super::{Scratch, Wanted};
+use super::{ScratchRepo, Wanted};
 use crate::git::stat::stamp;
 use crate::git::tree::entry_kind;
 use crate::git::{Checkout, Repo};
@@ -14,7 +14,7 @@ use crate::model::content::Edit;
 use crate::model::id::Oid;
 use crate::system::remove;
 
-impl Scratch {
+impl ScratchRepo {
     /// Notes that the index holds `tree`, as edits to `known`, which spares writing it to the object database.
     pub(super) fn remember(&self, known: Oid, tree: Oid) -> Result<()> {
         let changes = self.checkout.repo.diff(known, tree)?;

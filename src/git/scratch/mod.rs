@@ -12,7 +12,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 
 use super::index::mode_of;
-use super::{Blobs, Checkout, Moment, Repo, Scan};
+use super::{Blobs, Checkout, FileTime, Repo, Scan};
 use crate::model::content::{Entry, Mode};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
@@ -22,14 +22,14 @@ use crate::system::store::Store;
 /// What each path is to become; `None` removes it.
 type Wanted = BTreeMap<RepoPath, Option<Entry>>;
 
-pub struct Scratch {
+pub struct ScratchRepo {
     pub checkout: Checkout,
     /// When we last wrote its files.
-    written: Moment,
-    submodules: Vec<(RepoPath, Scratch)>,
+    written: FileTime,
+    submodules: Vec<(RepoPath, ScratchRepo)>,
 }
 
-impl Scratch {
+impl ScratchRepo {
     pub fn open(repo: &Rc<Repo>, root: &Path) -> Result<Self> {
         let git_dir = root.join(".git");
         let open = || {
@@ -45,7 +45,7 @@ impl Scratch {
             )
         };
         let checkout = open().or_else(|_| remove(root).map_err(Into::into).and_then(|()| open()))?;
-        Ok(Self { checkout, written: Moment::default(), submodules: Vec::new() })
+        Ok(Self { checkout, written: FileTime::default(), submodules: Vec::new() })
     }
 
     /// Scans the files, those of submodules too.
@@ -81,7 +81,7 @@ impl Scratch {
         if !wanted.is_empty() || !is_as_we_left_it {
             self.stage(&wanted);
             self.write_files(&wanted)?;
-            self.written = Moment::exact();
+            self.written = FileTime::exact();
             self.write_index()?;
             self.remember(repo.tree_of(head)?, tree)?;
         }
@@ -89,7 +89,7 @@ impl Scratch {
     }
 
     /// Waits until whatever is written next can be told from our own writes. Nothing will bear an earlier time.
-    pub fn settle(&self) -> Result<Moment> {
+    pub fn settle(&self) -> Result<FileTime> {
         Ok(self.written.passed_for(&File::create(self.checkout.root.join(".git/anchors-clock"))?)?)
     }
 

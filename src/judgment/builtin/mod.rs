@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 use serde::Deserialize;
 
 use crate::git::Repo;
-use crate::model::clause::{Asks, Builtin, Judgment};
+use crate::model::clause::{Builtin, JudgeQuestion, Judgment};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::report::Detail;
@@ -28,15 +28,15 @@ pub fn rubric_text(builtin: Builtin) -> &'static str {
 }
 
 /// The items that the judge answers, and what else it is told about them.
-pub fn wording(asks: &Asks, words: &[String]) -> Result<(Vec<String>, String)> {
+pub fn wording(asks: &JudgeQuestion, words: &[String]) -> Result<(Vec<String>, String)> {
     #[derive(Deserialize)]
     struct Stored {
         rubric: Vec<String>,
     }
     let items = match asks {
-        Asks::Clause(clause) => vec![clause.clone()],
-        Asks::Rubric(items) => items.clone(),
-        Asks::Builtin(builtin) => serde_yaml::from_str::<Stored>(rubric_text(*builtin))?.rubric,
+        JudgeQuestion::Clause(clause) => vec![clause.clone()],
+        JudgeQuestion::Rubric(items) => items.clone(),
+        JudgeQuestion::Builtin(builtin) => serde_yaml::from_str::<Stored>(rubric_text(*builtin))?.rubric,
     };
     Ok((
         items,

@@ -23,12 +23,12 @@ pub enum Step {
 
 /// What is wrong with a document, and where.
 #[derive(Debug)]
-pub struct Flaw {
+pub struct DocumentError {
     place: Vec<Step>,
     refusal: Refusal,
 }
 
-impl Flaw {
+impl DocumentError {
     pub fn new(message: impl Into<String>) -> Self {
         Self { place: Vec::new(), refusal: Kind::SchemaViolation.because(message) }
     }
@@ -61,12 +61,12 @@ impl Flaw {
 }
 
 /// A flaw of something that has no lines to point at.
-impl From<Flaw> for Refusal {
-    fn from(flaw: Flaw) -> Self {
-        if flaw.refusal.suggestions.is_empty() {
-            flaw.refusal.suggest("correct it and try again")
+impl From<DocumentError> for Refusal {
+    fn from(error: DocumentError) -> Self {
+        if error.refusal.suggestions.is_empty() {
+            error.refusal.suggest("correct it and try again")
         } else {
-            flaw.refusal
+            error.refusal
         }
     }
 }
@@ -102,12 +102,12 @@ impl Document {
     }
 
     pub fn read<T: DeserializeOwned>(&self) -> Result<T, Refusal> {
-        read(&self.value).map_err(|flaw| self.refuse(flaw))
+        read(&self.value).map_err(|error| self.refuse(error))
     }
 
-    pub fn refuse(&self, flaw: Flaw) -> Refusal {
-        let line = locate::line(&self.text, &flaw.place);
-        let refusal = Refusal::from(flaw);
+    pub fn refuse(&self, error: DocumentError) -> Refusal {
+        let line = locate::line(&self.text, &error.place);
+        let refusal = Refusal::from(error);
         Refusal { kind: self.kind, message: format!("{}:{line}: {}", self.name, refusal.message), ..refusal }
     }
 }
@@ -119,7 +119,7 @@ fn yaml(text: &str) -> Result<Value, serde_yaml::Error> {
 }
 
 /// Reads a part of a document.
-pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, Flaw> {
+pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, DocumentError> {
     use serde_path_to_error::Segment;
     serde_path_to_error::deserialize(value).map_err(|error| {
         let steps = error.path().iter().filter_map(|segment| match segment {
@@ -127,8 +127,8 @@ pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, Flaw> {
             Segment::Map { key } => Some(Step::Key(key.clone())),
             Segment::Enum { .. } | Segment::Unknown => None,
         });
-        let flaw = wording::flaw(&error.path().to_string(), &error.inner().to_string());
-        Flaw { place: steps.chain(flaw.place).collect(), ..flaw }
+        let error = wording::error(&error.path().to_string(), &error.inner().to_string());
+        DocumentError { place: steps.chain(error.place).collect(), ..error }
     })
 }
 

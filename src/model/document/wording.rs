@@ -1,6 +1,6 @@
 //! The parsers' complaints, in the words of someone who writes YAML.
 
-use super::{Flaw, Step};
+use super::{DocumentError, Step};
 
 /// A part of a complaint about syntax, and the likely fix.
 const SYNTAX: [(&str, &str); 7] = [
@@ -43,25 +43,26 @@ pub fn for_syntax(complaint: &str, text: &str) -> &'static str {
 }
 
 /// What serde's `complaint` about the value at `path` means.
-pub fn flaw(path: &str, complaint: &str) -> Flaw {
+pub fn error(path: &str, complaint: &str) -> DocumentError {
     let mut quoted = complaint.split('`').skip(1).step_by(2);
     match (complaint.split(' ').take(2).collect::<Vec<_>>().as_slice(), quoted.next()) {
-        (["unknown", "field"], Some(key)) => {
-            Flaw { place: vec![Step::Name], ..Flaw::new(format!("unknown key `{key}`")).choices(key, quoted) }
-        }
+        (["unknown", "field"], Some(key)) => DocumentError {
+            place: vec![Step::Name],
+            ..DocumentError::new(format!("unknown key `{key}`")).choices(key, quoted)
+        },
         (["unknown", "variant"], Some(word)) => {
-            Flaw::new(format!("unknown value `{word}`")).choices(word, quoted)
+            DocumentError::new(format!("unknown value `{word}`")).choices(word, quoted)
         }
         (["missing", "field"], Some(key)) => {
-            Flaw::new(format!("`{key}` is missing")).suggest(format!("add `{key}`"))
+            DocumentError::new(format!("`{key}` is missing")).suggest(format!("add `{key}`"))
         }
         (["invalid", "type:" | "value:"], _) => wrong_shape(path, complaint),
-        _ if path == "." => Flaw::new(complaint),
-        _ => Flaw::new(format!("{path}: {complaint}")),
+        _ if path == "." => DocumentError::new(complaint),
+        _ => DocumentError::new(format!("{path}: {complaint}")),
     }
 }
 
-fn wrong_shape(path: &str, complaint: &str) -> Flaw {
+fn wrong_shape(path: &str, complaint: &str) -> DocumentError {
     let rest = complaint.split_once(": ").map_or(complaint, |(_, rest)| rest);
     let (found, expected) = rest.rsplit_once(", expected ").unwrap_or((rest, "something else"));
     let found = match found {
@@ -73,5 +74,5 @@ fn wrong_shape(path: &str, complaint: &str) -> Flaw {
     let subject = if path == "." { "the whole".to_owned() } else { format!("`{path}`") };
     let known = SHAPES.iter().find(|(names, ..)| names.contains(&expected));
     let (expected, fix) = known.map_or((expected, "write it in that form"), |(_, ours, fix)| (ours, fix));
-    Flaw::new(format!("{subject} takes {expected}, not {found}")).suggest(fix)
+    DocumentError::new(format!("{subject} takes {expected}, not {found}")).suggest(fix)
 }

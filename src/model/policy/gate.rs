@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::gate_spec::{GateSpec, globs};
-use crate::model::clause::{Asks, Builtin, Clause, Command, Judgment, Layer};
-use crate::model::document::{Flaw, List, Text, canonical};
+use crate::model::clause::{Builtin, Clause, Command, Condition, Judgment, Layer};
+use crate::model::document::{DocumentError, List, Text, canonical};
 use crate::model::globs::{self, Globs};
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
@@ -56,7 +56,7 @@ pub struct Fix {
 }
 
 impl Gate {
-    pub fn new(spec: &GateSpec, invariant: bool) -> Result<Self, Flaw> {
+    pub fn new(spec: &GateSpec, invariant: bool) -> Result<Self, DocumentError> {
         let form = spec.form()?;
         let clause = form.map(|form| spec.to_clause(form)).transpose()?;
         let layer = clause.as_ref().map(Clause::layer);
@@ -93,18 +93,17 @@ impl Gate {
             ask: spec.review.as_ref().map(|review| text::one_line(&review.ask)),
         };
         if gate.ask.as_deref() == Some("") {
-            return Err(
-                Flaw::at("review", "`ask` is blank").suggest("write the question that a reviewer answers")
-            );
+            return Err(DocumentError::at("review", "`ask` is blank")
+                .suggest("write the question that a reviewer answers"));
         }
         let is_lefthooks = |command: &Command| command.script.text().ends_with(" {1}");
         if gate.stages == [Stage::Message] && gate.command().is_some_and(is_lefthooks) {
-            return Err(Flaw::at("run", "`{1}` is no placeholder").suggest("write `{message}`"));
+            return Err(DocumentError::at("run", "`{1}` is no placeholder").suggest("write `{message}`"));
         }
         if gate.command().is_some_and(|command| command.script.takes_message())
             && gate.stages != [Stage::Message]
         {
-            return Err(Flaw::at("run", "`{message}` exists only at the message stage")
+            return Err(DocumentError::at("run", "`{message}` exists only at the message stage")
                 .suggest("add `stages: [message]`"));
         }
         Ok(gate)
@@ -126,25 +125,26 @@ impl Gate {
         self.clause.as_ref().map(Clause::layer)
     }
 
+    /// What its layer decides; `None` for a gate that is only reviewed.
+    pub fn condition(&self) -> Option<Condition> {
+        Some(Condition {
+            name: self.name.clone(),
+            digest: self.digest,
+            clause: self.clause.clone()?,
+            paths: self.paths.clone(),
+        })
+    }
+
     pub fn command(&self) -> Option<&Command> {
-        match &self.clause {
-            Some(Clause::Run(command)) => Some(command),
-            _ => None,
-        }
+        self.clause.as_ref()?.command()
     }
 
     pub fn judgment(&self) -> Option<&Judgment> {
-        match &self.clause {
-            Some(Clause::Judgment(judgment)) => Some(judgment),
-            _ => None,
-        }
+        self.clause.as_ref()?.judgment()
     }
 
     pub fn builtin(&self) -> Option<Builtin> {
-        match self.judgment()?.asks {
-            Asks::Builtin(builtin) => Some(builtin),
-            Asks::Clause(_) | Asks::Rubric(_) => None,
-        }
+        self.clause.as_ref()?.builtin()
     }
 
     pub fn covers(&self, path: &RepoPath) -> bool {
@@ -157,10 +157,10 @@ impl Gate {
     }
 }
 
-fn stages(spec: &GateSpec, layer: Option<Layer>, invariant: bool) -> Result<Vec<Stage>, Flaw> {
+fn stages(spec: &GateSpec, layer: Option<Layer>, invariant: bool) -> Result<Vec<Stage>, DocumentError> {
     let mut stages = match (&spec.stages, layer) {
         (Some(stages), _) if stages.is_empty() => {
-            return Err(Flaw::at("stages", "a gate with no stage never runs")
+            return Err(DocumentError::at("stages", "a gate with no stage never runs")
                 .suggest("name a stage, or use `blocking: false`"));
         }
         (Some(stages), _) => stages.to_vec(),
@@ -173,14 +173,14 @@ fn stages(spec: &GateSpec, layer: Option<Layer>, invariant: bool) -> Result<Vec<
     Ok(stages)
 }
 
-fn targets(spec: &GateSpec) -> Result<Option<Globs>, Flaw> {
+fn targets(spec: &GateSpec) -> Result<Option<Globs>, DocumentError> {
     let default = match spec.builtin {
         None | Some(Builtin::RuleFulfilled) => None,
         Some(_) => Some(List(vec!["*.md".to_owned()])),
     };
     match (&spec.untouched, &spec.paths) {
         (Some(_), Some(_)) => {
-            Err(Flaw::at("paths", "`untouched` names its own targets").suggest("remove `paths`"))
+            Err(DocumentError::at("paths", "`untouched` names its own targets").suggest("remove `paths`"))
         }
         (Some(untouched), None) => globs("untouched", Some(untouched)),
         (None, paths) => globs("paths", paths.as_ref().or(default.as_ref())),

@@ -7,8 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Stage, inside_repository};
-use crate::model::clause::{Asks, Bound, Builtin, Clause, Command, Form, Judgment, Layer, LinePattern};
-use crate::model::document::{Flaw, List, Text, canonical};
+use crate::model::clause::{
+    Bound, Builtin, Clause, Command, ContentRule, JudgeQuestion, Judgment, Layer, LinePattern,
+};
+use crate::model::document::{DocumentError, List, Text, canonical};
 use crate::model::globs::Globs;
 use crate::model::script::Script;
 use crate::model::text;
@@ -95,102 +97,106 @@ const COMPANIONS: [(&[&str], &[&str]); 6] = [
 
 impl GateSpec {
     /// The key that spells the clause, if there is one.
-    pub(super) fn form(&self) -> Result<Option<&'static str>, Flaw> {
+    pub(super) fn form(&self) -> Result<Option<&'static str>, DocumentError> {
         let keys = canonical(self);
         let has = |key: &&&str| keys.get(**key).is_some();
         for (dependants, needed) in COMPANIONS {
             if let Some(key) = dependants.iter().find(has).filter(|_| !needed.iter().any(|key| has(&key))) {
-                return Err(Flaw::at(key, format!("`{key}` needs `{}` beside it", needed.join("` or `"))));
+                return Err(DocumentError::at(
+                    key,
+                    format!("`{key}` needs `{}` beside it", needed.join("` or `")),
+                ));
             }
         }
         let mut forms = FORMS.iter().filter(has);
         match (forms.next(), forms.next()) {
             (Some(first), Some(second)) => {
-                Err(Flaw::at(second, format!("`{first}` and `{second}` cannot share a clause"))
+                Err(DocumentError::at(second, format!("`{first}` and `{second}` cannot share a clause"))
                     .suggest("give each one its own"))
             }
             (None, _) if self.review.is_none() || self.layer.is_some() => {
-                Err(Flaw::new("there is nothing to decide here")
+                Err(DocumentError::new("there is nothing to decide here")
                     .suggest(format!("add one of: {}", FORMS.join(", "))))
             }
             (form, _) => Ok(form.copied()),
         }
     }
 
-    pub(super) fn to_clause(&self, form: &str) -> Result<Clause, Flaw> {
-        let pattern = |text: &str| LinePattern::new(text).map_err(|problem| Flaw::at(form, problem));
+    pub(super) fn to_clause(&self, form: &str) -> Result<Clause, DocumentError> {
+        let pattern = |text: &str| LinePattern::new(text).map_err(|problem| DocumentError::at(form, problem));
         let clause = if let Some(run) = &self.run {
             Clause::Run(self.command("run", run)?)
         } else if self.untouched.is_some() {
-            Clause::Content(Form::Untouched)
+            Clause::Content(ContentRule::Untouched)
         } else if let Some(forbid) = &self.forbid {
-            Clause::Content(Form::Forbid(pattern(forbid)?))
+            Clause::Content(ContentRule::Forbid(pattern(forbid)?))
         } else if let Some(count) = &self.count {
             self.check_bounds()?;
-            Clause::Content(Form::Count { pattern: pattern(count)?, min: self.min, max: self.max })
+            Clause::Content(ContentRule::Count { pattern: pattern(count)?, min: self.min, max: self.max })
         } else if let Some(lines) = self.max_changed_lines {
-            Clause::Content(Form::MaxChangedLines(lines))
+            Clause::Content(ContentRule::MaxChangedLines(lines))
         } else if let Some(required) = self.closed_run {
             required
                 .then_some(Clause::ClosedRun)
-                .ok_or_else(|| Flaw::at(form, "`closed_run` can only be `true`"))?
+                .ok_or_else(|| DocumentError::at(form, "`closed_run` can only be `true`"))?
         } else {
             self.opinion(form)?
         };
         match self.layer {
             Some(layer) if layer != clause.layer() => {
-                Err(Flaw::at("layer", format!("`{form}` is no form of the {layer} layer"))
+                Err(DocumentError::at("layer", format!("`{form}` is no form of the {layer} layer"))
                     .suggest(format!("write `layer: {}`", clause.layer())))
             }
             _ => Ok(clause),
         }
     }
 
-    pub(super) fn command(&self, key: &str, script: &str) -> Result<Command, Flaw> {
+    pub(super) fn command(&self, key: &str, script: &str) -> Result<Command, DocumentError> {
         let env = self.env.iter().flatten().map(|(name, value)| (name.clone(), value.0.clone()));
         Ok(Command {
-            script: Script::parse(script).map_err(|problem| Flaw::at(key, problem))?,
+            script: Script::parse(script).map_err(|problem| DocumentError::at(key, problem))?,
             exit: self.exit.unwrap_or(0).into(),
             timeout: duration(self.timeout.as_deref().unwrap_or("30m"))?,
-            dir: inside_repository(self.dir.as_deref().unwrap_or("")).map_err(|flaw| flaw.under("dir"))?,
+            dir: inside_repository(self.dir.as_deref().unwrap_or("")).map_err(|error| error.under("dir"))?,
             env: env.collect(),
             inputs: globs("inputs", self.inputs.as_ref())?,
             cache: self.cache.unwrap_or(true),
         })
     }
 
-    fn check_bounds(&self) -> Result<(), Flaw> {
+    fn check_bounds(&self) -> Result<(), DocumentError> {
         match (self.min, self.max) {
-            (None, None) => {
-                Err(Flaw::at("count", "`count` has no bound")
-                    .suggest("add `min` or `max`: a number, or `base`"))
-            }
+            (None, None) => Err(DocumentError::at("count", "`count` has no bound")
+                .suggest("add `min` or `max`: a number, or `base`")),
             (Some(Bound::Lines(min)), Some(Bound::Lines(max))) if min > max => {
-                Err(Flaw::at("min", "`min` is above `max`"))
+                Err(DocumentError::at("min", "`min` is above `max`"))
             }
             _ => Ok(()),
         }
     }
 
     /// A clause that a model or a person decides.
-    fn opinion(&self, form: &str) -> Result<Clause, Flaw> {
+    fn opinion(&self, form: &str) -> Result<Clause, DocumentError> {
         let statements =
             self.clause.iter().map(|text| &text.0).chain(self.rubric.iter().flat_map(|items| items.iter()));
         let statements: Vec<String> = statements.map(|text| text::one_line(text)).collect();
         if self.builtin.is_none() && (statements.is_empty() || statements.iter().any(String::is_empty)) {
-            return Err(Flaw::at(form, format!("`{form}` is blank")));
+            return Err(DocumentError::at(form, format!("`{form}` is blank")));
         }
         let asks = match (self.builtin, form, self.layer) {
             (Some(Builtin::RuleFulfilled), ..) if self.context.is_none() => {
-                return Err(Flaw::at("use", "`rule-fulfilled` needs the files that state the rules")
-                    .suggest("add them as `context`, such as `context: \"specs/*.md\"`"));
+                return Err(DocumentError::at(
+                    "use",
+                    "`rule-fulfilled` needs the files that state the rules",
+                )
+                .suggest("add them as `context`, such as `context: \"specs/*.md\"`"));
             }
-            (Some(builtin), ..) => Asks::Builtin(builtin),
-            (None, "rubric", _) => Asks::Rubric(statements),
+            (Some(builtin), ..) => JudgeQuestion::Builtin(builtin),
+            (None, "rubric", _) => JudgeQuestion::Rubric(statements),
             (None, _, Some(Layer::Assent)) => return Ok(Clause::Assent(statements.concat())),
-            (None, _, Some(_)) => Asks::Clause(statements.concat()),
+            (None, _, Some(_)) => JudgeQuestion::Clause(statements.concat()),
             (None, _, None) => {
-                return Err(Flaw::at("clause", "nobody is named to decide this clause")
+                return Err(DocumentError::at("clause", "nobody is named to decide this clause")
                     .suggest("add `layer: judgment` for a model, or `layer: assent` for a person"));
             }
         };
@@ -199,14 +205,16 @@ impl GateSpec {
     }
 }
 
-pub(super) fn globs(key: &str, patterns: Option<&List<String>>) -> Result<Option<Globs>, Flaw> {
-    patterns.map(|patterns| Globs::new(patterns).map_err(|problem| Flaw::at(key, problem))).transpose()
+pub(super) fn globs(key: &str, patterns: Option<&List<String>>) -> Result<Option<Globs>, DocumentError> {
+    patterns
+        .map(|patterns| Globs::new(patterns).map_err(|problem| DocumentError::at(key, problem)))
+        .transpose()
 }
 
-pub(super) fn duration(text: &str) -> Result<Duration, Flaw> {
+pub(super) fn duration(text: &str) -> Result<Duration, DocumentError> {
     const YEAR: Duration = Duration::from_hours(365 * 24);
     humantime::parse_duration(text).ok().filter(|time| !time.is_zero() && *time < YEAR).ok_or_else(|| {
-        Flaw::at("timeout", format!("`{text}` is no length of time"))
+        DocumentError::at("timeout", format!("`{text}` is no length of time"))
             .suggest("give it a unit, as in `90s` or `30m`")
     })
 }

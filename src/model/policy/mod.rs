@@ -14,11 +14,11 @@ pub use self::gate::{Gate, Stage};
 pub use self::gate_spec::GateSpec;
 pub use self::settings::*;
 use super::clause::Layer;
-use super::document::{Document, Flaw, List, Text};
+use super::document::{Document, DocumentError, List, Text};
 use super::id::Digest;
 use super::path::RepoPath;
 use super::refusal::{Kind, Refusal};
-use super::trust::Trusted;
+use super::trust::TrustedKey;
 
 pub const FILE_NAMES: [&str; 2] = [".anchors.yml", ".anchors.yaml"];
 
@@ -45,7 +45,7 @@ pub struct PolicySpec {
     #[serde(default)]
     branches: List<Text>,
     /// Keys whose signed records `verify` believes.
-    trust: Option<Vec<Trusted>>,
+    trust: Option<Vec<TrustedKey>>,
     /// Ignored paths that the kept copy borrows from the worktree.
     #[serde(default)]
     link: List<String>,
@@ -67,7 +67,7 @@ pub struct Policy {
     pub cost_bound: Option<f64>,
     pub transport: Option<Transport>,
     pub branches: Vec<String>,
-    pub trust: Vec<Trusted>,
+    pub trust: Vec<TrustedKey>,
     pub copy: CopySettings,
     pub fields: BTreeMap<String, FieldType>,
     pub defaults: Setup,
@@ -79,15 +79,16 @@ impl Policy {
         let mut document = Document::parse(name, bytes, Kind::InvalidConfig)?;
         match &mut document.value {
             Value::Null => {
-                return Err(document
-                    .refuse(Flaw::new("the policy is empty").suggest("write `gates: []` to have no gates")));
+                return Err(document.refuse(
+                    DocumentError::new("the policy is empty").suggest("write `gates: []` to have no gates"),
+                ));
             }
             // `x-` keys are a place for YAML anchors.
             Value::Object(keys) => keys.retain(|key, _| !key.starts_with("x-")),
             _ => {}
         }
-        refuse_blank_keys(&document.value).map_err(|flaw| document.refuse(flaw))?;
-        Self::build(document.read()?).map_err(|flaw| document.refuse(flaw))
+        refuse_blank_keys(&document.value).map_err(|error| document.refuse(error))?;
+        Self::build(document.read()?).map_err(|error| document.refuse(error))
     }
 
     pub fn gate(&self, name: &str) -> Option<&Gate> {
@@ -104,22 +105,22 @@ impl Policy {
     }
 
     /// Refuses a clause that nobody is set up to decide.
-    pub fn require_decider(&self, layer: Option<Layer>) -> Result<(), Flaw> {
+    pub fn require_decider(&self, layer: Option<Layer>) -> Result<(), DocumentError> {
         match layer {
             Some(Layer::Judgment) if self.judge.is_none() => {
-                Err(Flaw::new("a judgment clause needs a judge")
+                Err(DocumentError::new("a judgment clause needs a judge")
                     .suggest("add one to the policy, such as `judge: { api: ollama, model: NAME }`"))
             }
             Some(Layer::Assent) if self.transport.is_none() => {
-                Err(Flaw::new("an assent clause needs a transport")
+                Err(DocumentError::new("an assent clause needs a transport")
                     .suggest("add `assent: { transport: cli }` to the policy"))
             }
             _ => Ok(()),
         }
     }
 
-    fn build(spec: PolicySpec) -> Result<Self, Flaw> {
-        let link = spec.link.iter().map(|path| inside_repository(path).map_err(|flaw| flaw.under("link")));
+    fn build(spec: PolicySpec) -> Result<Self, DocumentError> {
+        let link = spec.link.iter().map(|path| inside_repository(path).map_err(|error| error.under("link")));
         let mut policy = Self {
             gates: Vec::new(),
             grants: BTreeMap::new(),
@@ -140,49 +141,52 @@ impl Policy {
         let mut places = Vec::new();
         for (list, specs) in [("gates", spec.gates), ("invariants", spec.invariants)] {
             for (index, spec) in specs.into_iter().flatten().enumerate() {
-                policy.add_gate(&spec, list == "invariants").map_err(|flaw| flaw.in_item(list, index))?;
+                policy.add_gate(&spec, list == "invariants").map_err(|error| error.in_item(list, index))?;
                 places.push((list, index));
             }
         }
-        policy.check_order().map_err(|(at, flaw)| flaw.in_item(places[at].0, places[at].1))?;
+        policy.check_order().map_err(|(at, error)| error.in_item(places[at].0, places[at].1))?;
         for (index, grants) in spec.grants.0.into_iter().enumerate() {
             for (name, grant) in grants {
-                policy.add_grant(name, grant).map_err(|flaw| flaw.in_item("grants", index))?;
+                policy.add_grant(name, grant).map_err(|error| error.in_item("grants", index))?;
             }
         }
         Ok(policy)
     }
 
-    fn check_settings(&self) -> Result<(), Flaw> {
+    fn check_settings(&self) -> Result<(), DocumentError> {
         if let Some(judge) = &self.judge {
-            judge.check().map_err(|flaw| flaw.under("judge"))?;
+            judge.check().map_err(|error| error.under("judge"))?;
         }
         if self.cost_bound.is_some_and(|cost| cost < 0.0) {
-            return Err(Flaw::at("bounds", "`cost` cannot be negative"));
+            return Err(DocumentError::at("bounds", "`cost` cannot be negative"));
         }
         for branch in &self.branches {
-            globset::Glob::new(branch).map_err(|error| Flaw::at("branches", error.to_string()))?;
+            globset::Glob::new(branch).map_err(|error| DocumentError::at("branches", error.to_string()))?;
         }
         match self.fields.keys().find(|field| RESERVED_FIELDS.contains(&field.as_str())) {
             Some(field) => {
-                Err(Flaw::at(field, format!("`{field}` is a field of every criterion")).under("fields"))
+                Err(DocumentError::at(field, format!("`{field}` is a field of every criterion"))
+                    .under("fields"))
             }
             None => Ok(()),
         }
     }
 
-    fn add_gate(&mut self, spec: &GateSpec, invariant: bool) -> Result<(), Flaw> {
+    fn add_gate(&mut self, spec: &GateSpec, invariant: bool) -> Result<(), DocumentError> {
         if spec.name.is_none() && spec.builtin.is_none() && !invariant {
-            return Err(Flaw::new("this gate has no name").suggest("add `name`"));
+            return Err(DocumentError::new("this gate has no name").suggest("add `name`"));
         }
         let mut gate = Gate::new(spec, invariant)?;
         if gate.name.starts_with('-') || gate.name.is_empty() || gate.name.contains(char::is_control) {
-            return Err(Flaw::at("name", "a name cannot be blank, start with - or hold control characters"));
+            return Err(DocumentError::at(
+                "name",
+                "a name cannot be blank, start with - or hold control characters",
+            ));
         }
         if self.gate(&gate.name).is_some() {
-            return Err(
-                Flaw::at("name", format!("two gates are named `{}`", gate.name)).suggest("rename one")
-            );
+            return Err(DocumentError::at("name", format!("two gates are named `{}`", gate.name))
+                .suggest("rename one"));
         }
         self.require_decider(gate.layer())?;
         // A change to the settings that a gate depends on is a change to the gate.
@@ -195,29 +199,34 @@ impl Policy {
         Ok(())
     }
 
-    fn add_grant(&mut self, name: String, grant: Grant) -> Result<(), Flaw> {
+    fn add_grant(&mut self, name: String, grant: Grant) -> Result<(), DocumentError> {
         for requirement in grant.requires.iter() {
             if requirement == "assent" {
                 self.require_decider(Some(Layer::Assent))?;
             } else if self.gate(requirement).and_then(Gate::layer).is_none() {
                 let known = self.gates.iter().map(|gate| gate.name.as_str()).chain(["assent"]);
-                return Err(Flaw::new(format!("`{name}` requires `{requirement}`, which is no gate"))
-                    .choices(requirement, known));
+                return Err(DocumentError::new(format!(
+                    "`{name}` requires `{requirement}`, which is no gate"
+                ))
+                .choices(requirement, known));
             }
         }
         if grant.requires.is_empty() || self.grants.contains_key(&name) {
-            return Err(Flaw::new(format!("the grant `{name}` requires nothing, or is given twice")));
+            return Err(DocumentError::new(format!(
+                "the grant `{name}` requires nothing, or is given twice"
+            )));
         }
         self.grants.insert(name, grant);
         Ok(())
     }
 
     /// `after` names known gates, and no gate waits for itself.
-    fn check_order(&self) -> Result<(), (usize, Flaw)> {
+    fn check_order(&self) -> Result<(), (usize, DocumentError)> {
         for (at, gate) in self.gates.iter().enumerate() {
             if let Some(unknown) = gate.after.iter().find(|name| self.gate(name).is_none()) {
-                let flaw = Flaw::at("after", format!("`after` names `{unknown}`, which is no gate"));
-                return Err((at, flaw.choices(unknown, self.gates.iter().map(|gate| &gate.name))));
+                let error =
+                    DocumentError::at("after", format!("`after` names `{unknown}`, which is no gate"));
+                return Err((at, error.choices(unknown, self.gates.iter().map(|gate| &gate.name))));
             }
         }
         let mut placed = BTreeSet::new();
@@ -233,7 +242,7 @@ impl Policy {
                 Some(at) if placed.len() == before => {
                     return Err((
                         at,
-                        Flaw::at("after", "gates wait for each other in a circle")
+                        DocumentError::at("after", "gates wait for each other in a circle")
                             .suggest("remove one `after`"),
                     ));
                 }
@@ -244,24 +253,24 @@ impl Policy {
 }
 
 /// A key of a gate with nothing after it is most often a value that YAML took for a comment.
-fn refuse_blank_keys(policy: &Value) -> Result<(), Flaw> {
+fn refuse_blank_keys(policy: &Value) -> Result<(), DocumentError> {
     for list in ["gates", "invariants"] {
         for (index, gate) in policy[list].as_array().into_iter().flatten().enumerate() {
             if let Some((key, _)) = gate.as_object().into_iter().flatten().find(|(_, value)| value.is_null())
             {
-                let flaw = Flaw::at(key, format!("`{key}` has no value"));
-                return Err(flaw.suggest("give it one, in quotes if it starts with #").in_item(list, index));
+                let error = DocumentError::at(key, format!("`{key}` has no value"));
+                return Err(error.suggest("give it one, in quotes if it starts with #").in_item(list, index));
             }
         }
     }
     Ok(())
 }
 
-fn inside_repository(path: &str) -> Result<RepoPath, Flaw> {
+fn inside_repository(path: &str) -> Result<RepoPath, DocumentError> {
     let resolved = RepoPath::default().resolve(path.as_bytes()).filter(|_| !path.starts_with('/'));
     resolved.filter(|path| path.components().all(|part| !part.eq_ignore_ascii_case(b".git"))).ok_or_else(
         || {
-            Flaw::new(format!("`{path}` is outside the worktree"))
+            DocumentError::new(format!("`{path}` is outside the worktree"))
                 .suggest("give a path from the top of the repository")
         },
     )

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::gate_spec::duration;
 use crate::model::actor::Actor;
-use crate::model::document::{Flaw, List, Text};
+use crate::model::document::{DocumentError, List, Text};
 use crate::model::path::RepoPath;
 use crate::model::text;
 
@@ -97,29 +97,28 @@ impl Price {
 }
 
 impl JudgeSettings {
-    pub(super) fn check(&self) -> Result<(), Flaw> {
+    pub(super) fn check(&self) -> Result<(), DocumentError> {
         self.timeout()?;
         if (self.api == Api::Command) != self.command.is_some() {
-            return Err(
-                Flaw::new("`api: command` and `command` go together").suggest("give both, or neither")
-            );
+            return Err(DocumentError::new("`api: command` and `command` go together")
+                .suggest("give both, or neither"));
         }
         if self.api != Api::Command && self.model.as_ref().is_none_or(|model| model.trim().is_empty()) {
-            return Err(Flaw::new("the judge has no model").suggest("add `model`"));
+            return Err(DocumentError::new("the judge has no model").suggest("add `model`"));
         }
         if self.url.as_ref().is_some_and(|url| !url.starts_with("http://") && !url.starts_with("https://")) {
-            return Err(Flaw::at("url", "`url` must start with http:// or https://"));
+            return Err(DocumentError::at("url", "`url` must start with http:// or https://"));
         }
         if self.budget_share.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
-            return Err(Flaw::at("budget_share", "`budget_share` must be between 0 and 1"));
+            return Err(DocumentError::at("budget_share", "`budget_share` must be between 0 and 1"));
         }
         if self.price.is_some_and(|price| price.input < 0.0 || price.output < 0.0) {
-            return Err(Flaw::at("price", "a price cannot be negative"));
+            return Err(DocumentError::at("price", "a price cannot be negative"));
         }
         Ok(())
     }
 
-    pub fn timeout(&self) -> Result<Duration, Flaw> {
+    pub fn timeout(&self) -> Result<Duration, DocumentError> {
         duration(self.timeout.as_deref().unwrap_or("5m"))
     }
 
@@ -184,12 +183,12 @@ pub struct Setup {
 #[serde(deny_unknown_fields, expecting = "the form `{ instructions: TEXT }`")]
 pub struct Validator {
     pub instructions: Option<String>,
-    pub require: Option<Requirement>,
+    pub require: Option<RequiredProof>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Requirement {
+pub enum RequiredProof {
     /// Only an executed command proves, even where a criterion says `judgment: true`.
     Grounded,
 }

@@ -56,7 +56,7 @@ pub struct Anchor {
     pub goal: String,
     pub plan: Option<String>,
     pub rigor: Rigor,
-    pub criteria: Vec<Labelled>,
+    pub criteria: Vec<LabelledCriterion>,
     /// The worktree, HEAD and base where the run began.
     pub snapshot: Oid,
     pub head: Option<Oid>,
@@ -68,7 +68,7 @@ pub struct Anchor {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Labelled {
+pub struct LabelledCriterion {
     pub label: String,
     pub spec: CriterionSpec,
 }
@@ -83,7 +83,7 @@ pub struct Claim {
 pub struct Amend {
     pub label: String,
     pub reason: String,
-    pub add: Vec<Labelled>,
+    pub add: Vec<LabelledCriterion>,
     pub supersede: Vec<Supersede>,
     pub reject: Vec<Digest>,
 }
@@ -154,12 +154,12 @@ pub struct Close {
     pub base: Option<Oid>,
     pub scopes: BTreeMap<Digest, Digest>,
     /// What the run changed, so that its change can be told after a rebase or a squash.
-    pub edits: Vec<EditPrint>,
+    pub edits: Vec<PatchFingerprint>,
 }
 
 /// Short digests of a file's name, and of the lines added to it and removed from it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct EditPrint {
+pub struct PatchFingerprint {
     pub file: String,
     pub patch: String,
 }
@@ -172,7 +172,8 @@ pub struct GateResult {
     pub commit: Oid,
     pub base: Option<Oid>,
     /// The files that the command was given.
-    pub given: Digest,
+    #[serde(rename = "given")]
+    pub files_digest: Digest,
     pub passed: bool,
 }
 
@@ -213,7 +214,7 @@ pub struct Spend {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assent {
-    pub on: Matter,
+    pub on: AssentKind,
     pub gate: String,
     pub yes: bool,
     pub reason: Option<String>,
@@ -223,7 +224,7 @@ pub struct Assent {
 /// What an assent is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Matter {
+pub enum AssentKind {
     Change,
     Overrule,
     Policy,

@@ -15,13 +15,13 @@ use super::path::RepoPath;
 
 /// One of the ledger's refs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Book {
+pub enum LedgerRef {
     Runs,
     Evidence,
     Reviews,
 }
 
-impl Book {
+impl LedgerRef {
     pub const ALL: [Self; 3] = [Self::Runs, Self::Evidence, Self::Reviews];
 
     pub fn name(self) -> &'static str {

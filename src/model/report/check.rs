@@ -129,7 +129,7 @@ pub struct GateReport {
     pub definition: Digest,
     /// The files that its command was given.
     #[serde(skip)]
-    pub given: Digest,
+    pub files_digest: Digest,
 }
 
 impl GateReport {
@@ -143,7 +143,7 @@ impl GateReport {
             blocks,
             from: Origin::Snapshot,
             definition: none,
-            given: none,
+            files_digest: none,
         }
     }
 }

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use super::{AmendBody, Criterion, CriterionSpec, Run};
 use crate::model::id::Oid;
-use crate::model::record::{Amend, Body, EditPrint, Labelled, Record, Successor, Supersede};
+use crate::model::record::{Amend, Body, LabelledCriterion, PatchFingerprint, Record, Successor, Supersede};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text;
 
-impl Labelled {
+impl LabelledCriterion {
     /// Labels `specs` as the criteria that follow the first `existing`.
     pub fn after(existing: usize, specs: &[CriterionSpec]) -> Vec<Self> {
         (existing + 1..)
@@ -111,7 +111,7 @@ impl Run {
         Ok(Amend {
             label: format!("a{}", earlier + 1),
             reason,
-            add: Labelled::after(self.criteria.len(), &body.add),
+            add: LabelledCriterion::after(self.criteria.len(), &body.add),
             supersede: supersede.collect::<Result<_, _>>()?,
             reject: body
                 .reject
@@ -125,9 +125,9 @@ impl Run {
     ///
     /// A rebase or a squash keeps most files' patches. Further work keeps the base, and then it
     /// takes evidence on `tree` to tell this change from another: `Some(false)` until there is some.
-    pub fn closed_for(&self, base: Option<Oid>, edits: &[EditPrint], tree: Oid) -> Option<bool> {
+    pub fn closed_for(&self, base: Option<Oid>, edits: &[PatchFingerprint], tree: Oid) -> Option<bool> {
         let (_, close) = self.closed().filter(|(_, close)| close.reason.is_none())?;
-        let shared = |part: fn(&EditPrint) -> &String| {
+        let shared = |part: fn(&PatchFingerprint) -> &String| {
             let theirs: HashSet<&String> = edits.iter().map(part).collect();
             close.edits.iter().filter(|edit| theirs.contains(part(edit))).count()
         };

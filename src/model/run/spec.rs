@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::model::clause::{Bound, Layer};
-use crate::model::document::{self, Flaw, List, Text};
+use crate::model::document::{self, DocumentError, List, Text};
 use crate::model::globs::Globs;
 use crate::model::policy::{Gate, GateSpec, Policy};
 use crate::model::refusal::{Kind, Refusal};
@@ -145,15 +145,15 @@ impl CriterionSpec {
     }
 
     /// The files whose change makes its evidence stale; `None` for all.
-    pub fn scope(&self) -> Result<Option<Globs>, Flaw> {
+    pub fn scope(&self) -> Result<Option<Globs>, DocumentError> {
         let patterns = self.paths.as_ref().or(self.untouched.as_ref());
         patterns
-            .map(|patterns| Globs::new(patterns).map_err(|problem| Flaw::at("paths", problem)))
+            .map(|patterns| Globs::new(patterns).map_err(|problem| DocumentError::at("paths", problem)))
             .transpose()
     }
 
     /// The criterion as the evaluator takes it, with the `command` that a validator chose, if any.
-    pub fn to_gate(&self, label: &str, command: Option<&str>) -> Result<Gate, Flaw> {
+    pub fn to_gate(&self, label: &str, command: Option<&str>) -> Result<Gate, DocumentError> {
         const OWN_KEYS: [&str; 5] = ["text", "fails_before", "judgment", "gate", "setup"];
         let mut keys = document::canonical(self);
         keys.as_object_mut()
@@ -174,14 +174,15 @@ impl CriterionSpec {
         text::required(&self.describe(), "a criterion's `text`")?;
         let proof = self.proof();
         if self.fails_before == Some(true) && proof != Proof::Frozen {
-            return Err(Flaw::new("`fails_before` needs `run` beside it")
+            return Err(DocumentError::new("`fails_before` needs `run` beside it")
                 .suggest("add the command that must fail")
                 .into());
         }
         if self.judgment == Some(true) && proof.layer() != Layer::Judgment {
-            let flaw =
-                Flaw::new("`judgment: true` cannot go with a clause that a machine or a person decides");
-            return Err(flaw.suggest("remove one of the two").into());
+            let error = DocumentError::new(
+                "`judgment: true` cannot go with a clause that a machine or a person decides",
+            );
+            return Err(error.suggest("remove one of the two").into());
         }
         if let Some(setup) = self.setup.as_ref().filter(|setup| !policy.setups.contains_key(*setup)) {
             let refusal = Kind::UnknownSetup.because(format!("the policy has no setup `{setup}`"));
@@ -193,7 +194,7 @@ impl CriterionSpec {
         if matches!(proof, Proof::Judge | Proof::Person) {
             policy
                 .require_decider(Some(proof.layer()))
-                .map_err(|flaw| Refusal { kind: Kind::InvalidConfig, ..flaw.into() })?;
+                .map_err(|error| Refusal { kind: Kind::InvalidConfig, ..error.into() })?;
         }
         Ok(())
     }

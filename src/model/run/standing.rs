@@ -10,7 +10,7 @@ use crate::model::actor::Actor;
 use crate::model::clause::Layer;
 use crate::model::id::{Digest, Oid};
 use crate::model::record::{
-    Amend, Anchor, Body, Close, Evidence, Labelled, Note, REDACTED, Record, Successor,
+    Amend, Anchor, Body, Close, Evidence, LabelledCriterion, Note, REDACTED, Record, Successor,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -179,11 +179,11 @@ impl Run {
     fn add(
         &mut self,
         record: &Record,
-        added: &[Labelled],
+        added: &[LabelledCriterion],
         amendment: Option<&String>,
         places: &mut HashMap<Digest, usize>,
     ) {
-        for (index, Labelled { label, spec }) in added.iter().enumerate() {
+        for (index, LabelledCriterion { label, spec }) in added.iter().enumerate() {
             places.insert(record.part(index), self.criteria.len());
             self.criteria.push(Criterion {
                 id: record.part(index),

@@ -7,7 +7,7 @@ use crate::model::clause::Layer;
 use crate::model::document::Text;
 use crate::model::id::{Digest, Oid};
 use crate::model::record::{
-    Amend, Anchor, Body, Close, Evidence, Fact, Fail, Grounded, Labelled, Note, Record, Redact,
+    Amend, Anchor, Body, Close, Evidence, Fact, Fail, Grounded, LabelledCriterion, Note, Record, Redact,
 };
 
 const WRITERS: [&str; 3] = ["agent:a/holder", "agent:b/validator", "human:person"];
@@ -39,7 +39,8 @@ impl Story {
             CriterionSpec { text: text(), layer: Some(Layer::Judgment), ..CriterionSpec::default() },
             CriterionSpec { max_changed_lines: Some(9), ..CriterionSpec::default() },
         ];
-        let (slug, criteria, rigor) = ("run".parse().unwrap(), Labelled::after(0, &specs), Rigor::Standard);
+        let (slug, criteria, rigor) =
+            ("run".parse().unwrap(), LabelledCriterion::after(0, &specs), Rigor::Standard);
         let (plan, head, base, protected, model) = Default::default();
         let anchor = Anchor {
             slug,
@@ -290,7 +291,7 @@ fn a_criterion_is_superseded_only_by_another_that_exists() {
     ] {
         let mut story = Story::new();
         let (add, supersede) = (
-            Labelled::after(6, &[CriterionSpec::default()]),
+            LabelledCriterion::after(6, &[CriterionSpec::default()]),
             vec![Supersede { criterion: story.criterion(0), by }],
         );
         story.write(

@@ -12,14 +12,14 @@ use crate::model::clause::Layer;
 use crate::model::console::{Answer, Console};
 use crate::model::id::Digest;
 use crate::model::policy::Transport;
-use crate::model::record::{Assent, Body, Book, Evidence};
+use crate::model::record::{Assent, Body, Evidence, LedgerRef};
 use crate::system::store::{Lock, Store};
 
 const SERVING: &str = "serve.lock";
 
 /// How long the asking command waits for a person.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Patience {
+pub enum WaitMode {
     /// For as long as there is a terminal, or a page being served.
     Unlimited,
     AtMost(Duration),
@@ -27,14 +27,14 @@ pub enum Patience {
     None,
 }
 
-pub struct Desk<'a> {
+pub struct AssentQueue<'a> {
     pub repo: &'a Repo,
     pub ledger: &'a Ledger,
     pub console: &'a dyn Console,
     pub person: Actor,
 }
 
-impl Desk<'_> {
+impl AssentQueue<'_> {
     /// The slot of this worktree's requests about `name`, for one `occasion`.
     pub fn slot(&self, occasion: &str, name: &impl serde::Serialize) -> String {
         format!("{}{}", self.slot_prefix(occasion), Digest::of(name).short())
@@ -73,11 +73,15 @@ impl Desk<'_> {
     }
 
     /// Posts the request, and waits for the answer where there is anybody to give one.
-    pub fn ask(&self, request: &Request, patience: Patience) -> Result<()> {
+    pub fn ask(&self, request: &Request, wait: WaitMode) -> Result<()> {
         self.post(request)?;
-        if patience == Patience::None {
+        if wait == WaitMode::None {
             return Ok(());
         }
+        self.ledger.wait_for_others(|| self.wait_for_answer(request, wait))
+    }
+
+    fn wait_for_answer(&self, request: &Request, wait: WaitMode) -> Result<()> {
         let start = Instant::now();
         if request.transport != Transport::Web && self.console.has_terminal() {
             self.ask_on_terminal(request)?;
@@ -88,12 +92,11 @@ impl Desk<'_> {
             ));
             while self.is_waiting(request)
                 && self.is_served()
-                && !matches!(patience, Patience::AtMost(most) if start.elapsed() > most)
+                && !matches!(wait, WaitMode::AtMost(most) if start.elapsed() > most)
             {
                 std::thread::sleep(Duration::from_millis(50));
             }
         }
-        self.ledger.refresh();
         Ok(())
     }
 
@@ -120,14 +123,14 @@ impl Desk<'_> {
                 };
                 subjects
                     .into_iter()
-                    .map(|(subject, gate)| Draft::on(Book::Evidence, subject, assent(gate)))
+                    .map(|(subject, gate)| Draft::on(LedgerRef::Evidence, subject, assent(gate)))
                     .collect()
             }
             Purpose::Criterion { run, criterion, snapshot, scope } => {
                 let verdict = reason.or(Some(if yes { "allowed" } else { "refused" }.to_owned()));
                 let evidence =
                     Evidence { verdict, ..Evidence::new(criterion, Layer::Assent, yes, snapshot, scope) };
-                vec![Draft::on(Book::Runs, run, Body::Evidence(evidence))]
+                vec![Draft::on(LedgerRef::Runs, run, Body::Evidence(evidence))]
             }
         };
         self.ledger.exclusively(|| {
