@@ -1,5 +1,6 @@
 //! Runs: a frozen goal, and criteria that must be proven before it closes.
 
+mod fold;
 mod rules;
 mod slug;
 mod spec;

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::{AmendBody, Criterion, CriterionSpec, Run};
-use crate::model::id::Oid;
-use crate::model::record::{Amend, Body, LabelledCriterion, PatchFingerprint, Record, Successor, Supersede};
+use crate::model::id::{Digest, Oid};
+use crate::model::record::{Amend, Body, Close, LabelledCriterion, PatchFingerprint, Successor, Supersede};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text;
 
@@ -19,21 +19,27 @@ impl LabelledCriterion {
 }
 
 impl Run {
-    /// The criterion with this label, or with an id that starts so.
+    /// The criterion with this label, or with an id that starts with `name`.
     pub fn criterion(&self, name: &str) -> Result<&Criterion, Refusal> {
-        let named = |criterion: &&Criterion| criterion.label == name || criterion.id.is_named_by(name);
-        match self.criteria.iter().filter(named).collect::<Vec<_>>().as_slice() {
+        let matches: Vec<&Criterion> = self
+            .criteria
+            .iter()
+            .filter(|criterion| criterion.label == name || criterion.id.is_named_by(name))
+            .collect();
+        match matches.as_slice() {
             [only] => Ok(only),
             [] => Err(Kind::UnknownCriterion
                 .because(format!("`{}` has no criterion `{name}`", self.anchor.slug))
                 .choices("", self.criteria.iter().map(|criterion| self.name_of(criterion)))),
-            several => Err(several.iter().fold(
-                Kind::Ambiguous
-                    .because(format!("two clones each gave out `{name}`; name the criterion by its hash")),
-                |refusal, criterion| {
-                    refusal.suggest(format!("{}: {}", criterion.id.short(), criterion.spec.describe()))
-                },
-            )),
+            several => {
+                let mut refusal = Kind::Ambiguous
+                    .because(format!("two clones each gave out `{name}`; name the criterion by its hash"));
+                for criterion in several {
+                    refusal =
+                        refusal.suggest(format!("{}: {}", criterion.id.short(), criterion.spec.describe()));
+                }
+                Err(refusal)
+            }
         }
     }
 
@@ -65,13 +71,19 @@ impl Run {
 
     /// An abandoned run takes no more evidence; one that closed proven can be refreshed.
     pub fn require_provable(&self) -> Result<(), Refusal> {
-        if self.closed().is_some_and(|(_, close)| close.reason.is_none()) {
-            Ok(())
-        } else {
-            self.require_open()
+        if self.proven_close().is_some() {
+            return Ok(());
         }
+        self.require_open()
     }
 
+    /// The close that stands, unless it abandoned the run.
+    fn proven_close(&self) -> Option<&Close> {
+        let (_, close) = self.closed()?;
+        close.reason.is_none().then_some(close)
+    }
+
+    /// Checks `body` against this run, and resolves the criteria that it names.
     pub fn amendment(&self, body: &AmendBody) -> Result<Amend, Refusal> {
         self.require_open()?;
         let reason = text::required(&body.reason, "`reason`")?;
@@ -80,65 +92,111 @@ impl Run {
                 .because("the amendment changes nothing")
                 .suggest("give `add`, `supersede` or `reject`"));
         }
-        let invalid = |problem: String| {
-            Kind::SchemaViolation
-                .because(problem)
-                .suggest("name each criterion once, with a successor that stays active")
-        };
-        let mut dropped = HashSet::new();
-        for name in body.supersede.iter().map(|supersede| &supersede.id).chain(body.reject.iter()) {
-            if !dropped.insert(self.active_criterion(name)?.id) {
-                return Err(invalid(format!("`{name}` is dropped twice")));
-            }
+
+        let dropped = self.dropped_by(body)?;
+        let mut supersede = Vec::new();
+        for spec in &body.supersede {
+            let by = self.resolve_successor(&spec.by, body.add.len(), &dropped)?;
+            supersede.push(Supersede { criterion: self.criterion(&spec.id)?.id, by });
         }
-        let supersede = body.supersede.iter().map(|supersede| {
-            let by = match supersede.by.parse::<usize>().ok().filter(|_| supersede.by.len() < 6) {
-                Some(place) if (1..=body.add.len()).contains(&place) => Successor::Added(place - 1),
-                Some(place) => return Err(invalid(format!("`add` has no criterion at place {place}"))),
-                None => match self.active_criterion(&supersede.by)?.id {
-                    id if dropped.contains(&id) => {
-                        return Err(invalid(format!(
-                            "`{}` is dropped too, so it supersedes nothing",
-                            supersede.by.0
-                        )));
-                    }
-                    id => Successor::Existing(id),
-                },
-            };
-            Ok(Supersede { criterion: self.criterion(&supersede.id)?.id, by })
-        });
-        let earlier = self.records.iter().filter(|record| matches!(record.body, Body::Amend(_))).count();
+        let mut reject = Vec::new();
+        for name in body.reject.iter() {
+            reject.push(self.criterion(name)?.id);
+        }
+
+        let earlier_amendments =
+            self.records.iter().filter(|record| matches!(record.body, Body::Amend(_))).count();
         Ok(Amend {
-            label: format!("a{}", earlier + 1),
+            label: format!("a{}", earlier_amendments + 1),
             reason,
             add: LabelledCriterion::after(self.criteria.len(), &body.add),
-            supersede: supersede.collect::<Result<_, _>>()?,
-            reject: body
-                .reject
-                .iter()
-                .map(|name| Ok(self.criterion(name)?.id))
-                .collect::<Result<_, Refusal>>()?,
+            supersede,
+            reject,
         })
+    }
+
+    /// The ids of the criteria that `body` supersedes or rejects. Each must be active, and named once.
+    fn dropped_by(&self, body: &AmendBody) -> Result<HashSet<Digest>, Refusal> {
+        let superseded = body.supersede.iter().map(|spec| &spec.id);
+        let mut dropped = HashSet::new();
+        for name in superseded.chain(body.reject.iter()) {
+            let id = self.active_criterion(name)?.id;
+            if !dropped.insert(id) {
+                return Err(invalid_amendment(format!("`{name}` is dropped twice")));
+            }
+        }
+        Ok(dropped)
+    }
+
+    /// `name` is a place in the amendment's `add`, counted from 1, or a criterion that stays active.
+    fn resolve_successor(
+        &self,
+        name: &str,
+        added_count: usize,
+        dropped: &HashSet<Digest>,
+    ) -> Result<Successor, Refusal> {
+        // Six digits or more are the start of a hash.
+        if name.len() < 6
+            && let Ok(place) = name.parse::<usize>()
+        {
+            if !(1..=added_count).contains(&place) {
+                return Err(invalid_amendment(format!("`add` has no criterion at place {place}")));
+            }
+            return Ok(Successor::Added(place - 1));
+        }
+
+        let id = self.active_criterion(name)?.id;
+        if dropped.contains(&id) {
+            return Err(invalid_amendment(format!("`{name}` is dropped too, so it supersedes nothing")));
+        }
+        Ok(Successor::Existing(id))
     }
 
     /// Whether this run closed proven on the change that makes `edits` on `base` and ends in `tree`.
     ///
-    /// A rebase or a squash keeps most files' patches. Further work keeps the base, and then it
-    /// takes evidence on `tree` to tell this change from another: `Some(false)` until there is some.
+    /// `None` means that it did not, and `Some(true)` that it did. `Some(false)` means that the
+    /// changes only look related, and that it takes evidence on `tree` to be sure.
     pub fn closed_for(&self, base: Option<Oid>, edits: &[PatchFingerprint], tree: Oid) -> Option<bool> {
-        let (_, close) = self.closed().filter(|(_, close)| close.reason.is_none())?;
-        let shared = |part: fn(&PatchFingerprint) -> &String| {
-            let theirs: HashSet<&String> = edits.iter().map(part).collect();
-            close.edits.iter().filter(|edit| theirs.contains(part(edit))).count()
-        };
-        let patches = shared(|edit| &edit.patch);
-        if 2 * patches > close.edits.len() {
+        let close = self.proven_close()?;
+
+        // A rebase or a squash keeps most files' patches.
+        let shared_patches = count_shared(&close.edits, edits, |edit| &edit.patch);
+        if 2 * shared_patches > close.edits.len() {
             return Some(true);
         }
-        let is_alike =
-            patches > 0 || (close.base == base && (close.edits.is_empty() || shared(|edit| &edit.file) > 0));
-        let is_here =
-            |record: &Record| matches!(&record.body, Body::Evidence(it) if it.passed && it.snapshot == tree);
-        is_alike.then(|| close.snapshot == tree || self.records.iter().any(is_here))
+
+        // Further work may change every patch, but it keeps the base and touches some of the same files.
+        if shared_patches == 0 {
+            if close.base != base {
+                return None;
+            }
+            if !close.edits.is_empty() && count_shared(&close.edits, edits, |edit| &edit.file) == 0 {
+                return None;
+            }
+        }
+        Some(close.snapshot == tree || self.has_passing_evidence_on(tree))
     }
+
+    fn has_passing_evidence_on(&self, tree: Oid) -> bool {
+        self.records.iter().any(|record| match &record.body {
+            Body::Evidence(evidence) => evidence.passed && evidence.snapshot == tree,
+            _ => false,
+        })
+    }
+}
+
+fn invalid_amendment(problem: String) -> Refusal {
+    Kind::SchemaViolation
+        .because(problem)
+        .suggest("name each criterion once, with a successor that stays active")
+}
+
+/// How many of `edits` have the same `key` as one of `others`.
+fn count_shared(
+    edits: &[PatchFingerprint],
+    others: &[PatchFingerprint],
+    key: fn(&PatchFingerprint) -> &str,
+) -> usize {
+    let other_keys: HashSet<&str> = others.iter().map(key).collect();
+    edits.iter().filter(|edit| other_keys.contains(key(edit))).count()
 }

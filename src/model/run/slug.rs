@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text;
 
+/// A run's name: up to 100 of `a-z`, `0-9`, `.`, `_` and `-`, starting with a letter or a digit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Slug(String);

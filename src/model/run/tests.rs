@@ -1,4 +1,4 @@
-//! Properties of the fold, over arbitrary records that no honest writer would produce too.
+//! Properties of the fold, over arbitrary records, including ones that no honest writer would produce.
 
 use proptest::prelude::*;
 
@@ -7,7 +7,8 @@ use crate::model::clause::Layer;
 use crate::model::document::Text;
 use crate::model::id::{Digest, Oid};
 use crate::model::record::{
-    Amend, Anchor, Body, Close, Evidence, Fact, Fail, Grounded, LabelledCriterion, Note, Record, Redact,
+    Amend, Anchor, Body, Close, Evidence, Fact, Fail, Grounded, LabelledCriterion, Note, Record, Redact, Set,
+    Successor, Supersede,
 };
 
 const WRITERS: [&str; 3] = ["agent:a/holder", "agent:b/validator", "human:person"];
@@ -39,20 +40,17 @@ impl Story {
             CriterionSpec { text: text(), layer: Some(Layer::Judgment), ..CriterionSpec::default() },
             CriterionSpec { max_changed_lines: Some(9), ..CriterionSpec::default() },
         ];
-        let (slug, criteria, rigor) =
-            ("run".parse().unwrap(), LabelledCriterion::after(0, &specs), Rigor::Standard);
-        let (plan, head, base, protected, model) = Default::default();
         let anchor = Anchor {
-            slug,
+            slug: "run".parse().unwrap(),
             goal: "Goal".to_owned(),
-            plan,
-            rigor,
-            criteria,
+            plan: None,
+            rigor: Rigor::Standard,
+            criteria: LabelledCriterion::after(0, &specs),
             snapshot: tree(),
-            head,
-            base,
-            protected,
-            model,
+            head: None,
+            base: None,
+            protected: Vec::new(),
+            model: None,
         };
         let mut story = Self { records: Vec::new(), lines: Vec::new() };
         story.write(Body::Anchor(anchor), 0, 0);
@@ -61,10 +59,8 @@ impl Story {
 
     /// The writer has seen all but the last `unseen` records.
     fn write(&mut self, body: Body, writer: usize, unseen: usize) {
-        let seen = self.records[..self.records.len().saturating_sub(unseen)]
-            .iter()
-            .map(|record| record.id)
-            .collect();
+        let seen_count = self.records.len().saturating_sub(unseen);
+        let seen = self.records[..seen_count].iter().map(|record| record.id).collect();
         let subject = self.records.first().map(Record::subject);
         let fact = Fact { body, at: String::new(), by: WRITERS[writer].parse().unwrap(), subject, seen };
         let (record, line) = Record::seal(&fact, &self.lines.len().to_string()).unwrap();
@@ -116,9 +112,19 @@ impl Story {
         Body::Close(Close { reason: None, snapshot: tree(), base: None, scopes, edits: Vec::new() })
     }
 
+    /// Whether anyone wrote passing evidence for `criterion`, on `scope` if one is given.
+    fn has_pass(&self, criterion: Digest, scope: Option<Digest>) -> bool {
+        self.records.iter().any(|record| {
+            let Body::Evidence(evidence) = &record.body else { return false };
+            evidence.criterion == criterion
+                && evidence.passed
+                && scope.is_none_or(|scope| evidence.scope == scope)
+        })
+    }
+
     fn fold(&self, order: impl IntoIterator<Item = usize>) -> Run {
         let lines: Vec<&str> =
-            order.into_iter().map(|at| self.lines[at % self.lines.len()].as_str()).collect();
+            order.into_iter().map(|index| self.lines[index % self.lines.len()].as_str()).collect();
         Run::fold(&Note::parse(self.records[0].subject(), lines.join("\n").as_bytes())).unwrap()
     }
 
@@ -171,26 +177,28 @@ proptest! {
     #[test]
     fn order_and_duplication_change_nothing(story in stories(), extra: Vec<usize>, keys: [u8; 32]) {
         let mut order: Vec<usize> = (0..story.lines.len()).collect();
-        order.sort_by_key(|at| keys[*at]);
-        let (plain, shuffled) = (story.run(), story.fold(extra.into_iter().chain(order)));
-        prop_assert_eq!((statuses(&plain), plain.is_open()), (statuses(&shuffled), shuffled.is_open()));
+        order.sort_by_key(|index| keys[*index]);
+        let plain = story.run();
+        let shuffled = story.fold(extra.into_iter().chain(order));
+        prop_assert_eq!(statuses(&plain), statuses(&shuffled));
+        prop_assert_eq!(plain.is_open(), shuffled.is_open());
     }
 
     #[test]
     fn nothing_is_done_or_closed_without_evidence(story in stories()) {
         let run = story.run();
-        let has_pass = |id: Digest, on: Option<Digest>| story.records.iter().any(|record| {
-            matches!(&record.body, Body::Evidence(it) if it.criterion == id && it.passed && on.is_none_or(|on| it.scope == on))
-        });
         for (criterion, status) in run.criteria.iter().zip(statuses(&run)) {
-            prop_assert!(status != Status::Done || has_pass(criterion.id, Some(content(0))));
+            prop_assert!(status != Status::Done || story.has_pass(criterion.id, Some(content(0))));
         }
-        prop_assert!(run.is_open() || (run.active().count() > 0 && run.active().all(|criterion| has_pass(criterion.id, None))));
+        if !run.is_open() {
+            prop_assert!(run.active().count() > 0);
+            prop_assert!(run.active().all(|criterion| story.has_pass(criterion.id, None)));
+        }
     }
 
     #[test]
-    fn redaction_changes_no_id_and_no_failure(story in stories(), pick: usize) {
-        let (before, mut story) = (statuses(&story.run()), story);
+    fn redaction_changes_no_id_and_no_failure(mut story in stories(), pick: usize) {
+        let before = statuses(&story.run());
         let target = story.records[pick % story.records.len()].id;
         story.write(Body::Redact(Redact { record: target }), 2, 0);
         let mut note = Note::parse(story.records[0].subject(), story.lines.join("\n").as_bytes());
@@ -275,13 +283,13 @@ fn a_criterion_goes_through_each_status() {
     ] {
         story.write(body, 1, 0);
         let run = story.run();
-        assert_eq!((statuses(&run)[1], run.criteria[1].command()), (status, command));
+        assert_eq!(statuses(&run)[1], status);
+        assert_eq!(run.criteria[1].command(), command);
     }
 }
 
 #[test]
 fn a_criterion_is_superseded_only_by_another_that_exists() {
-    use crate::model::record::{Successor, Supersede};
     let existing = |place| Successor::Existing(Story::new().criterion(place));
     for (by, status) in [
         (Successor::Added(0), Status::Superseded),
@@ -290,45 +298,33 @@ fn a_criterion_is_superseded_only_by_another_that_exists() {
         (existing(0), Status::Open),
     ] {
         let mut story = Story::new();
-        let (add, supersede) = (
-            LabelledCriterion::after(6, &[CriterionSpec::default()]),
-            vec![Supersede { criterion: story.criterion(0), by }],
-        );
-        story.write(
-            Body::Amend(Amend {
-                label: "a1".to_owned(),
-                reason: "Why".to_owned(),
-                add,
-                supersede,
-                reject: Vec::new(),
-            }),
-            0,
-            0,
-        );
-        assert_eq!((statuses(&story.run())[0], story.run().criteria.len()), (status, 7));
+        let amend = Amend {
+            label: "a1".to_owned(),
+            reason: "Why".to_owned(),
+            add: LabelledCriterion::after(6, &[CriterionSpec::default()]),
+            supersede: vec![Supersede { criterion: story.criterion(0), by }],
+            reject: Vec::new(),
+        };
+        story.write(Body::Amend(amend), 0, 0);
+
+        let run = story.run();
+        assert_eq!(statuses(&run)[0], status);
+        assert_eq!(run.criteria.len(), 7);
     }
 }
 
 #[test]
 fn a_run_knows_its_holders_model_its_fields_and_its_close() {
     let mut story = Story::new();
-    story.write(
-        Body::Set(crate::model::record::Set {
-            criterion: story.criterion(0),
-            field: "points".to_owned(),
-            value: 3.into(),
-        }),
-        0,
-        0,
-    );
+    let set = Set { criterion: story.criterion(0), field: "points".to_owned(), value: 3.into() };
+    story.write(Body::Set(set), 0, 0);
     let Body::Close(close) = story.close(0) else { unreachable!() };
     story.write(Body::Close(Close { reason: Some("Not needed".to_owned()), ..close }), 0, 0);
     let run = story.run();
     assert!(run.is_held_by_model("holder") && !run.is_held_by_model("validator"));
-    assert_eq!(
-        (&run.criteria[0].fields["points"], run.closed().unwrap().1.reason.as_deref()),
-        (&3.into(), Some("Not needed"))
-    );
+    assert_eq!(run.criteria[0].fields["points"], 3);
+    let (_, close) = run.closed().unwrap();
+    assert_eq!(close.reason.as_deref(), Some("Not needed"));
 }
 
 #[test]
