@@ -11,6 +11,16 @@ const MAX_EXPANDED: usize = 8 << 20;
 const NODE_COST: usize = 32;
 
 pub fn check(text: &str) -> Result<(), &'static str> {
+    if nests_too_deep(text) {
+        return Err("brackets are nested more than 128 deep");
+    }
+    if expands_too_far(text) {
+        return Err("aliases expand to more than 8 MiB");
+    }
+    Ok(())
+}
+
+fn nests_too_deep(text: &str) -> bool {
     let mut depth = 0_usize;
     for byte in text.bytes() {
         match byte {
@@ -19,54 +29,60 @@ pub fn check(text: &str) -> Result<(), &'static str> {
             _ => {}
         }
         if depth > MAX_NESTING {
-            return Err("brackets are nested more than 128 deep");
+            return true;
         }
     }
-    if text.contains('&') && text.contains('*') {
-        let spent = Cell::new(0);
-        // Any other error is reported, with its line, by the reading that follows.
-        let _ = Meter(&spent).deserialize(serde_yaml::Deserializer::from_str(text));
-        if spent.get() > MAX_EXPANDED {
-            return Err("aliases expand to more than 8 MiB");
-        }
-    }
-    Ok(())
+    false
 }
 
-/// Walks a document without keeping it, and stops at the limit.
+fn expands_too_far(text: &str) -> bool {
+    let may_have_aliases = text.contains('&') && text.contains('*');
+    if !may_have_aliases {
+        return false;
+    }
+
+    let size = Cell::new(0);
+    // Errors are ignored here, since the real parse reports them with their line.
+    let _ = SizeCounter { size: &size }.deserialize(serde_yaml::Deserializer::from_str(text));
+    size.get() > MAX_EXPANDED
+}
+
+/// Adds up a document's expanded size without keeping it, and stops at the limit.
 #[derive(Clone, Copy)]
-struct Meter<'a>(&'a Cell<usize>);
+struct SizeCounter<'a> {
+    size: &'a Cell<usize>,
+}
 
-impl Meter<'_> {
-    fn spend<E: de::Error>(self, bytes: usize) -> Result<(), E> {
-        self.0.set(self.0.get() + bytes);
-        if self.0.get() > MAX_EXPANDED { Err(E::custom("too large")) } else { Ok(()) }
+impl SizeCounter<'_> {
+    fn count<E: de::Error>(self, bytes: usize) -> Result<(), E> {
+        self.size.set(self.size.get() + bytes);
+        if self.size.get() > MAX_EXPANDED { Err(E::custom("too large")) } else { Ok(()) }
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Meter<'_> {
+impl<'de> DeserializeSeed<'de> for SizeCounter<'_> {
     type Value = ();
 
     fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        self.spend(NODE_COST)?;
+        self.count(NODE_COST)?;
         deserializer.deserialize_any(self)
     }
 }
 
-macro_rules! free_scalars {
+macro_rules! ignore_scalars {
     ($($visit:ident($($scalar:ty)?)),*) => {
         $(fn $visit<E: de::Error>(self $(, _: $scalar)?) -> Result<(), E> { Ok(()) })*
     };
 }
 
-impl<'de> Visitor<'de> for Meter<'_> {
+impl<'de> Visitor<'de> for SizeCounter<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("any value")
     }
 
-    free_scalars!(
+    ignore_scalars!(
         visit_unit(),
         visit_bool(bool),
         visit_i64(i64),
@@ -77,7 +93,7 @@ impl<'de> Visitor<'de> for Meter<'_> {
     );
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
-        self.spend(text.len())
+        self.count(text.len())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
@@ -91,6 +107,7 @@ impl<'de> Visitor<'de> for Meter<'_> {
     }
 
     fn visit_enum<A: de::EnumAccess<'de>>(self, tagged: A) -> Result<(), A::Error> {
-        de::VariantAccess::newtype_variant_seed(tagged.variant_seed(self)?.1, self)
+        let ((), content) = tagged.variant_seed(self)?;
+        de::VariantAccess::newtype_variant_seed(content, self)
     }
 }

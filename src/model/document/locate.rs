@@ -10,13 +10,21 @@ use super::Step;
 
 /// The line of `place`, or of the nearest thing around it that the text spells out.
 pub fn line(text: &str, place: &[Step]) -> usize {
-    let stopped = Walk(place).deserialize(serde_yaml::Deserializer::from_str(text)).err();
-    stopped.and_then(|error| error.location()).map_or(1, |at| at.line())
+    match FailAt(place).deserialize(serde_yaml::Deserializer::from_str(text)) {
+        Ok(()) => 1,
+        Err(error) => error_line(&error),
+    }
 }
 
-struct Walk<'a>(&'a [Step]);
+/// The line that `error` points at, or else the first.
+pub fn error_line(error: &serde_yaml::Error) -> usize {
+    error.location().map_or(1, |location| location.line())
+}
 
-impl<'de> DeserializeSeed<'de> for Walk<'_> {
+/// Follows the remaining steps, and fails where they end.
+struct FailAt<'a>(&'a [Step]);
+
+impl<'de> DeserializeSeed<'de> for FailAt<'_> {
     type Value = ();
 
     fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -24,7 +32,7 @@ impl<'de> DeserializeSeed<'de> for Walk<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Walk<'_> {
+impl<'de> Visitor<'de> for FailAt<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -36,7 +44,7 @@ impl<'de> Visitor<'de> for Walk<'_> {
             for _ in 0..*index {
                 items.next_element::<IgnoredAny>()?;
             }
-            items.next_element_seed(Walk(rest))?;
+            items.next_element_seed(FailAt(rest))?;
         }
         Err(de::Error::custom("here"))
     }
@@ -44,9 +52,9 @@ impl<'de> Visitor<'de> for Walk<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
         if let [Step::Key(wanted), rest @ ..] = self.0 {
             let stops_at_key = matches!(rest, [Step::Name]);
-            while let Some(is_wanted) = entries.next_key_seed(Key { wanted, stops_at_key })? {
+            while let Some(is_wanted) = entries.next_key_seed(KeyMatcher { wanted, stops_at_key })? {
                 if is_wanted {
-                    entries.next_value_seed(Walk(rest))?;
+                    entries.next_value_seed(FailAt(rest))?;
                 } else {
                     entries.next_value::<IgnoredAny>()?;
                 }
@@ -57,12 +65,12 @@ impl<'de> Visitor<'de> for Walk<'_> {
 }
 
 /// Tells whether a key is the wanted one.
-struct Key<'a> {
+struct KeyMatcher<'a> {
     wanted: &'a str,
     stops_at_key: bool,
 }
 
-impl<'de> DeserializeSeed<'de> for Key<'_> {
+impl<'de> DeserializeSeed<'de> for KeyMatcher<'_> {
     type Value = bool;
 
     fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<bool, D::Error> {
@@ -70,7 +78,7 @@ impl<'de> DeserializeSeed<'de> for Key<'_> {
     }
 }
 
-impl Visitor<'_> for Key<'_> {
+impl Visitor<'_> for KeyMatcher<'_> {
     type Value = bool;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -78,6 +86,10 @@ impl Visitor<'_> for Key<'_> {
     }
 
     fn visit_str<E: de::Error>(self, key: &str) -> Result<bool, E> {
-        if key == self.wanted && self.stops_at_key { Err(E::custom("here")) } else { Ok(key == self.wanted) }
+        let is_wanted = key == self.wanted;
+        if is_wanted && self.stops_at_key {
+            return Err(E::custom("here"));
+        }
+        Ok(is_wanted)
     }
 }

@@ -7,6 +7,7 @@ mod wording;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_path_to_error::Segment;
 
 pub use self::scalars::{List, Text};
 use super::refusal::{Kind, Refusal};
@@ -17,13 +18,14 @@ use super::text;
 pub enum Step {
     Key(String),
     Index(usize),
-    /// Comes last, for the key that leads here rather than its value.
+    /// As the last step, points at the key itself rather than at its value.
     Name,
 }
 
 /// What is wrong with a document, and where.
 #[derive(Debug)]
 pub struct DocumentError {
+    /// The steps from the top of the document to what is wrong.
     place: Vec<Step>,
     refusal: Refusal,
 }
@@ -37,12 +39,14 @@ impl DocumentError {
         Self::new(message).under(key)
     }
 
+    /// Places the error inside the value of `key`.
     #[must_use]
     pub fn under(mut self, key: &str) -> Self {
         self.place.insert(0, Step::Key(key.to_owned()));
         self
     }
 
+    /// Places the error inside an item of the list under the key `list`.
     #[must_use]
     pub fn in_item(mut self, list: &str, index: usize) -> Self {
         self.place.insert(0, Step::Index(index));
@@ -60,7 +64,7 @@ impl DocumentError {
     }
 }
 
-/// A flaw of something that has no lines to point at.
+/// For input that has no lines to point at. [`Document::refuse`] adds the file and line.
 impl From<DocumentError> for Refusal {
     fn from(error: DocumentError) -> Self {
         if error.refusal.suggestions.is_empty() {
@@ -71,9 +75,12 @@ impl From<DocumentError> for Refusal {
     }
 }
 
+/// A parsed document, which keeps its text so that later errors can name a line.
 pub struct Document {
+    /// What errors call it, such as its file name.
     name: String,
     text: String,
+    /// The kind of refusal that its errors become.
     kind: Kind,
     pub value: Value,
 }
@@ -83,19 +90,19 @@ impl Document {
     pub fn parse(name: &str, bytes: &[u8], kind: Kind) -> Result<Self, Refusal> {
         let text = text::decode(bytes, name).map_err(|refusal| Refusal { kind, ..refusal })?;
         let refuse = |line: usize, problem: &str| kind.because(format!("{name}:{line}: {problem}"));
-        // YAML refuses some JSON, such as the escaped halves of an emoji.
-        let is_json = serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();
         limits::check(&text).map_err(|problem| refuse(1, problem).suggest("write it out more simply"))?;
-        let value = match (yaml(&text), is_json) {
-            (Ok(value), _) => value,
-            (Err(error), true) if !error.to_string().contains("duplicate") => {
+
+        let value = match parse_yaml(&text) {
+            Ok(value) => value,
+            Err(error) => {
+                let problem = error.to_string();
+                // YAML refuses some JSON, such as the escaped halves of an emoji. Duplicate keys
+                // stay an error, since the JSON parser would silently keep the last.
+                if problem.contains("duplicate") || !is_json(&text) {
+                    let fix = wording::syntax_fix(&problem, &text);
+                    return Err(refuse(locate::error_line(&error), &problem).suggest(fix));
+                }
                 serde_json::from_str(&text).map_err(|error| refuse(error.line(), &error.to_string()))?
-            }
-            (Err(error), _) => {
-                let line = error.location().map_or(1, |at| at.line());
-                return Err(
-                    refuse(line, &error.to_string()).suggest(wording::for_syntax(&error.to_string(), &text))
-                );
             }
         };
         Ok(Self { name: name.to_owned(), text, kind, value })
@@ -112,7 +119,11 @@ impl Document {
     }
 }
 
-fn yaml(text: &str) -> Result<Value, serde_yaml::Error> {
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
+}
+
+fn parse_yaml(text: &str) -> Result<Value, serde_yaml::Error> {
     let mut value: serde_yaml::Value = serde_yaml::from_str(text)?;
     value.apply_merge()?;
     serde_json::to_value(value).map_err(serde::ser::Error::custom)
@@ -120,16 +131,20 @@ fn yaml(text: &str) -> Result<Value, serde_yaml::Error> {
 
 /// Reads a part of a document.
 pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, DocumentError> {
-    use serde_path_to_error::Segment;
     serde_path_to_error::deserialize(value).map_err(|error| {
-        let steps = error.path().iter().filter_map(|segment| match segment {
-            Segment::Seq { index } => Some(Step::Index(*index)),
-            Segment::Map { key } => Some(Step::Key(key.clone())),
-            Segment::Enum { .. } | Segment::Unknown => None,
-        });
-        let error = wording::error(&error.path().to_string(), &error.inner().to_string());
-        DocumentError { place: steps.chain(error.place).collect(), ..error }
+        let explained = wording::explain(&error.path().to_string(), &error.inner().to_string());
+        let mut place: Vec<Step> = error.path().iter().filter_map(step_for).collect();
+        place.extend(explained.place);
+        DocumentError { place, refusal: explained.refusal }
     })
+}
+
+fn step_for(segment: &Segment) -> Option<Step> {
+    match segment {
+        Segment::Seq { index } => Some(Step::Index(*index)),
+        Segment::Map { key } => Some(Step::Key(key.clone())),
+        Segment::Enum { .. } | Segment::Unknown => None,
+    }
 }
 
 /// Removes the keys that hold nothing, so that adding an optional key changes no digest.

@@ -63,17 +63,24 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for List<T> {
             Value::Null => Vec::new(),
             only => vec![only],
         };
-        let items = items.into_iter().map(|item| match item {
-            // That is how YAML reads `!vendor` and `{files}`.
-            Value::Object(keys)
-                if keys.iter().any(|(key, value)| key.starts_with('!') || value.is_null()) =>
-            {
-                Err(D::Error::custom("expected plain items; put one in quotes if it starts with ! or {"))
+
+        let mut list = Vec::with_capacity(items.len());
+        for item in items {
+            if needs_quotes(&item) {
+                return Err(D::Error::custom(
+                    "expected plain items; put one in quotes if it starts with ! or {",
+                ));
             }
-            item => T::deserialize(item).map_err(D::Error::custom),
-        });
-        items.collect::<Result<_, _>>().map(Self)
+            list.push(T::deserialize(item).map_err(D::Error::custom)?);
+        }
+        Ok(Self(list))
     }
+}
+
+/// Whether `item` is what YAML makes of unquoted text such as `!vendor` or `{files}`.
+fn needs_quotes(item: &Value) -> bool {
+    let Value::Object(entries) = item else { return false };
+    entries.iter().any(|(key, value)| key.starts_with('!') || value.is_null())
 }
 
 impl<T> Deref for List<T> {

@@ -3,7 +3,7 @@
 use super::{DocumentError, Step};
 
 /// A part of a complaint about syntax, and the likely fix.
-const SYNTAX: [(&str, &str); 7] = [
+const SYNTAX_FIXES: [(&str, &str); 7] = [
     ("flow mapping", "inside { }, put a value in single quotes if it holds one of ,{}[] or `: `"),
     ("flow sequence", "inside [ ], put a value in single quotes if it holds one of ,{}[] or `: `"),
     ("duplicate", "give each key once, and start each item of a list with `- `"),
@@ -16,40 +16,75 @@ const SYNTAX: [(&str, &str); 7] = [
     ("mapping values", "line up the keys of one item, and put a value in single quotes if it holds `: `"),
 ];
 
-/// Rust's name for what was expected, ours, and the likely fix.
-const SHAPES: [(&[&str], &str, &str); 7] = [
-    (&["a sequence"], "a list", "start each item with `- `, or put the items in [ ]"),
-    (&["a map"], "keys with values", "write them as `{ KEY: VALUE }`"),
-    (&["a string"], "text", "put it in quotes"),
-    (&["a boolean"], "`true` or `false`", "write one of those, without quotes"),
-    (&["u8", "a nonzero u8"], "one whole number up to 255", "write it in digits, without quotes"),
-    (&["u64", "a nonzero u32"], "a whole number", "write it in digits, without quotes"),
-    (&["f64"], "a number", "write it in digits, without quotes or a unit"),
+/// A type of value that a key takes.
+struct Shape {
+    /// What serde's errors call it.
+    serde_names: &'static [&'static str],
+    /// What our errors call it.
+    name: &'static str,
+    fix: &'static str,
+}
+
+const SHAPES: [Shape; 7] = [
+    Shape {
+        serde_names: &["a sequence"],
+        name: "a list",
+        fix: "start each item with `- `, or put the items in [ ]",
+    },
+    Shape { serde_names: &["a map"], name: "keys with values", fix: "write them as `{ KEY: VALUE }`" },
+    Shape { serde_names: &["a string"], name: "text", fix: "put it in quotes" },
+    Shape {
+        serde_names: &["a boolean"],
+        name: "`true` or `false`",
+        fix: "write one of those, without quotes",
+    },
+    Shape {
+        serde_names: &["u8", "a nonzero u8"],
+        name: "one whole number up to 255",
+        fix: "write it in digits, without quotes",
+    },
+    Shape {
+        serde_names: &["u64", "a nonzero u32"],
+        name: "a whole number",
+        fix: "write it in digits, without quotes",
+    },
+    Shape { serde_names: &["f64"], name: "a number", fix: "write it in digits, without quotes or a unit" },
 ];
 
 /// What comes along when a text is copied from a page or a chat, and the fix.
-const PASTED: [(&str, &str); 2] = [
+const PASTE_FIXES: [(&str, &str); 2] = [
     (":\u{a0}", "replace the no-break space after `:` with a plain one"),
     ("```", "remove the lines of backticks"),
 ];
 
 /// The likely fix for a `complaint` about `text`.
-pub fn for_syntax(complaint: &str, text: &str) -> &'static str {
-    let pasted = PASTED.iter().find(|(part, _)| text.contains(part));
-    pasted.or_else(|| SYNTAX.iter().find(|(part, _)| complaint.contains(part))).map_or(
-        "indent with spaces, and put a value in single quotes if it starts with one of *!{[&\" or holds `: `",
-        |(_, fix)| fix,
-    )
+pub fn syntax_fix(complaint: &str, text: &str) -> &'static str {
+    for (fragment, fix) in PASTE_FIXES {
+        if text.contains(fragment) {
+            return fix;
+        }
+    }
+    for (fragment, fix) in SYNTAX_FIXES {
+        if complaint.contains(fragment) {
+            return fix;
+        }
+    }
+    "indent with spaces, and put a value in single quotes if it starts with one of *!{[&\" or holds `: `"
 }
 
 /// What serde's `complaint` about the value at `path` means.
-pub fn error(path: &str, complaint: &str) -> DocumentError {
+pub fn explain(path: &str, complaint: &str) -> DocumentError {
+    // serde writes, for example: unknown field `a`, expected `b` or `c`
+    let first_words: Vec<&str> = complaint.split(' ').take(2).collect();
     let mut quoted = complaint.split('`').skip(1).step_by(2);
-    match (complaint.split(' ').take(2).collect::<Vec<_>>().as_slice(), quoted.next()) {
-        (["unknown", "field"], Some(key)) => DocumentError {
-            place: vec![Step::Name],
-            ..DocumentError::new(format!("unknown key `{key}`")).choices(key, quoted)
-        },
+    let first_quoted = quoted.next();
+
+    match (first_words.as_slice(), first_quoted) {
+        (["unknown", "field"], Some(key)) => {
+            let mut error = DocumentError::new(format!("unknown key `{key}`")).choices(key, quoted);
+            error.place.push(Step::Name);
+            error
+        }
         (["unknown", "variant"], Some(word)) => {
             DocumentError::new(format!("unknown value `{word}`")).choices(word, quoted)
         }
@@ -62,6 +97,7 @@ pub fn error(path: &str, complaint: &str) -> DocumentError {
     }
 }
 
+/// Rewords a complaint of the form `invalid type: FOUND, expected SHAPE`.
 fn wrong_shape(path: &str, complaint: &str) -> DocumentError {
     let rest = complaint.split_once(": ").map_or(complaint, |(_, rest)| rest);
     let (found, expected) = rest.rsplit_once(", expected ").unwrap_or((rest, "something else"));
@@ -69,10 +105,17 @@ fn wrong_shape(path: &str, complaint: &str) -> DocumentError {
         "sequence" => "a list",
         "map" => "keys with values",
         "null" | "unit value" => "nothing",
-        _ => found.find(['"', '`']).map_or(found, |start| &found[start..]),
+        // serde names the type before a quoted value. The value is enough.
+        _ => match found.find(['"', '`']) {
+            Some(quote) => &found[quote..],
+            None => found,
+        },
     };
+
     let subject = if path == "." { "the whole".to_owned() } else { format!("`{path}`") };
-    let known = SHAPES.iter().find(|(names, ..)| names.contains(&expected));
-    let (expected, fix) = known.map_or((expected, "write it in that form"), |(_, ours, fix)| (ours, fix));
+    let (expected, fix) = match SHAPES.iter().find(|shape| shape.serde_names.contains(&expected)) {
+        Some(shape) => (shape.name, shape.fix),
+        None => (expected, "write it in that form"),
+    };
     DocumentError::new(format!("{subject} takes {expected}, not {found}")).suggest(fix)
 }

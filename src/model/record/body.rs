@@ -11,6 +11,7 @@ use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::run::{CriterionSpec, Rigor, Slug};
 
+/// What a record says, by its `kind`. The names of variants and fields are stored in the ledger.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Body {
@@ -50,6 +51,7 @@ impl Body {
     }
 }
 
+/// The start of a run: its frozen goal and first criteria.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Anchor {
     pub slug: Slug,
@@ -57,47 +59,54 @@ pub struct Anchor {
     pub plan: Option<String>,
     pub rigor: Rigor,
     pub criteria: Vec<LabelledCriterion>,
-    /// The worktree, HEAD and base where the run began.
+    /// The worktree's tree when the run began. `head` and `base` are from the same moment.
     pub snapshot: Oid,
     pub head: Option<Oid>,
     pub base: Option<Oid>,
-    /// How the files of its `untouched` criteria differed from the base then, for clones that lack the snapshot.
+    /// How the files of `untouched` criteria differed from the base then, for clones without the snapshot.
     pub protected: Vec<Edit>,
-    /// The holder's model, where its agent told it.
+    /// The holder's model, if its agent reported one.
     pub model: Option<Actor>,
 }
 
+/// A criterion with the label that users call it by, such as `c1`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LabelledCriterion {
     pub label: String,
     pub spec: CriterionSpec,
 }
 
+/// A note on the progress of a run. It proves nothing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Claim {
     pub note: String,
     pub refs: Vec<String>,
 }
 
+/// A change to a run's criteria.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Amend {
+    /// What users call it, such as `a1`.
     pub label: String,
     pub reason: String,
     pub add: Vec<LabelledCriterion>,
     pub supersede: Vec<Supersede>,
+    /// The criteria that are dropped without a successor.
     pub reject: Vec<Digest>,
 }
 
+/// Drops `criterion` in favour of another.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Supersede {
     pub criterion: Digest,
     pub by: Successor,
 }
 
+/// The criterion that replaces a superseded one.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Successor {
-    /// A place in the same amendment's `add`, counted from 0.
+    /// An index into the same amendment's `add`.
     Added(usize),
     Existing(Digest),
 }
@@ -128,10 +137,12 @@ impl Evidence {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Grounded {
     pub command: String,
+    /// `None` if the command ended without an exit status.
     pub exit: Option<i32>,
     pub output: Option<String>,
 }
 
+/// Someone's verdict that a criterion does not hold.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fail {
     pub criterion: Digest,
@@ -139,6 +150,7 @@ pub struct Fail {
     pub snapshot: Option<Oid>,
 }
 
+/// A value for a custom field of a criterion.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Set {
     pub criterion: Digest,
@@ -146,14 +158,16 @@ pub struct Set {
     pub value: serde_json::Value,
 }
 
+/// The end of a run, proven or abandoned.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Close {
     /// Present when the run was abandoned.
     pub reason: Option<String>,
     pub snapshot: Oid,
     pub base: Option<Oid>,
+    /// For each criterion's id, the digest of the content that its evidence must hold for.
     pub scopes: BTreeMap<Digest, Digest>,
-    /// What the run changed, so that its change can be told after a rebase or a squash.
+    /// What the run changed, so that its change can be recognised after a rebase or a squash.
     pub edits: Vec<PatchFingerprint>,
 }
 
@@ -168,6 +182,7 @@ pub struct PatchFingerprint {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GateResult {
     pub gate: String,
+    /// The digest of the gate's definition.
     pub definition: Digest,
     pub commit: Oid,
     pub base: Option<Oid>,
@@ -177,10 +192,11 @@ pub struct GateResult {
     pub passed: bool,
 }
 
+/// A judgment gate's verdict on a file or on a whole change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Verdict {
     pub gate: String,
-    /// The rubric, context and model.
+    /// The digest of the rubric, context and model.
     pub key: Digest,
     pub passed: bool,
     /// Given by hand rather than by the configured judge.
@@ -195,23 +211,27 @@ pub struct Verdict {
     pub sampled: bool,
 }
 
+/// The judge's answer to one item of a rubric.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ItemAnswer {
     pub item: usize,
     pub holds: bool,
+    /// The text that the judge quoted in support.
     pub citation: String,
     pub remediation: String,
 }
 
+/// What asking the judge cost.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Spend {
     pub run_id: Option<Oid>,
     pub input_tokens: u32,
     pub output_tokens: u32,
-    /// In millionths of the price's currency.
+    /// The cost, in millionths of the price's currency.
     pub micros: u64,
 }
 
+/// A person's yes or no.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assent {
     pub on: AssentKind,
@@ -231,15 +251,18 @@ pub enum AssentKind {
     Action,
 }
 
+/// A review of one file. The record's subject is the reviewed blob.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Review {
     pub gate: String,
+    /// The digest of what the gate asked.
     pub question: Digest,
     pub path: RepoPath,
     pub head: Option<Oid>,
     pub findings: Vec<FindingText>,
 }
 
+/// A finding as its reviewer or judge wrote it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FindingText {
     pub title: String,
@@ -257,6 +280,7 @@ pub struct Outcome {
     /// The target as it was at this step.
     pub blob: Option<Oid>,
     pub snapshot: Option<Oid>,
+    /// The test that was run.
     pub command: Option<String>,
     pub reason: Option<String>,
 }
@@ -264,10 +288,14 @@ pub struct Outcome {
 impl Outcome {
     /// Its test, or else its reason.
     pub fn text(&self) -> &str {
-        self.command.as_deref().or(self.reason.as_deref()).unwrap_or_default()
+        match &self.command {
+            Some(command) => command,
+            None => self.reason.as_deref().unwrap_or_default(),
+        }
     }
 }
 
+/// What an [`Outcome`] says happened to a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum FindingStep {
@@ -280,6 +308,7 @@ pub enum FindingStep {
     Overruled,
 }
 
+/// A request to remove the free text of another record.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Redact {
     pub record: Digest,

@@ -33,29 +33,33 @@ impl LedgerRef {
     }
 }
 
-/// What a record says.
+/// What a record says, who said it, and what they had seen.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fact {
     #[serde(flatten)]
     pub body: Body,
-    /// For display only.
+    /// When it was written. For display only: the time decides nothing.
     pub at: String,
     pub by: Actor,
     /// Absent from an anchor, which is its own subject.
     pub subject: Option<Oid>,
-    /// The latest records on the subject that the writer had; through theirs, all the others.
+    /// The latest records on the subject that the writer had. Their own `seen` leads to all the others.
     pub seen: Vec<Digest>,
 }
 
+/// A [`Fact`] as the ledger stores it, with its id and signatures.
 #[derive(Clone, Debug, Serialize)]
 pub struct Record {
+    /// The digest of `skeleton`.
     pub id: Digest,
     #[serde(flatten)]
     pub fact: Fact,
+    /// Whether its free text has been removed.
     pub redacted: bool,
     /// The line without its text and signature: what the id hashes, and what is signed.
     #[serde(skip)]
     skeleton: String,
+    /// Armoured SSH signatures, not yet verified.
     #[serde(skip)]
     signatures: Vec<String>,
 }
@@ -75,24 +79,30 @@ pub enum Tag<'a> {
     Id(&'a str),
     Slug(&'a str),
     Path(&'a RepoPath),
+    /// This blob was reviewed under this question.
     Reviewed {
         blob: Oid,
         question: Digest,
     },
+    /// Some version of this path was reviewed under this question.
     ReviewedUnder {
         path: &'a RepoPath,
         question: Digest,
     },
+    /// A record has findings.
     Findings,
-    /// A run was closed on this base, or with this edit.
+    /// A run was closed on this base.
     ClosedOn(Option<Oid>),
+    /// A run was closed with this patch fingerprint.
     ClosedWith(&'a str),
+    /// The judge was paid for this run.
     SpentOn(Oid),
     /// A run has evidence on this tree.
     ProvenOn(Oid),
 }
 
 impl Tag<'_> {
+    /// The key of this tag in the local index.
     pub fn number(&self) -> i64 {
         Digest::of(self).number()
     }
@@ -112,18 +122,20 @@ impl Record {
         self.skeleton.as_bytes()
     }
 
-    /// The id of something that this record brought in: a criterion or a finding.
+    /// The id of the criterion or finding at `index` in this record.
     pub fn part(&self, index: usize) -> Digest {
         Digest::of(&(self.id, index))
     }
 
+    /// The [`Tag::number`] of each tag that leads to this record.
     pub fn tags(&self) -> Vec<i64> {
-        let by_id = |id: Digest| Tag::Id(&id.short()[..6]).number();
-        let mut tags = vec![by_id(self.id)];
+        let id_tag = |id: Digest| Tag::Id(&id.short()[..6]).number();
+        let mut tags = vec![id_tag(self.id)];
         tags.extend(self.body.paths().iter().map(|path| Tag::Path(path).number()));
         for index in 0..self.body.findings().len() {
-            tags.extend([Tag::Findings.number(), by_id(self.part(index))]);
+            tags.extend([Tag::Findings.number(), id_tag(self.part(index))]);
         }
+
         match &self.body {
             Body::Anchor(anchor) => tags.push(Tag::Slug(anchor.slug.as_str()).number()),
             Body::Review(review) => {
@@ -135,7 +147,11 @@ impl Record {
                 tags.push(Tag::ClosedOn(close.base).number());
                 tags.extend(close.edits.iter().map(|edit| Tag::ClosedWith(&edit.patch).number()));
             }
-            Body::Spend(spend) => tags.extend(spend.run_id.map(|run| Tag::SpentOn(run).number())),
+            Body::Spend(spend) => {
+                if let Some(run) = spend.run_id {
+                    tags.push(Tag::SpentOn(run).number());
+                }
+            }
             _ => {}
         }
         tags

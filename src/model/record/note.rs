@@ -1,5 +1,6 @@
 //! All the records on one subject: a set of lines, merged by union.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use bstr::ByteSlice;
@@ -7,6 +8,7 @@ use bstr::ByteSlice;
 use super::{Body, Record, Unreadable};
 use crate::model::id::{Digest, Oid};
 
+/// The file that a ledger ref holds for one subject.
 #[derive(Clone, Debug)]
 pub struct Note {
     subject: Oid,
@@ -19,7 +21,11 @@ pub struct Note {
 impl Note {
     pub fn parse(subject: Oid, bytes: &[u8]) -> Self {
         let mut note = Self { subject, lines: BTreeMap::new(), malformed: Vec::new() };
-        bytes.lines().filter(|line| !line.trim().is_empty()).for_each(|line| note.insert(line));
+        for line in bytes.lines() {
+            if !line.trim().is_empty() {
+                note.insert(line);
+            }
+        }
         note
     }
 
@@ -30,38 +36,58 @@ impl Note {
     pub fn insert(&mut self, line: &[u8]) {
         match Record::parse(line) {
             Ok(record) if record.subject() == self.subject => {
-                drop(self.lines.insert(line.to_vec(), Some(record)));
+                self.lines.insert(line.to_vec(), Some(record));
             }
             Ok(_) => self.malformed.push("it is about another subject".to_owned()),
-            Err(Unreadable::Newer) => drop(self.lines.insert(line.to_vec(), None)),
+            Err(Unreadable::Newer) => {
+                self.lines.insert(line.to_vec(), None);
+            }
             Err(Unreadable::Malformed(problem)) => self.malformed.push(problem),
         }
     }
 
     /// Adds the lines of `other` whose records are `wanted`, and those that cannot be read yet.
     pub fn merge(&mut self, other: &Self, wanted: impl Fn(&Record) -> bool) {
-        let lines = other.lines.iter().filter(|(_, record)| record.as_ref().is_none_or(&wanted));
-        self.lines.extend(lines.map(|(line, record)| (line.clone(), record.clone())));
+        for (line, record) in &other.lines {
+            if record.as_ref().is_none_or(&wanted) {
+                self.lines.insert(line.clone(), record.clone());
+            }
+        }
     }
 
-    /// Takes the text out of each record that an `authorised` redaction names. Says if there was any.
+    /// Takes the text out of each record that an `authorised` redaction names. Returns whether any changed.
     pub fn apply_redactions(&mut self, authorised: impl Fn(&Record) -> bool) -> bool {
-        let named = self.lines.values().flatten().filter_map(|record| match &record.body {
-            Body::Redact(redact) if authorised(record) => Some(redact.record),
-            _ => None,
-        });
-        let named: HashSet<Digest> = named.collect();
-        let is_due = |record: &Record| named.contains(&record.id) && !record.redacted;
-        let due: Vec<_> =
-            self.lines.extract_if(.., |_, record| record.as_ref().is_some_and(is_due)).collect();
-        for record in due.iter().filter_map(|(_, record)| record.as_ref()) {
-            self.insert(record.redacted_line().as_bytes());
+        let mut targets = HashSet::new();
+        for record in self.readable_records() {
+            if let Body::Redact(redact) = &record.body
+                && authorised(record)
+            {
+                targets.insert(redact.record);
+            }
         }
-        !due.is_empty()
+
+        let mut redacted_lines = Vec::new();
+        self.lines.retain(|_, record| match record {
+            Some(record) if targets.contains(&record.id) && !record.redacted => {
+                redacted_lines.push(record.redacted_line());
+                false
+            }
+            _ => true,
+        });
+        for line in &redacted_lines {
+            self.insert(line.as_bytes());
+        }
+        !redacted_lines.is_empty()
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        self.lines.keys().flat_map(|line| [line.as_slice(), b"\n"]).collect::<Vec<_>>().concat()
+        let size = self.lines.keys().map(|line| line.len() + 1).sum();
+        let mut bytes = Vec::with_capacity(size);
+        for line in self.lines.keys() {
+            bytes.extend_from_slice(line);
+            bytes.push(b'\n');
+        }
+        bytes
     }
 
     pub fn is_empty(&self) -> bool {
@@ -80,13 +106,20 @@ impl Note {
     /// Each record once, with all its signatures, and after every record that it had seen.
     pub fn records(&self) -> Vec<Record> {
         let mut unique: HashMap<Digest, Record> = HashMap::new();
-        for record in self.lines.values().flatten() {
-            let known = unique
-                .entry(record.id)
-                .and_modify(|known| known.signatures.extend(record.signatures.clone()));
-            let known = known.or_insert_with(|| record.clone());
-            if known.redacted && !record.redacted {
-                (known.fact, known.redacted) = (record.fact.clone(), false);
+        for record in self.readable_records() {
+            match unique.entry(record.id) {
+                Entry::Vacant(entry) => {
+                    entry.insert(record.clone());
+                }
+                Entry::Occupied(entry) => {
+                    let merged = entry.into_mut();
+                    merged.signatures.extend_from_slice(&record.signatures);
+                    // Only `apply_redactions` may remove text, so a redacted copy must not hide it.
+                    if merged.redacted && !record.redacted {
+                        merged.fact = record.fact.clone();
+                        merged.redacted = false;
+                    }
+                }
             }
         }
         in_causal_order(unique)
@@ -94,32 +127,39 @@ impl Note {
 
     /// The records that no other has seen: the `seen` of the next one.
     pub fn frontier(&self) -> Vec<Digest> {
-        let records = || self.lines.values().flatten();
-        let seen: HashSet<&Digest> = records().flat_map(|record| &record.seen).collect();
+        let seen: HashSet<&Digest> = self.readable_records().flat_map(|record| &record.seen).collect();
         let latest: BTreeSet<Digest> =
-            records().map(|record| record.id).filter(|id| !seen.contains(id)).collect();
+            self.readable_records().map(|record| record.id).filter(|id| !seen.contains(id)).collect();
         latest.into_iter().collect()
+    }
+
+    /// The record of each line in a known format. One record may be on several lines.
+    fn readable_records(&self) -> impl Iterator<Item = &Record> {
+        self.lines.values().flatten()
     }
 }
 
-/// Ties go by id, never by the clock, so every clone finds the same order.
+/// Sorts topologically by `seen`. Ties go by id, never by the clock, so every clone finds the same order.
 fn in_causal_order(mut records: HashMap<Digest, Record>) -> Vec<Record> {
-    let mut waits_for: HashMap<Digest, usize> = HashMap::new();
-    let mut followers: HashMap<Digest, Vec<Digest>> = HashMap::new();
+    let mut unmet_predecessors: HashMap<Digest, usize> = HashMap::new();
+    let mut successors: HashMap<Digest, Vec<Digest>> = HashMap::new();
     for record in records.values() {
         for seen in record.seen.iter().filter(|seen| records.contains_key(seen)) {
-            *waits_for.entry(record.id).or_default() += 1;
-            followers.entry(*seen).or_default().push(record.id);
+            *unmet_predecessors.entry(record.id).or_default() += 1;
+            successors.entry(*seen).or_default().push(record.id);
         }
     }
+
     let mut ready: BTreeSet<Digest> =
-        records.keys().copied().filter(|id| !waits_for.contains_key(id)).collect();
+        records.keys().copied().filter(|id| !unmet_predecessors.contains_key(id)).collect();
     let mut ordered = Vec::with_capacity(records.len());
     while let Some(id) = ready.pop_first() {
         ordered.extend(records.remove(&id));
-        for follower in followers.remove(&id).unwrap_or_default() {
-            if *waits_for.entry(follower).and_modify(|waits| *waits -= 1).or_default() == 0 {
-                ready.insert(follower);
+        for successor in successors.remove(&id).unwrap_or_default() {
+            let unmet = unmet_predecessors.get_mut(&successor).expect("each successor was counted above");
+            *unmet -= 1;
+            if *unmet == 0 {
+                ready.insert(successor);
             }
         }
     }
