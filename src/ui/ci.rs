@@ -11,25 +11,29 @@ use crate::model::text;
 use crate::system;
 use crate::system::variable;
 
+/// The report as `JUnit` XML, with one test case for each gate.
 pub fn junit(report: &CheckReport) -> Result<String> {
-    let case = |GateReport { name, layer, decision, blocks, .. }: &GateReport| {
-        let mut status = match decision.state {
-            State::Passed => TestCaseStatus::success(),
-            _ if !blocks => TestCaseStatus::skipped(),
-            State::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
-            _ => TestCaseStatus::non_success(NonSuccessKind::Error),
-        };
-        status
-            .set_message(format!("{}: {}", text::word(decision.state), decision.summary))
-            .set_description(explanation(decision));
-        let mut case = TestCase::new(name, status);
-        case.set_classname(layer.to_string());
-        case
+    let mut suite = TestSuite::new("git anchors verify");
+    suite.add_test_cases(report.gates.iter().map(test_case));
+
+    let mut junit = quick_junit::Report::new("git anchors");
+    junit.add_test_suite(suite);
+    Ok(junit.to_string()?)
+}
+
+fn test_case(gate: &GateReport) -> TestCase {
+    let mut status = match gate.decision.state {
+        State::Passed => TestCaseStatus::success(),
+        _ if !gate.blocks => TestCaseStatus::skipped(),
+        State::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        _ => TestCaseStatus::non_success(NonSuccessKind::Error),
     };
-    let (mut suite, mut junit) =
-        (TestSuite::new("git anchors verify"), quick_junit::Report::new("git anchors"));
-    suite.add_test_cases(report.gates.iter().map(case));
-    Ok(junit.add_test_suite(suite).to_string()?)
+    status.set_message(headline(&gate.decision));
+    status.set_description(explanation(&gate.decision));
+
+    let mut case = TestCase::new(&gate.name, status);
+    case.set_classname(gate.layer.to_string());
+    case
 }
 
 /// On GitHub Actions, writes annotations and the step's summary. Elsewhere it does nothing.
@@ -40,71 +44,91 @@ pub fn tell_github(report: &CheckReport) -> Result<()> {
     // The runner reads commands from stderr too, and stdout may be an envelope.
     std::io::stderr().write_all(annotations(report).as_bytes())?;
     if let Some(path) = variable("GITHUB_STEP_SUMMARY") {
-        let file = std::fs::File::options().append(true).create(true).open(&path);
-        file.and_then(|mut file| file.write_all(summary(report).as_bytes()))
-            .with_context(|| format!("cannot write {path}"))?;
+        append_to_file(&path, &step_summary(report)).with_context(|| format!("cannot write {path}"))?;
     }
     Ok(())
 }
 
+fn append_to_file(path: &str, text: &str) -> std::io::Result<()> {
+    let mut file = std::fs::File::options().append(true).create(true).open(path)?;
+    file.write_all(text.as_bytes())
+}
+
+/// GitHub's workflow commands for each gate that neither passed nor was skipped.
 fn annotations(report: &CheckReport) -> String {
-    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let mut lines = String::new();
     for GateReport { name, layer, decision, blocks, .. } in &report.gates {
-        if !matches!(decision.state, State::Passed | State::Skipped) {
-            let start = format!(
-                "::{} title={}",
-                if *blocks { "error" } else { "warning" },
-                property(&format!("{name} ({layer})"))
-            );
-            let _ = writeln!(
-                lines,
-                "{start}::{}",
-                data(&format!("{}: {}", text::word(decision.state), decision.summary))
-            );
-            for detail in decision.details.iter().take(10) {
-                let _ = writeln!(
-                    lines,
-                    "{start},file={},line={}::{}",
-                    property(&detail.path.to_string()),
-                    detail.line.unwrap_or(1),
-                    data(&detail.text)
-                );
-            }
+        if matches!(decision.state, State::Passed | State::Skipped) {
+            continue;
+        }
+
+        let level = if *blocks { "error" } else { "warning" };
+        let title = escape_property(&format!("{name} ({layer})"));
+        let message = escape_message(&headline(decision));
+        let _ = writeln!(lines, "::{level} title={title}::{message}");
+
+        for detail in decision.details.iter().take(10) {
+            let file = escape_property(&detail.path.to_string());
+            let line = detail.line.unwrap_or(1);
+            let message = escape_message(&detail.text);
+            let _ = writeln!(lines, "::{level} title={title},file={file},line={line}::{message}");
         }
     }
     lines
 }
 
-fn summary(report: &CheckReport) -> String {
-    let cell = |text: &str| {
-        text::one_line(text)
-            .chars()
-            .map(|c| if c.is_ascii_punctuation() { format!("&#{};", c as u32) } else { c.to_string() })
-            .collect::<String>()
-    };
+fn escape_message(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn escape_property(text: &str) -> String {
+    escape_message(text).replace(':', "%3A").replace(',', "%2C")
+}
+
+/// A Markdown table of the gates.
+fn step_summary(report: &CheckReport) -> String {
     let mut table = String::from("### git anchors\n\n| gate | layer | state | |\n|---|---|---|---|\n");
     for GateReport { name, layer, decision, .. } in &report.gates {
-        let signed =
-            decision.signed_by.as_ref().map(|signer| format!(" signed by {signer}")).unwrap_or_default();
-        let _ = writeln!(
-            table,
-            "| {} | {layer} | {} | {} |",
-            cell(name),
-            text::word(decision.state),
-            cell(&(decision.summary.clone() + &signed))
-        );
+        let name = escape_cell(name);
+        let state = text::word(decision.state);
+        let summary = match &decision.signed_by {
+            Some(signer) => escape_cell(&format!("{} signed by {signer}", decision.summary)),
+            None => escape_cell(&decision.summary),
+        };
+        let _ = writeln!(table, "| {name} | {layer} | {state} | {summary} |");
     }
+
     if report.to_review > 0 {
         let _ = writeln!(table, "\n🔍 {} target(s) to review", report.to_review);
     }
     table + "\n"
 }
 
-/// An artifact may be read by more people than the log, so secrets are masked.
+/// Writes punctuation as character references, so that Markdown gives it no meaning.
+fn escape_cell(text: &str) -> String {
+    let mut cell = String::new();
+    for c in text::one_line(text).chars() {
+        if c.is_ascii_punctuation() {
+            let _ = write!(cell, "&#{};", u32::from(c));
+        } else {
+            cell.push(c);
+        }
+    }
+    cell
+}
+
+fn headline(decision: &Decision) -> String {
+    format!("{}: {}", text::word(decision.state), decision.summary)
+}
+
+/// The details of a decision, and the end of its command's output.
 fn explanation(decision: &Decision) -> String {
-    let details =
-        decision.details.iter().take(100).map(|detail| format!("{detail}\n")).collect::<Vec<_>>().concat();
-    details + text::tail(&text::mask(&decision.output, system::variables()), 200)
+    let mut explanation = String::new();
+    for detail in decision.details.iter().take(100) {
+        let _ = writeln!(explanation, "{detail}");
+    }
+
+    // An artifact may be read by more people than the log, so secrets are masked.
+    let output = text::mask(&decision.output, system::variables());
+    explanation + text::tail(&output, 200)
 }

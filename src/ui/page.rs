@@ -1,5 +1,6 @@
 //! Styled lines, in which users' text cannot act on the terminal.
 
+use std::borrow::Cow;
 use std::fmt::{Display, Write};
 
 use anstyle::{AnsiColor, Style};
@@ -12,13 +13,14 @@ pub const BAD: Style = AnsiColor::Red.on_default();
 pub const WARN: Style = AnsiColor::Yellow.on_default();
 pub const HINT: Style = AnsiColor::Cyan.on_default();
 
+/// Text that is being built for a terminal, with its styles as ANSI escapes.
 #[derive(Default)]
 pub struct Page(pub String);
 
 impl Page {
     /// Adds to the current line.
     pub fn put(&mut self, style: Style, text: impl Display) -> &mut Self {
-        // Spaces at the end stay outside the style, where the end of the line can drop them.
+        // Trailing spaces stay outside the style, so that `end` can trim them.
         let text = text.to_string();
         let (words, spaces) = text.split_at(text.trim_end_matches(' ').len());
         let style = if words.is_empty() { PLAIN } else { style };
@@ -38,15 +40,17 @@ impl Page {
 
     /// Several lines, the first after `lead` and the others indented as far.
     pub fn paragraph(&mut self, lead: &str, style: Style, text: &str) {
-        for (at, line) in text.lines().enumerate() {
-            self.put(style, if at == 0 { lead.to_owned() } else { " ".repeat(lead.chars().count()) })
-                .line(style, line);
+        let indent = " ".repeat(lead.chars().count());
+        for (index, line) in text.lines().enumerate() {
+            let prefix = if index == 0 { lead } else { &indent };
+            self.put(style, prefix).line(style, line);
         }
     }
 
     /// A command's output, behind a bar so that it cannot pass for ours.
     pub fn quote(&mut self, output: &str) {
         for line in output.trim_end().lines() {
+            // A progress bar redraws its line after each `\r`. Only the last drawing is kept.
             let last_drawn = line.trim_end_matches('\r').rsplit('\r').next().unwrap_or(line);
             self.put(DIM, "    │ ").line(PLAIN, anstream::adapter::strip_str(last_drawn));
         }
@@ -54,7 +58,14 @@ impl Page {
 
     pub fn diff(&mut self, diff: &str) {
         for line in diff.lines() {
-            self.line([PLAIN, BOLD, HINT, GOOD, BAD][DiffLine::of(line) as usize], line);
+            let style = match DiffLine::of(line) {
+                DiffLine::Context => PLAIN,
+                DiffLine::File => BOLD,
+                DiffLine::Hunk => HINT,
+                DiffLine::Added => GOOD,
+                DiffLine::Removed => BAD,
+            };
+            self.line(style, line);
         }
     }
 
@@ -63,6 +74,7 @@ impl Page {
     }
 }
 
+/// The kind of a line in a unified diff.
 #[derive(Clone, Copy)]
 pub enum DiffLine {
     Context,
@@ -74,13 +86,12 @@ pub enum DiffLine {
 
 impl DiffLine {
     pub fn of(line: &str) -> Self {
+        const FILE_HEADERS: [&str; 4] = ["--- a/", "+++ b/", "--- /dev/null", "+++ /dev/null"];
+
+        if FILE_HEADERS.iter().any(|header| line.starts_with(header)) {
+            return Self::File;
+        }
         match line.as_bytes() {
-            _ if ["--- a/", "+++ b/", "--- /dev/null", "+++ /dev/null"]
-                .iter()
-                .any(|start| line.starts_with(start)) =>
-            {
-                Self::File
-            }
             [b'@', ..] => Self::Hunk,
             [b'+', ..] => Self::Added,
             [b'-', ..] => Self::Removed,
@@ -90,15 +101,23 @@ impl DiffLine {
 }
 
 /// Spells out control characters, and those that reorder the text around them.
-pub fn visible(text: &str) -> std::borrow::Cow<'_, str> {
-    let acts = |c: char| {
-        (c.is_control() && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(acts) {
+pub fn visible(text: &str) -> Cow<'_, str> {
+    if !text.contains(needs_escape) {
         return text.into();
     }
-    text.chars()
-        .map(|c| if acts(c) { c.escape_default().to_string() } else { c.to_string() })
-        .collect::<String>()
-        .into()
+
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if needs_escape(c) {
+            escaped.extend(c.escape_default());
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped.into()
+}
+
+fn needs_escape(c: char) -> bool {
+    let is_bidi_control = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    is_bidi_control || (c.is_control() && c != '\t')
 }

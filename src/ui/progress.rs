@@ -11,71 +11,88 @@ use crate::system::{signals, variable};
 
 const TICK: Duration = Duration::from_millis(250);
 const ERASE: &str = "\r\x1b[K";
+const WRAP_OFF: &str = "\x1b[?7l";
+const WRAP_ON: &str = "\x1b[?7h";
 
-static LINE: Mutex<Line> = Mutex::new(Line { running: Vec::new(), is_drawn: false });
+static PROGRESS: Mutex<Progress> = Mutex::new(Progress { running: Vec::new(), is_drawn: false });
 
-struct Line {
-    /// Names and starts, oldest first.
-    running: Vec<(String, Instant)>,
+struct Progress {
+    /// Oldest first.
+    running: Vec<Task>,
     is_drawn: bool,
 }
 
+struct Task {
+    name: String,
+    started: Instant,
+}
+
 pub fn start(name: &str) {
-    static TICKING: Once = Once::new();
-    if !std::io::stderr().is_terminal() || variable("TERM").is_none_or(|kind| kind == "dumb") {
+    static START_TICKER: Once = Once::new();
+    if !std::io::stderr().is_terminal() || variable("TERM").is_none_or(|term| term == "dumb") {
         return;
     }
-    line().running.push((name.to_owned(), Instant::now()));
-    TICKING.call_once(|| {
-        signals::before_dying(|| line().keep(|_| false));
+
+    lock_progress().running.push(Task { name: name.to_owned(), started: Instant::now() });
+    START_TICKER.call_once(|| {
+        signals::before_dying(|| lock_progress().clear());
         std::thread::spawn(|| {
             loop {
                 std::thread::sleep(TICK);
-                line().draw();
+                lock_progress().draw();
             }
         });
     });
 }
 
 pub fn finish(name: &str) {
-    let mut is_found = false;
-    // Two gates in force may share a name.
-    line().keep(|other| other != name || std::mem::replace(&mut is_found, true));
+    let mut progress = lock_progress();
+    // Two gates in force may share a name, so only one task is removed.
+    if let Some(index) = progress.running.iter().position(|task| task.name == name) {
+        progress.running.remove(index);
+    }
+    if progress.running.is_empty() {
+        progress.erase();
+    }
 }
 
+/// Prints to stderr in place of the progress line, which the next tick draws again below.
 pub fn print_above(page: &Page) {
-    let mut line = line();
-    line.erase();
+    let mut progress = lock_progress();
+    progress.erase();
     let _ = print(std::io::stderr(), page);
 }
 
-fn line() -> MutexGuard<'static, Line> {
-    LINE.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock_progress() -> MutexGuard<'static, Progress> {
+    PROGRESS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Line {
-    fn keep(&mut self, mut is_running: impl FnMut(&str) -> bool) {
-        self.running.retain(|(name, _)| is_running(name));
-        if self.running.is_empty() {
-            self.erase();
-        }
+impl Progress {
+    fn clear(&mut self) {
+        self.running.clear();
+        self.erase();
     }
 
     fn draw(&mut self) {
-        let Some((_, start)) = self.running.first().filter(|(_, start)| start.elapsed() >= TICK) else {
+        let Some(oldest) = self.running.first() else { return };
+        let elapsed = oldest.started.elapsed();
+        if elapsed < TICK {
             return;
-        };
-        let names: Vec<_> = self.running.iter().map(|(name, _)| visible(name)).collect();
-        // The line is kept from wrapping, and the cursor stays at its start, so that one erasure takes all of it.
-        let (seconds, names) = (start.elapsed().as_secs(), text::list(&names, 6));
-        let _ =
-            std::io::stderr().write_all(format!("{ERASE}\x1b[?7l… {seconds}s {names}\x1b[?7h\r").as_bytes());
+        }
+
+        let seconds = elapsed.as_secs();
+        let names: Vec<_> = self.running.iter().map(|task| visible(&task.name)).collect();
+        let names = text::list(&names, 6);
+        // The line must not wrap, and the cursor goes back to its start, so that `ERASE` removes all of it.
+        let line = format!("{ERASE}{WRAP_OFF}… {seconds}s {names}{WRAP_ON}\r");
+        let _ = std::io::stderr().write_all(line.as_bytes());
         self.is_drawn = true;
     }
 
     fn erase(&mut self) {
-        if std::mem::take(&mut self.is_drawn) {
+        if self.is_drawn {
             let _ = std::io::stderr().write_all(ERASE.as_bytes());
+            self.is_drawn = false;
         }
     }
 }

@@ -15,10 +15,11 @@ use crate::model::console::{Answer, Console, Question};
 use crate::model::refusal::Kind;
 use crate::system::process::readable;
 
+/// The [`Console`] of a person at a terminal.
 #[derive(Default)]
 pub struct Terminal {
-    /// A notice is given once, however often it is met with.
-    said: Mutex<HashSet<String>>,
+    /// Remembered so that each notice is printed only once.
+    printed_notices: Mutex<HashSet<String>>,
 }
 
 impl Console for Terminal {
@@ -31,7 +32,11 @@ impl Console for Terminal {
     }
 
     fn notice(&self, text: &str) {
-        if self.said.lock().unwrap_or_else(PoisonError::into_inner).insert(text.to_owned()) {
+        let mut printed = self.printed_notices.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_new = printed.insert(text.to_owned());
+        drop(printed);
+
+        if is_new {
             let mut page = Page::default();
             page.paragraph("anchors: ", DIM, text);
             progress::print_above(&page);
@@ -43,23 +48,27 @@ impl Console for Terminal {
     }
 
     fn ask(&self, question: &Question, withdrawn: &dyn Fn() -> bool) -> Option<Answer> {
-        let (mut tty, mut page) = (Tty::open()?, Page::default());
+        let mut tty = Tty::open()?;
+        let mut page = Page::default();
         page.diff(&question.shown);
         page.end();
         page.line(BOLD, &question.title);
         page.paragraph("", PLAIN, &question.clause);
-        if is_yes(&tty.prompt(&page, "Allow it? [y/N] ", withdrawn)?) {
+
+        let answer = tty.prompt(&page, "Allow it? [y/N] ", withdrawn)?;
+        if is_yes(&answer) {
             return Some(Answer::Yes);
         }
-        Some(Answer::No { reason: tty.prompt(&Page::default(), "Why not? ", withdrawn).unwrap_or_default() })
+
+        let reason = tty.prompt(&Page::default(), "Why not? ", withdrawn).unwrap_or_default();
+        Some(Answer::No { reason })
     }
 
     fn confirm(&self, prompt: &str) -> bool {
+        let Some(mut tty) = Tty::open() else { return false };
         let mut page = Page::default();
         page.paragraph("", WARN, prompt);
-        Tty::open()
-            .and_then(|mut tty| tty.prompt(&page, "[y/N] ", &|| false))
-            .is_some_and(|answer| is_yes(&answer))
+        tty.prompt(&page, "[y/N] ", &|| false).is_some_and(|answer| is_yes(&answer))
     }
 }
 
@@ -74,41 +83,53 @@ impl Tty {
     fn open() -> Option<Self> {
         let file = File::options().read(true).write(true).open("/dev/tty").ok()?;
         // A job in the background would be stopped for reading.
-        (rustix::termios::tcgetpgrp(&file).ok()? == rustix::process::getpgrp()).then_some(Self(file))
+        let foreground_group = rustix::termios::tcgetpgrp(&file).ok()?;
+        if foreground_group != rustix::process::getpgrp() {
+            return None;
+        }
+        Some(Self(file))
     }
 
     pub fn require() -> Result<Self> {
-        let refusal = || {
-            Kind::NobodyToAsk
+        let Some(tty) = Self::open() else {
+            let refusal = Kind::NobodyToAsk
                 .because("this needs a person's terminal, and there is none")
-                .suggest("run it in your own terminal")
+                .suggest("run it in your own terminal");
+            return Err(refusal.into());
         };
-        Ok(Self::open().ok_or_else(refusal)?)
+        Ok(tty)
     }
 
     pub fn show(&mut self, text: &str) -> std::io::Result<()> {
         AutoStream::auto(&mut self.0).write_all(text.as_bytes())
     }
 
-    /// For a child's input or output.
+    /// Another handle to the terminal, for a child's input or output.
     pub fn share(&self) -> std::io::Result<File> {
         self.0.try_clone()
     }
 
-    /// One line. `None` at the end of input, or once the question is `withdrawn`.
+    /// Shows `page` and `prompt`, and reads one line.
+    ///
+    /// `None` at the end of input, or once the question is `withdrawn`.
     pub fn prompt(&mut self, page: &Page, prompt: &str, withdrawn: &dyn Fn() -> bool) -> Option<String> {
         // What was typed before the question was shown is no answer to it.
         rustix::termios::tcflush(&self.0, rustix::termios::QueueSelector::IFlush).ok()?;
         self.show(&format!("{}{prompt}", page.0)).ok()?;
+
         let mut line = Vec::new();
         while !line.ends_with(b"\n") && !line.ends_with(b"\r") {
             if withdrawn() {
                 let _ = self.show("\nThat was settled elsewhere.\n");
                 return None;
             }
-            if readable(&[&self.0], Duration::from_millis(100)).ok()?[0] {
+            let has_input = readable(&[&self.0], Duration::from_millis(100)).ok()?[0];
+            if has_input {
                 let mut typed = [0; 4096];
-                let length = self.0.read(&mut typed).ok().filter(|length| *length > 0)?;
+                let length = self.0.read(&mut typed).ok()?;
+                if length == 0 {
+                    return None;
+                }
                 line.extend(&typed[..length]);
             }
         }
@@ -118,5 +139,7 @@ impl Tty {
 
 /// Says something to the person alone, and not to whatever reads our output.
 pub fn tell_terminal(text: &str) -> Result<()> {
-    Ok(Tty::require()?.show(&format!("{text}\n"))?)
+    let mut tty = Tty::require()?;
+    tty.show(&format!("{text}\n"))?;
+    Ok(())
 }

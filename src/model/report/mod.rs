@@ -2,6 +2,7 @@
 
 mod check;
 mod judge;
+mod map;
 mod review;
 mod run;
 mod setup;
@@ -10,29 +11,33 @@ use serde::Serialize;
 
 pub use self::check::*;
 pub use self::judge::*;
+pub use self::map::*;
 pub use self::review::*;
 pub use self::run::*;
 pub use self::setup::*;
 use super::record::Record;
 use super::refusal::Exit;
 
+/// A command's result, which also decides its exit status.
 pub trait Report: Serialize {
     fn exit(&self) -> Exit {
         Exit::Yes
     }
 }
 
+/// What `sync` exchanged with a remote.
 #[derive(Debug, Serialize)]
 pub struct SyncReport {
     pub remote: String,
     /// Whether the fetch brought anything new.
     pub fetched: bool,
-    /// `None` when only fetching.
+    /// How many records were published; `None` when only fetching.
     pub published: Option<usize>,
 }
 
 impl Report for SyncReport {}
 
+/// The records that `log` found.
 #[derive(Debug, Serialize)]
 pub struct LogReport {
     pub records: Vec<Record>,
@@ -40,6 +45,7 @@ pub struct LogReport {
 
 impl Report for LogReport {}
 
+/// The id of the record that was redacted.
 #[derive(Debug, Serialize)]
 pub struct RedactReport {
     pub redacted: super::id::Digest,
@@ -47,11 +53,13 @@ pub struct RedactReport {
 
 impl Report for RedactReport {}
 
+/// The questions that `assent` put to a person.
 #[derive(Debug, Default, Serialize)]
 pub struct AssentReport {
     pub answers: Vec<Answered>,
 }
 
+/// One question, and its answer.
 #[derive(Debug, Serialize)]
 pub struct Answered {
     pub title: String,
@@ -61,14 +69,15 @@ pub struct Answered {
 
 impl Report for AssentReport {
     fn exit(&self) -> Exit {
-        self.answers
-            .iter()
-            .map(|answer| answer.yes.map_or(Exit::Undecided, Exit::yes_if))
-            .max()
-            .unwrap_or(Exit::Yes)
+        let exits = self.answers.iter().map(|answer| match answer.yes {
+            Some(yes) => Exit::yes_if(yes),
+            None => Exit::Undecided,
+        });
+        exits.max().unwrap_or(Exit::Yes)
     }
 }
 
+/// Whether a grant's action was allowed, and how it ended.
 #[derive(Debug, Serialize)]
 pub struct ActReport {
     pub grant: String,
@@ -80,7 +89,10 @@ pub struct ActReport {
 
 impl Report for ActReport {
     fn exit(&self) -> Exit {
-        self.exit.map_or_else(|| exit_of(&self.gates), |code| Exit::yes_if(code == 0))
+        match self.exit {
+            Some(code) => Exit::yes_if(code == 0),
+            None => exit_of(&self.gates),
+        }
     }
 }
 

@@ -14,6 +14,7 @@ use crate::model::record::Grounded;
 use crate::model::refusal::Exit;
 use crate::model::run::{Rigor, Slug, Status};
 
+/// One run in full, as every command on a run shows it.
 #[derive(Clone, Debug, Serialize)]
 pub struct RunReport {
     pub slug: Slug,
@@ -22,15 +23,16 @@ pub struct RunReport {
     pub rigor: Rigor,
     pub plan: Option<String>,
     pub holder: Actor,
-    /// What the statuses are about. `claim` and `set` take none, and show those of the last evidence.
+    /// The tree that the statuses are about. `claim` and `set` have none, and go by the last evidence.
     pub snapshot: Option<Oid>,
     pub closed: Option<Closed>,
     pub criteria: Vec<CriterionReport>,
     pub amendments: Vec<AmendmentReport>,
     pub trail: Vec<TrailEntry>,
-    /// What the verb itself decided just now.
+    /// The criteria that this very command tried to prove.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<GateReport>,
+    /// The suggested next step.
     pub next: Option<String>,
 }
 
@@ -40,31 +42,40 @@ impl Report for RunReport {
     }
 }
 
+/// When and how a run was closed.
 #[derive(Clone, Debug, Serialize)]
 pub struct Closed {
     pub at: String,
     pub by: Actor,
     pub abandoned: bool,
+    /// Why it was abandoned.
     pub reason: Option<String>,
 }
 
+/// One criterion and its status.
 #[derive(Clone, Debug, Serialize)]
 pub struct CriterionReport {
+    /// Its label, or its short hash if two criteria share the label.
     pub id: String,
     pub hash: Digest,
     pub text: String,
     pub status: Status,
     pub layer: Layer,
+    /// The command that proves it, frozen or chosen by a validator.
     pub run: Option<String>,
+    /// Whether a validator's verdict may stand in for a command.
     pub judgment: bool,
+    /// A label that groups what one validator takes.
     pub gate: Option<String>,
     pub setup: Option<String>,
+    /// What proves it now, or else the latest evidence that no failure has defeated.
     pub evidence: Option<EvidenceReport>,
     pub failures: Vec<FailureReport>,
     /// The files whose change made the evidence stale.
     pub stale: Vec<RepoPath>,
     pub advice: Option<String>,
     pub superseded_by: Option<String>,
+    /// The amendment that superseded or rejected it.
     pub amended_by: Option<String>,
     pub added_by: Option<String>,
     /// Why it was superseded or rejected.
@@ -72,9 +83,12 @@ pub struct CriterionReport {
     pub fields: BTreeMap<String, serde_json::Value>,
 }
 
+/// Passing evidence for a criterion.
 #[derive(Clone, Debug, Serialize)]
 pub struct EvidenceReport {
+    /// The role of the writer, which is always `validator`.
     pub by: &'static str,
+    /// The writer.
     pub who: Actor,
     pub snapshot: Oid,
     pub grounded: Option<Grounded>,
@@ -83,6 +97,7 @@ pub struct EvidenceReport {
     pub record: Digest,
 }
 
+/// A failure of a criterion: who recorded it, when, and why.
 #[derive(Clone, Debug, Serialize)]
 pub struct FailureReport {
     pub who: Actor,
@@ -90,14 +105,17 @@ pub struct FailureReport {
     pub verdict: String,
 }
 
+/// An amendment of a run.
 #[derive(Clone, Debug, Serialize)]
 pub struct AmendmentReport {
+    /// Its label, such as `a1`.
     pub id: String,
     pub at: String,
     pub by: Actor,
     pub reason: String,
 }
 
+/// A claim that was made during a run.
 #[derive(Clone, Debug, Serialize)]
 pub struct TrailEntry {
     pub at: String,
@@ -106,11 +124,13 @@ pub struct TrailEntry {
     pub refs: Vec<String>,
 }
 
+/// The runs that `status` lists.
 #[derive(Debug, Serialize)]
 pub struct RunList(pub Vec<RunSummary>);
 
 impl Report for RunList {}
 
+/// One run in a list, with the number of its active criteria in each status.
 #[derive(Clone, Debug, Serialize, serde::Deserialize)]
 pub struct RunSummary {
     pub slug: Slug,
@@ -120,6 +140,7 @@ pub struct RunSummary {
     pub at: String,
     pub closed: bool,
     pub abandoned: bool,
+    /// Whether it is this worktree's current run.
     pub current: bool,
     pub open: usize,
     pub stale: usize,
@@ -143,6 +164,7 @@ pub struct Packet {
     pub instructions: Vec<String>,
 }
 
+/// A validator's setup, and its name in the policy.
 #[derive(Debug, Serialize)]
 pub struct NamedSetup {
     pub name: Option<String>,

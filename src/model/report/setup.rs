@@ -5,19 +5,23 @@ use serde::Serialize;
 use super::Report;
 use crate::model::refusal::Exit;
 
+/// What was done or checked, in order, and the suggested next step.
 #[derive(Debug, Default, Serialize)]
 pub struct SetupReport {
     pub steps: Vec<SetupStep>,
     pub next: Option<String>,
 }
 
+/// One thing that was done or checked.
 #[derive(Debug, Serialize)]
 pub struct SetupStep {
     pub state: Health,
     pub text: String,
+    /// What to do about a warning or a problem.
     pub fix: Option<String>,
 }
 
+/// How a step came out. Only a problem makes the command fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Health {

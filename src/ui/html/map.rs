@@ -4,40 +4,57 @@ use maud::{Markup, html};
 
 use super::{Site, View, badge};
 use crate::model::path::RepoPath;
-use crate::model::report::{MapReport, MapTarget, Stamp, State, Totals, by_folder};
+use crate::model::record::Record;
+use crate::model::report::{FolderEntry, MapReport, MapTarget, Stamp, State, Totals, folder_entries};
 use crate::model::text::{counted, word};
 use crate::ui::text::{describe, when};
 
 pub fn map(site: &Site, report: &MapReport) -> Markup {
-    let mut steps =
-        std::iter::successors(Some(report.path.clone()), |path| (!path.is_top()).then(|| path.parent()))
-            .collect::<Vec<_>>();
-    steps.reverse();
     html! {
-        p {
-            @for step in &steps {
-                @if step.is_top() { a href=(site.link(View::Map, None)) { (site.name) } }
-                @else { " / " a href=(site.link(View::Map, Some(step))) { (RepoPath::new(step.name())) } }
-            }
-            " " (totals(&report.targets))
-        }
+        p { (breadcrumbs(site, &report.path)) " " (totals(&report.targets)) }
         article {
             @if let Some(history) = &report.history {
-                @for stamp in report.targets.iter().flat_map(|target| &target.stamps) {
-                    p { (stamp_badges(stamp)) " " @if let Some(layer) = stamp.layer { span.dim { (layer) } } }
-                    @for note in stamp.verdict.iter().flat_map(|verdict| &verdict.notes) { p.text { (note) } }
-                }
-                table {
-                    @for record in history {
-                        tr {
-                            td.narrow.dim { (when(&record.at)) }
-                            td { (describe(record)) }
-                            td.narrow.dim { (record.by) }
-                        }
-                    }
-                }
+                (file(&report.targets, history))
             } @else {
                 (folder(site, &report.path, &report.targets))
+            }
+        }
+    }
+}
+
+/// Links to the top of the repository, and to each folder from there down to `path`.
+fn breadcrumbs(site: &Site, path: &RepoPath) -> Markup {
+    let mut ancestors = Vec::new();
+    let mut current = path.clone();
+    while !current.is_top() {
+        let parent = current.parent();
+        ancestors.push(current);
+        current = parent;
+    }
+
+    html! {
+        a href=(site.link(View::Map, None)) { (site.name) }
+        @for ancestor in ancestors.iter().rev() {
+            " / " a href=(site.link(View::Map, Some(ancestor))) { (RepoPath::new(ancestor.name())) }
+        }
+    }
+}
+
+fn file(targets: &[MapTarget], history: &[Record]) -> Markup {
+    html! {
+        @for stamp in targets.iter().flat_map(|target| &target.stamps) {
+            p { (stamp_badges(stamp)) " " @if let Some(layer) = stamp.layer { span.dim { (layer) } } }
+            @if let Some(verdict) = &stamp.verdict {
+                @for note in &verdict.notes { p.text { (note) } }
+            }
+        }
+        table {
+            @for record in history {
+                tr {
+                    td.narrow.dim { (when(&record.at)) }
+                    td { (describe(record)) }
+                    td.narrow.dim { (record.by) }
+                }
             }
         }
     }
@@ -46,26 +63,33 @@ pub fn map(site: &Site, report: &MapReport) -> Markup {
 fn folder(site: &Site, path: &RepoPath, targets: &[MapTarget]) -> Markup {
     html! {
         ul.tree {
-            @for (name, is_folder, below) in by_folder(targets, path.components().count()) {
-                @let path = path.join(name.as_bytes());
-                @let label = html! { (name) @if is_folder { "/" } };
-                @let marks = if is_folder { totals(below) } else {
-                    html! {
-                        @for stamp in &below[0].stamps { (stamp_badges(stamp)) " " }
-                        (findings(below[0].open_findings))
-                    }
-                };
-                li {
-                    @if site.token.is_some() {
-                        div.row { a href=(site.link(View::Map, Some(&path))) { (label) } span { (marks) } }
-                    } @else if is_folder {
-                        details { summary { (label) " " (marks) } (folder(site, &path, below)) }
-                    } @else {
-                        div.row { span { (label) } span { (marks) } }
-                    }
-                }
+            @for entry in folder_entries(targets, path.components().count()) {
+                li { (folder_entry(site, path, &entry)) }
             }
         }
+    }
+}
+
+fn folder_entry(site: &Site, parent: &RepoPath, entry: &FolderEntry) -> Markup {
+    let path = parent.join(entry.name.as_bytes());
+    let label = html! { (entry.name) @if entry.is_folder { "/" } };
+    let badges = if entry.is_folder { totals(entry.targets) } else { target_badges(&entry.targets[0]) };
+    let is_served = site.token.is_some();
+    html! {
+        @if is_served {
+            div.row { a href=(site.link(View::Map, Some(&path))) { (label) } span { (badges) } }
+        } @else if entry.is_folder {
+            details { summary { (label) " " (badges) } (folder(site, &path, entry.targets)) }
+        } @else {
+            div.row { span { (label) } span { (badges) } }
+        }
+    }
+}
+
+fn target_badges(target: &MapTarget) -> Markup {
+    html! {
+        @for stamp in &target.stamps { (stamp_badges(stamp)) " " }
+        (open_findings_badge(target.open_findings))
     }
 }
 
@@ -82,11 +106,11 @@ fn totals(targets: &[MapTarget]) -> Markup {
         @for (count, tone, words) in counts {
             @if count > 0 { (badge(tone, format!("{count} {words}"))) " " }
         }
-        (findings(open_findings))
+        (open_findings_badge(open_findings))
     }
 }
 
-fn findings(open: usize) -> Markup {
+fn open_findings_badge(open: usize) -> Markup {
     html! { @if open > 0 { (badge("bad", counted(open, "open finding"))) } }
 }
 

@@ -11,6 +11,7 @@ use super::page::{DiffLine, visible};
 use crate::model::path::RepoPath;
 use crate::model::refusal::Refusal;
 
+/// One page of the served site, or one section of the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum View {
     Assents,
@@ -28,9 +29,11 @@ impl View {
     }
 }
 
+/// What all pages share, and what links between them are made from.
 pub struct Site {
+    /// The repository's name.
     pub name: String,
-    /// `None` for a file that stands alone.
+    /// The access token that each link of a served site carries; `None` for a file that stands alone.
     pub token: Option<String>,
 }
 
@@ -38,18 +41,15 @@ impl Site {
     pub fn link(&self, view: View, path: Option<&RepoPath>) -> String {
         let Some(token) = &self.token else { return format!("#{view:?}") };
         let mut query = form_urlencoded::Serializer::new(String::new());
-        query.append_pair("token", token).extend_pairs(path.map(|path| ("path", path.to_string())));
+        query.append_pair("token", token);
+        if let Some(path) = path {
+            query.append_pair("path", &path.to_string());
+        }
         format!("{}?{}", view.path(), query.finish())
     }
 
-    /// A page that `reloads` looks for new requests by itself.
+    /// A whole HTML document. If it `reloads`, the browser fetches it again to show new requests.
     pub fn document(&self, sections: &[(View, Markup)], reloads: bool) -> String {
-        let views: Vec<View> = if self.token.is_some() {
-            View::ALL.to_vec()
-        } else {
-            sections.iter().map(|(view, _)| *view).collect()
-        };
-        let is_current = |view: View| matches!(sections, [(only, _)] if *only == view);
         let document = html! {
             (DOCTYPE)
             html lang="en" {
@@ -66,12 +66,7 @@ impl Site {
                 body {
                     header {
                         span.brand { "git anchors " span.dim { (self.name) } }
-                        nav aria-label="Views" {
-                            @for view in views {
-                                @let current = is_current(view).then_some("page");
-                                a href=(self.link(view, None)) aria-current=[current] { (format!("{view:?}")) }
-                            }
-                        }
+                        (self.navigation(sections))
                     }
                     main {
                         @for (view, content) in sections {
@@ -82,6 +77,27 @@ impl Site {
             }
         };
         document.into_string()
+    }
+
+    /// A served page links to every view, and a file only to the sections that it holds.
+    fn navigation(&self, sections: &[(View, Markup)]) -> Markup {
+        let views: Vec<View> = if self.token.is_some() {
+            View::ALL.to_vec()
+        } else {
+            sections.iter().map(|(view, _)| *view).collect()
+        };
+        let current_view = match sections {
+            [(only, _)] => Some(*only),
+            _ => None,
+        };
+        html! {
+            nav aria-label="Views" {
+                @for view in views {
+                    @let aria_current = (current_view == Some(view)).then_some("page");
+                    a href=(self.link(view, None)) aria-current=[aria_current] { (format!("{view:?}")) }
+                }
+            }
+        }
     }
 }
 
@@ -99,10 +115,19 @@ fn badge(tone: &str, text: impl std::fmt::Display) -> Markup {
 }
 
 fn diff(text: &str) -> Markup {
-    let class = |line| ["context", "file", "hunk", "added", "removed"][DiffLine::of(line) as usize];
     html! {
         pre.diff tabindex="0" {
-            @for line in text.lines() { span class=(class(line)) { (visible(line)) "\n" } }
+            @for line in text.lines() { span class=(diff_class(line)) { (visible(line)) "\n" } }
         }
+    }
+}
+
+fn diff_class(line: &str) -> &'static str {
+    match DiffLine::of(line) {
+        DiffLine::Context => "context",
+        DiffLine::File => "file",
+        DiffLine::Hunk => "hunk",
+        DiffLine::Added => "added",
+        DiffLine::Removed => "removed",
     }
 }

@@ -1,4 +1,4 @@
-//! Records, and their travels.
+//! Records, and the reports of `log`, `sync` and `redact`.
 
 use super::{Render, when};
 use crate::model::record::{Body, Record};
@@ -8,69 +8,76 @@ use crate::ui::page::{DIM, PLAIN, Page, WARN};
 
 /// A record in one line.
 pub fn describe(record: &Record) -> String {
-    let outcome = |passed: bool| if passed { "passed" } else { "failed" };
-    let because =
-        |reason: &Option<String>| reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    text::shorten(&text::one_line(&full_description(record)), 300)
+}
+
+fn full_description(record: &Record) -> String {
     let paths = text::list(record.body.paths(), 3);
-    let said = match &record.body {
+    match &record.body {
         Body::Anchor(anchor) => format!("anchored {}: {}", anchor.slug, anchor.goal),
         Body::Claim(claim) => format!("claimed: {}", claim.note),
         Body::Amend(amend) => format!("amended: {}", amend.reason),
-        Body::Evidence(it) => format!(
-            "evidence ({}) {}{}",
-            it.layer,
-            outcome(it.passed),
-            because(&it.grounded.as_ref().map(|it| it.command.clone()).or(it.verdict.clone()))
-        ),
+        Body::Evidence(evidence) => {
+            let headline = format!("evidence ({}) {}", evidence.layer, passed_or_failed(evidence.passed));
+            let detail = match &evidence.grounded {
+                Some(grounded) => Some(grounded.command.as_str()),
+                None => evidence.verdict.as_deref(),
+            };
+            with_detail(headline, detail)
+        }
         Body::Fail(fail) => format!("failed a criterion: {}", fail.verdict),
         Body::Set(set) => format!("set {} to {}", set.field, set.value),
-        Body::Close(close) => format!(
-            "{} the run{}",
-            if close.reason.is_some() { "abandoned" } else { "closed" },
-            because(&close.reason)
-        ),
+        Body::Close(close) => match &close.reason {
+            Some(reason) => format!("abandoned the run: {reason}"),
+            None => "closed the run".to_owned(),
+        },
         Body::Result(result) => {
-            format!("{} (letter) {} on {}", result.gate, outcome(result.passed), result.commit.short())
+            let outcome = passed_or_failed(result.passed);
+            format!("{} (letter) {outcome} on {}", result.gate, result.commit.short())
         }
-        Body::Verdict(it) => format!(
-            "{} (judgment, an opinion) {} on {paths}{}",
-            it.gate,
-            outcome(it.passed),
-            because(&it.reason)
-        ),
+        Body::Verdict(verdict) => {
+            let outcome = passed_or_failed(verdict.passed);
+            let headline = format!("{} (judgment, an opinion) {outcome} on {paths}", verdict.gate);
+            with_detail(headline, verdict.reason.as_deref())
+        }
         Body::Spend(spend) => {
             format!("spent {} input and {} output tokens", spend.input_tokens, spend.output_tokens)
         }
-        Body::Assent(it) => format!(
-            "{} (assent, {}) {}{}",
-            it.gate,
-            word(it.on),
-            if it.yes { "allowed" } else { "refused" },
-            because(&it.reason)
-        ),
-        Body::Review(review) => format!(
-            "reviewed {paths} at {} for {}: {}",
-            record.subject().short(),
-            review.gate,
-            counted(review.findings.len(), "finding")
-        ),
-        Body::Outcome(it) => format!(
-            "finding {} {}{}",
-            it.finding.short(),
-            word(it.step),
-            because(&it.command.clone().or(it.reason.clone()))
-        ),
+        Body::Assent(assent) => {
+            let answer = if assent.yes { "allowed" } else { "refused" };
+            let headline = format!("{} (assent, {}) {answer}", assent.gate, word(assent.on));
+            with_detail(headline, assent.reason.as_deref())
+        }
+        Body::Review(review) => {
+            let blob = record.subject().short();
+            let findings = counted(review.findings.len(), "finding");
+            format!("reviewed {paths} at {blob} for {}: {findings}", review.gate)
+        }
+        Body::Outcome(outcome) => {
+            let headline = format!("finding {} {}", outcome.finding.short(), word(outcome.step));
+            with_detail(headline, outcome.command.as_deref().or(outcome.reason.as_deref()))
+        }
         Body::Redact(redact) => format!("redacted {}", redact.record.short()),
-    };
-    text::shorten(&text::one_line(&said), 300)
+    }
 }
 
-pub(super) fn records(page: &mut Page, records: &[Record]) {
+fn passed_or_failed(passed: bool) -> &'static str {
+    if passed { "passed" } else { "failed" }
+}
+
+fn with_detail(headline: String, detail: Option<&str>) -> String {
+    match detail {
+        Some(detail) => format!("{headline}: {detail}"),
+        None => headline,
+    }
+}
+
+pub(super) fn render_records(page: &mut Page, records: &[Record]) {
     for record in records {
         let signed = if record.signatures().next().is_some() { ", with a signature" } else { "" };
-        page.put(WARN, record.id.short())
-            .put(DIM, format!(" {} ", when(&record.at)))
-            .put(PLAIN, describe(record));
+        page.put(WARN, record.id.short());
+        page.put(DIM, format!(" {} ", when(&record.at)));
+        page.put(PLAIN, describe(record));
         page.line(DIM, format!("  ({}{signed})", record.by));
     }
 }
@@ -79,7 +86,7 @@ impl Render for LogReport {
     const PAGED: bool = true;
 
     fn render(&self, page: &mut Page) {
-        records(page, &self.records);
+        render_records(page, &self.records);
         if self.records.is_empty() {
             page.line(PLAIN, "There are no records about that.");
         }
@@ -88,30 +95,21 @@ impl Render for LogReport {
 
 impl Render for SyncReport {
     fn render(&self, page: &mut Page) {
-        let published = self
-            .published
-            .map(|count| format!("; published {}", counted(count, "record")))
-            .unwrap_or_default();
-        page.line(
-            PLAIN,
-            format!(
-                "Fetched {} from {}{published}.",
-                if self.fetched { "new records" } else { "nothing new" },
-                self.remote
-            ),
-        );
+        let fetched = if self.fetched { "new records" } else { "nothing new" };
+        let published = match self.published {
+            Some(count) => format!("; published {}", counted(count, "record")),
+            None => String::new(),
+        };
+        page.line(PLAIN, format!("Fetched {fetched} from {}{published}.", self.remote));
     }
 }
 
 impl Render for RedactReport {
     fn render(&self, page: &mut Page) {
-        page.line(
-            PLAIN,
-            format!(
-                "Redacted {}. If it held a secret, change that too: a copy may have been made.",
-                self.redacted.short()
-            ),
-        );
+        let id = self.redacted.short();
+        let message =
+            format!("Redacted {id}. If it held a secret, change that too: a copy may have been made.");
+        page.line(PLAIN, message);
         page.next_step("git anchors sync");
     }
 }

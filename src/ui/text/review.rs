@@ -2,7 +2,9 @@
 
 use super::{Render, when, widest};
 use crate::model::finding::{Finding, FindingState};
-use crate::model::report::{DiffReport, FindingReport, FindingsReport, PendingReport, ReviewedReport};
+use crate::model::report::{
+    DiffReport, DueTarget, FindingReport, FindingsReport, PendingReport, ReviewedReport,
+};
 use crate::model::text::{self, counted, shell_word};
 use crate::ui::page::{BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN};
 
@@ -12,40 +14,45 @@ impl Render for PendingReport {
     const PAGED: bool = true;
 
     fn render(&self, page: &mut Page) {
-        let Some(first) = self.targets.first() else { return page.line(PLAIN, "Nothing is to review.") };
-        for group in self.targets.chunk_by(|a, b| a.gate == b.gate) {
-            page.put(BOLD, &group[0].gate).line(DIM, format!("  {} to review", group.len()));
-            page.line(PLAIN, format!("  {}", group[0].ask));
-            let shown =
-                &group[..if self.show_all { group.len() } else { group.len().min(SHOWN_PER_QUESTION) }];
-            let width = widest(shown.iter().map(|target| target.path.as_argument_from(&self.folder)));
-            for target in shown {
-                let last =
-                    target.last.as_ref().map(|last| format!("since {} on {}", last.by, when(&last.at)));
-                page.put(WARN, format!("  {:>11}  ", counted(target.changed_lines, "line")))
-                    .put(PLAIN, format!("{:width$}  ", target.path.as_argument_from(&self.folder)));
-                page.line(DIM, last.as_deref().unwrap_or("never reviewed"));
-            }
-            if shown.len() < group.len() {
-                page.line(
-                    DIM,
-                    format!(
-                        "  … and {} more; narrow it with a path or --since, or list them with --all",
-                        group.len() - shown.len()
-                    ),
-                );
-            }
-            page.end();
+        let Some(first) = self.targets.first() else {
+            page.line(PLAIN, "Nothing is to review.");
+            return;
+        };
+        for targets in self.targets.chunk_by(|a, b| a.gate == b.gate) {
+            render_gate_targets(page, self, targets);
         }
-        let command = format!(
-            "git anchors review {} --gate {}",
-            first.path.as_argument_from(&self.folder).as_shell_word(),
-            shell_word(&first.gate)
-        );
+
+        let path = first.path.as_argument_from(&self.folder).as_shell_word();
+        let command = format!("git anchors review {path} --gate {}", shell_word(&first.gate));
         page.line(PLAIN, format!("🔍 {} target(s) to review", self.targets.len()));
         page.next_step(format!("{command} --diff"));
         page.put(BOLD, "Then: ").line(PLAIN, format!("{command} --by human:NAME"));
     }
+}
+
+/// One gate's question, and the `targets` that are due under it. There is at least one.
+fn render_gate_targets(page: &mut Page, report: &PendingReport, targets: &[DueTarget]) {
+    let DueTarget { gate, ask, .. } = &targets[0];
+    page.put(BOLD, gate).line(DIM, format!("  {} to review", targets.len()));
+    page.line(PLAIN, format!("  {ask}"));
+
+    let shown_count = if report.show_all { targets.len() } else { targets.len().min(SHOWN_PER_QUESTION) };
+    let (shown, hidden) = targets.split_at(shown_count);
+    let width = widest(shown.iter().map(|target| target.path.as_argument_from(&report.folder)));
+    for target in shown {
+        page.put(WARN, format!("  {:>11}  ", counted(target.changed_lines, "line")));
+        page.put(PLAIN, format!("{:width$}  ", target.path.as_argument_from(&report.folder)));
+        match &target.last {
+            Some(last) => page.line(DIM, format!("since {} on {}", last.by, when(&last.at))),
+            None => page.line(DIM, "never reviewed"),
+        }
+    }
+
+    if !hidden.is_empty() {
+        let hint = "narrow it with a path or --since, or list them with --all";
+        page.line(DIM, format!("  … and {} more; {hint}", hidden.len()));
+    }
+    page.end();
 }
 
 impl Render for DiffReport {
@@ -59,7 +66,7 @@ impl Render for DiffReport {
     }
 }
 
-fn headline(page: &mut Page, finding: &Finding) {
+fn render_headline(page: &mut Page, finding: &Finding) {
     let style = if finding.state == FindingState::Open { BAD } else { GOOD };
     page.put(WARN, &finding.id)
         .put(style, format!(" {} ", text::word(finding.state)))
@@ -69,20 +76,22 @@ fn headline(page: &mut Page, finding: &Finding) {
 impl Render for ReviewedReport {
     fn render(&self, page: &mut Page) {
         let paths: Vec<_> = self.reviewed.iter().map(|target| &target.path).collect();
-        page.line(
-            PLAIN,
-            if paths.is_empty() {
-                "Nothing was recorded.".to_owned()
-            } else {
-                format!("Reviewed {}.", text::list(&paths, 5))
-            },
-        );
-        self.findings.iter().for_each(|finding| headline(page, finding));
-        self.findings.iter().take(1).for_each(|finding| ways_out(page, finding));
+        if paths.is_empty() {
+            page.line(PLAIN, "Nothing was recorded.");
+        } else {
+            page.line(PLAIN, format!("Reviewed {}.", text::list(&paths, 5)));
+        }
+
+        for finding in &self.findings {
+            render_headline(page, finding);
+        }
+        if let Some(first) = self.findings.first() {
+            suggest_resolve_or_dismiss(page, first);
+        }
     }
 }
 
-fn ways_out(page: &mut Page, finding: &Finding) {
+fn suggest_resolve_or_dismiss(page: &mut Page, finding: &Finding) {
     page.next_step(format!(
         "git anchors resolve {0} --run TEST, or git anchors dismiss {0} --reason TEXT",
         finding.id
@@ -94,25 +103,18 @@ impl Render for FindingsReport {
 
     fn render(&self, page: &mut Page) {
         for finding in &self.findings {
-            headline(page, finding);
+            render_headline(page, finding);
             let opinion = if finding.layer.is_some() { ", as an opinion" } else { "" };
-            page.line(
-                DIM,
-                format!(
-                    "    {}  {}  by {} on {}{opinion}",
-                    finding.path,
-                    finding.gate,
-                    finding.by,
-                    when(&finding.at)
-                ),
-            );
+            let Finding { path, gate, by, .. } = finding;
+            page.line(DIM, format!("    {path}  {gate}  by {by} on {}{opinion}", when(&finding.at)));
             page.quote(&finding.detail);
             for step in &finding.steps {
                 page.paragraph(&format!("    {}: ", text::word(step.step)), PLAIN, step.text());
             }
         }
+
         match self.findings.iter().find(|finding| finding.state == FindingState::Open) {
-            Some(open) => ways_out(page, open),
+            Some(open) => suggest_resolve_or_dismiss(page, open),
             None => page.line(PLAIN, "No finding is open."),
         }
     }
@@ -120,9 +122,11 @@ impl Render for FindingsReport {
 
 impl Render for FindingReport {
     fn render(&self, page: &mut Page) {
-        headline(page, &self.finding);
+        render_headline(page, &self.finding);
         page.quote(text::tail(&self.output, 40));
         page.paragraph("    ", PLAIN, &self.summary);
-        self.next.iter().for_each(|next| page.line(PLAIN, next));
+        if let Some(next) = &self.next {
+            page.line(PLAIN, next);
+        }
     }
 }

@@ -1,58 +1,87 @@
 //! Runs and packets.
 
+use anstyle::Style;
+
 use super::{Render, check, when, widest};
-use crate::model::policy::Instructions;
 use crate::model::report::{CriterionReport, Packet, RunList, RunReport, RunSummary, State};
 use crate::model::run::Status;
 use crate::model::text::{self, word};
 use crate::ui::page::{BAD, BOLD, DIM, GOOD, HINT, PLAIN, Page, WARN};
 
 const SHOWN_CLOSED: usize = 10;
+const SHOWN_CLAIMS: usize = 5;
+const NOTE_INDENT: &str = "      ";
 
-fn criteria(page: &mut Page, criteria: &[CriterionReport]) {
-    let (ids, statuses, layers) = (
-        widest(criteria.iter().map(|it| &it.id)),
-        widest(criteria.iter().map(|it| word(it.status))),
-        widest(criteria.iter().map(|it| it.layer)),
-    );
+fn render_criteria(page: &mut Page, criteria: &[CriterionReport]) {
+    let id_width = widest(criteria.iter().map(|criterion| &criterion.id));
+    let status_width = widest(criteria.iter().map(|criterion| word(criterion.status)));
+    let layer_width = widest(criteria.iter().map(|criterion| criterion.layer));
+
     for criterion in criteria {
-        let (style, mark) = match criterion.status {
-            Status::Done => (GOOD, "✓"),
-            Status::Open => (PLAIN, "○"),
-            Status::Stale => (WARN, "~"),
-            Status::Failed => (BAD, "✗"),
-            Status::Superseded | Status::Rejected => (DIM, "-"),
-        };
-        page.put(style, format!("{mark} {:ids$}  {:statuses$}  ", criterion.id, word(criterion.status)))
-            .put(DIM, format!("{:layers$}  ", criterion.layer));
+        let (style, mark) = status_mark(criterion.status);
+        let status = word(criterion.status);
+        page.put(style, format!("{mark} {:id_width$}  {status:status_width$}  ", criterion.id));
+        page.put(DIM, format!("{:layer_width$}  ", criterion.layer));
         page.line(PLAIN, text::one_line(&criterion.text));
-        let proof = criterion.evidence.as_ref().filter(|_| criterion.status == Status::Done);
-        let failure = criterion.failures.last().filter(|_| criterion.status == Status::Failed);
-        let successor =
-            criterion.superseded_by.as_ref().map(|id| format!(" in favour of {id}")).unwrap_or_default();
-        let notes = [
-            criterion.run.as_ref().filter(|run| **run != criterion.text).map(|run| format!("$ {run}")),
-            proof.map(|it| {
-                format!(
-                    "proven by {} on {}{}",
-                    it.who,
-                    when(&it.at),
-                    it.verdict.as_ref().map(|said| format!(": {said}")).unwrap_or_default()
-                )
-            }),
-            failure.map(|it| format!("failed by {} on {}: {}", it.who, when(&it.at), it.verdict)),
-            (!criterion.stale.is_empty())
-                .then(|| format!("changed since: {}", text::list(&criterion.stale, 5))),
-            criterion
-                .amended_by
-                .as_ref()
-                .zip(criterion.reason.as_ref())
-                .map(|(amendment, reason)| format!("dropped by {amendment}{successor}: {reason}")),
-        ];
-        let fields = criterion.fields.iter().map(|(name, value)| format!("{name}: {value}"));
-        notes.into_iter().flatten().chain(fields).for_each(|note| page.paragraph("      ", DIM, &note));
-        criterion.advice.iter().for_each(|advice| page.paragraph("      ", HINT, advice));
+
+        for note in criterion_notes(criterion) {
+            page.paragraph(NOTE_INDENT, DIM, &note);
+        }
+        if let Some(advice) = &criterion.advice {
+            page.paragraph(NOTE_INDENT, HINT, advice);
+        }
     }
+}
+
+fn status_mark(status: Status) -> (Style, &'static str) {
+    match status {
+        Status::Done => (GOOD, "✓"),
+        Status::Open => (PLAIN, "○"),
+        Status::Stale => (WARN, "~"),
+        Status::Failed => (BAD, "✗"),
+        Status::Superseded | Status::Rejected => (DIM, "-"),
+    }
+}
+
+/// What is listed below a criterion: its command, the reason for its status, and its fields.
+fn criterion_notes(criterion: &CriterionReport) -> Vec<String> {
+    let mut notes = Vec::new();
+    if let Some(command) = &criterion.run
+        && *command != criterion.text
+    {
+        notes.push(format!("$ {command}"));
+    }
+
+    if criterion.status == Status::Done
+        && let Some(evidence) = &criterion.evidence
+    {
+        let proven = format!("proven by {} on {}", evidence.who, when(&evidence.at));
+        match &evidence.verdict {
+            Some(verdict) => notes.push(format!("{proven}: {verdict}")),
+            None => notes.push(proven),
+        }
+    }
+    if criterion.status == Status::Failed
+        && let Some(failure) = criterion.failures.last()
+    {
+        notes.push(format!("failed by {} on {}: {}", failure.who, when(&failure.at), failure.verdict));
+    }
+    if !criterion.stale.is_empty() {
+        notes.push(format!("changed since: {}", text::list(&criterion.stale, 5)));
+    }
+    if let Some(amendment) = &criterion.amended_by
+        && let Some(reason) = &criterion.reason
+    {
+        notes.push(match &criterion.superseded_by {
+            Some(successor) => format!("dropped by {amendment} in favour of {successor}: {reason}"),
+            None => format!("dropped by {amendment}: {reason}"),
+        });
+    }
+
+    for (name, value) in &criterion.fields {
+        notes.push(format!("{name}: {value}"));
+    }
+    notes
 }
 
 impl Render for RunReport {
@@ -63,26 +92,32 @@ impl Render for RunReport {
             check::gates(page, &unproven);
             page.end();
         }
-        let state = match &self.closed {
-            None => "open".to_owned(),
-            Some(closed) => closed
-                .reason
-                .as_ref()
-                .map_or(format!("closed on {}", when(&closed.at)), |reason| format!("abandoned: {reason}")),
-        };
-        page.put(BOLD, &self.slug)
-            .put(PLAIN, format!("  {state}"))
-            .line(DIM, format!("  held by {}", self.holder));
+
+        page.put(BOLD, &self.slug);
+        page.put(PLAIN, format!("  {}", run_state(self)));
+        page.line(DIM, format!("  held by {}", self.holder));
         page.paragraph("", PLAIN, &self.goal);
         page.end();
-        criteria(page, &self.criteria);
-        for entry in &self.trail[self.trail.len().saturating_sub(5)..] {
+
+        render_criteria(page, &self.criteria);
+        let hidden_claims = self.trail.len().saturating_sub(SHOWN_CLAIMS);
+        for entry in &self.trail[hidden_claims..] {
             page.paragraph(&format!("claim, {}: ", when(&entry.at)), DIM, &entry.claim);
         }
-        match unproven.iter().find_map(|attempt| attempt.decision.next.as_ref()) {
-            Some(next) => page.line(PLAIN, next),
-            None => self.next.iter().for_each(|next| page.next_step(next)),
+
+        if let Some(next) = unproven.iter().find_map(|attempt| attempt.decision.next.as_ref()) {
+            page.line(PLAIN, next);
+        } else if let Some(next) = &self.next {
+            page.next_step(next);
         }
+    }
+}
+
+fn run_state(run: &RunReport) -> String {
+    let Some(closed) = &run.closed else { return "open".to_owned() };
+    match &closed.reason {
+        Some(reason) => format!("abandoned: {reason}"),
+        None => format!("closed on {}", when(&closed.at)),
     }
 }
 
@@ -91,26 +126,19 @@ impl Render for RunList {
 
     fn render(&self, page: &mut Page) {
         let (closed, open): (Vec<&RunSummary>, Vec<&RunSummary>) = self.0.iter().partition(|run| run.closed);
-        let earlier = closed.len().saturating_sub(SHOWN_CLOSED);
-        if earlier > 0 {
-            page.line(DIM, format!("… {earlier} earlier closed runs; --json lists them"));
+        let hidden = closed.len().saturating_sub(SHOWN_CLOSED);
+        if hidden > 0 {
+            page.line(DIM, format!("… {hidden} earlier closed runs; --json lists them"));
         }
-        let shown = || closed[earlier..].iter().chain(&open);
-        let width = widest(shown().map(|run| &run.slug));
-        for run in shown() {
-            let (style, state) = if run.abandoned {
-                (BAD, "abandoned")
-            } else if run.closed {
-                (GOOD, "closed")
-            } else {
-                (WARN, "open")
-            };
-            page.put(BOLD, format!("{} {:width$}  ", if run.current { "*" } else { " " }, run.slug))
-                .put(style, format!("{state:9}  "));
-            page.put(PLAIN, format!("{}/{} done  ", run.done, run.done + run.open + run.stale + run.failed))
-                .line(DIM, text::shorten(&text::one_line(&run.goal), 70));
+
+        let shown = [&closed[hidden..], &open].concat();
+        let slug_width = widest(shown.iter().map(|run| &run.slug));
+        for run in shown {
+            render_summary(page, run, slug_width);
         }
-        match open.iter().rev().max_by_key(|run| run.current) {
+
+        let current = open.iter().find(|run| run.current);
+        match current.or(open.first()) {
             Some(run) => page.next_step(format!("git anchors status {}", run.slug)),
             None => page.line(
                 PLAIN,
@@ -120,24 +148,47 @@ impl Render for RunList {
     }
 }
 
+fn render_summary(page: &mut Page, run: &RunSummary, slug_width: usize) {
+    let marker = if run.current { "*" } else { " " };
+    let (style, state) = if run.abandoned {
+        (BAD, "abandoned")
+    } else if run.closed {
+        (GOOD, "closed")
+    } else {
+        (WARN, "open")
+    };
+    let total = run.done + run.open + run.stale + run.failed;
+
+    page.put(BOLD, format!("{marker} {:slug_width$}  ", run.slug));
+    page.put(style, format!("{state:9}  "));
+    page.put(PLAIN, format!("{}/{total} done  ", run.done));
+    page.line(DIM, text::shorten(&text::one_line(&run.goal), 70));
+}
+
 impl Render for Packet {
     fn render(&self, page: &mut Page) {
-        page.put(BOLD, &self.slug)
-            .line(DIM, format!("  snapshot {}, rigor {}", self.snapshot.short(), word(self.rigor)));
+        page.put(BOLD, &self.slug);
+        page.line(DIM, format!("  snapshot {}, rigor {}", self.snapshot.short(), word(self.rigor)));
         page.paragraph("", PLAIN, &self.goal);
         page.end();
-        criteria(page, &self.criteria);
+
+        render_criteria(page, &self.criteria);
         page.end();
+
         let setup = &self.setup.setup;
-        let own = setup.validator.as_ref().and_then(|validator| validator.instructions.as_deref());
-        let own = [
-            setup.before.as_ref().map(Instructions::text),
-            own,
-            setup.after.as_ref().map(Instructions::text),
-        ];
-        own.into_iter()
-            .flatten()
-            .chain(self.instructions.iter().map(String::as_str))
-            .for_each(|line| page.paragraph("", PLAIN, line));
+        if let Some(before) = &setup.before {
+            page.paragraph("", PLAIN, before.text());
+        }
+        if let Some(validator) = &setup.validator
+            && let Some(instructions) = &validator.instructions
+        {
+            page.paragraph("", PLAIN, instructions);
+        }
+        if let Some(after) = &setup.after {
+            page.paragraph("", PLAIN, after.text());
+        }
+        for instruction in &self.instructions {
+            page.paragraph("", PLAIN, instruction);
+        }
     }
 }
