@@ -1,4 +1,4 @@
-//! Who wrote a record, in the writer's own words.
+//! Who wrote a record, as the writer declared it.
 
 use std::fmt;
 use std::str::FromStr;
@@ -26,6 +26,7 @@ impl Actor {
         self.0.starts_with("agent:")
     }
 
+    /// Whether both name the same writer, ignoring case.
     pub fn is(&self, other: &Self) -> bool {
         self.0.eq_ignore_ascii_case(&other.0)
     }
@@ -36,25 +37,33 @@ impl Actor {
     }
 }
 
+/// A model's name without its vendor, its `[options]`, and its date or `latest`.
 fn model_family(name: &str) -> String {
-    let name = name.rsplit('/').next().unwrap_or(name).to_lowercase().replace(['.', '_', ':'], "-");
-    let name = name.split('[').next().unwrap_or(&name);
-    let is_date =
-        |part: &str| part.len() >= 4 && part.starts_with("20") && part.bytes().all(|b| b.is_ascii_digit());
-    name.split('-').take_while(|part| !is_date(part) && *part != "latest").collect::<Vec<_>>().join("-")
+    let without_vendor = name.rsplit('/').next().unwrap_or(name);
+    let normalized = without_vendor.to_lowercase().replace(['.', '_', ':'], "-");
+    let without_options = normalized.split('[').next().unwrap_or(&normalized);
+    let parts: Vec<&str> =
+        without_options.split('-').take_while(|part| !is_date(part) && *part != "latest").collect();
+    parts.join("-")
+}
+
+fn is_date(part: &str) -> bool {
+    part.len() >= 4 && part.starts_with("20") && part.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn is_valid_name(name: &str) -> bool {
+    !name.is_empty() && name.trim() == name && !name.contains(char::is_control)
 }
 
 impl FromStr for Actor {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let is_name =
-            |name: &str| !name.is_empty() && name.trim() == name && !name.contains(char::is_control);
         let well_formed = match text.split_once(':') {
-            Some(("human", name)) => is_name(name),
-            Some(("agent", name)) => {
-                name.split_once('/').is_some_and(|(vendor, model)| is_name(vendor) && is_name(model))
-            }
+            Some(("human", name)) => is_valid_name(name),
+            Some(("agent", name)) => name
+                .split_once('/')
+                .is_some_and(|(vendor, model)| is_valid_name(vendor) && is_valid_name(model)),
             _ => false,
         };
         if well_formed && text.len() <= 200 {

@@ -11,19 +11,22 @@ pub struct Question {
     pub reason: Option<String>,
 }
 
+/// A person's reply to a [`Question`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Answer {
     Yes,
     No { reason: String },
 }
 
+/// Progress, notices and prompts, for code that must not print by itself.
 pub trait Console: Sync {
+    /// Shows `name` as running, until `finished` is called with it.
     fn started(&self, name: &str);
     fn finished(&self, name: &str);
     /// Something that the user should know now, and that is no part of the report.
     fn notice(&self, text: &str);
     fn has_terminal(&self) -> bool;
-    /// Asks on the controlling terminal. `None` without an answer, or once `withdrawn` holds.
+    /// Asks on the controlling terminal. `None` without an answer, or once `withdrawn` returns true.
     fn ask(&self, question: &Question, withdrawn: &dyn Fn() -> bool) -> Option<Answer>;
     /// A plain yes or no on the controlling terminal; no when there is none.
     fn confirm(&self, prompt: &str) -> bool;

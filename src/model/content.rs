@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::id::Oid;
 use super::path::RepoPath;
 
+/// The kind of a tree entry, from its git file mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
@@ -15,9 +16,11 @@ pub enum Mode {
     Tree,
 }
 
+/// What a tree holds at one path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     pub mode: Mode,
+    /// A blob, a tree, or the commit of a submodule.
     pub id: Oid,
 }
 
@@ -32,7 +35,10 @@ impl Entry {
 
     /// The blob, unless this is a submodule or a folder.
     pub fn blob(self) -> Option<Oid> {
-        (self.is_file() || self.mode == Mode::Symlink).then_some(self.id)
+        match self.mode {
+            Mode::File | Mode::Executable | Mode::Symlink => Some(self.id),
+            Mode::Submodule | Mode::Tree => None,
+        }
     }
 }
 
@@ -40,7 +46,9 @@ impl Entry {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Change {
     pub path: RepoPath,
+    /// `None` if the path was added.
     pub before: Option<Entry>,
+    /// `None` if the path was deleted.
     pub after: Option<Entry>,
 }
 
@@ -73,6 +81,7 @@ pub struct Snapshot {
     pub source: Source,
 }
 
+/// Where a snapshot's tree was taken from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     Worktree,
@@ -88,8 +97,11 @@ impl Snapshot {
         }
     }
 
-    /// What a suggested command needs in order to take this snapshot, if it is a commit.
+    /// The ` --rev COMMIT` to append to a suggested command; empty unless the snapshot is a commit.
     pub fn rev_flag(&self) -> String {
-        self.commit().map(|commit| format!(" --rev {}", commit.short())).unwrap_or_default()
+        match self.commit() {
+            Some(commit) => format!(" --rev {}", commit.short()),
+            None => String::new(),
+        }
     }
 }

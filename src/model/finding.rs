@@ -13,36 +13,58 @@ use super::text;
 /// Each `### N. title` heading starts a finding. Text without such headings is one finding.
 pub fn parse(report: &str) -> Result<Vec<FindingText>, Refusal> {
     let report = text::required(report, "--findings")?;
-    let mut sections: Vec<(&str, Vec<&str>)> = Vec::new();
+    let mut sections: Vec<Section> = Vec::new();
     let mut preamble = Vec::new();
-    let mut in_code = false;
+    let mut in_code_block = false;
     for line in report.lines() {
-        in_code ^= line.trim_start().starts_with("```");
-        match (heading(line).filter(|_| !in_code), sections.last_mut()) {
-            (Some(title), _) => sections.push((title, Vec::new())),
-            (None, Some((_, lines))) => lines.push(line),
-            (None, None) => preamble.push(line),
+        if line.trim_start().starts_with("```") {
+            in_code_block = !in_code_block;
+        }
+        if !in_code_block && let Some(title) = heading_title(line) {
+            // An introduction goes with the first finding, so that nothing the reviewer wrote is lost.
+            sections.push(Section { title, lines: std::mem::take(&mut preamble) });
+        } else if let Some(section) = sections.last_mut() {
+            section.lines.push(line);
+        } else {
+            preamble.push(line);
         }
     }
-    match sections.first_mut() {
-        // Nothing that the reviewer wrote is lost: an introduction goes with the first finding.
-        Some((_, lines)) => drop(lines.splice(0..0, preamble)),
-        None => sections.push((preamble[0], preamble[1..].to_vec())),
+
+    if sections.is_empty() {
+        // The report is not blank, so it has a first line.
+        let title = preamble.remove(0);
+        sections.push(Section { title, lines: preamble });
     }
-    let finding = |(title, lines): (&str, Vec<&str>)| FindingText {
-        title: title.trim().to_owned(),
-        detail: lines.join("\n").trim().to_owned(),
-        path: None,
-    };
-    Ok(sections.into_iter().map(finding).collect())
+    Ok(sections.iter().map(Section::to_finding).collect())
 }
 
-fn heading(line: &str) -> Option<&str> {
-    let (number, title) = line.trim_start().strip_prefix("###")?.trim_start().split_once(['.', ')'])?;
-    let numbered = !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit());
-    numbered.then_some(if title.trim().is_empty() { line } else { title })
+/// A heading of a reviewer's text, and the lines below it.
+struct Section<'a> {
+    title: &'a str,
+    lines: Vec<&'a str>,
 }
 
+impl Section<'_> {
+    fn to_finding(&self) -> FindingText {
+        FindingText {
+            title: self.title.trim().to_owned(),
+            detail: self.lines.join("\n").trim().to_owned(),
+            path: None,
+        }
+    }
+}
+
+/// The title in `### N. title`, or the whole line if the heading has only a number.
+fn heading_title(line: &str) -> Option<&str> {
+    let heading = line.trim_start().strip_prefix("###")?.trim_start();
+    let (number, title) = heading.split_once(['.', ')'])?;
+    if number.is_empty() || !number.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    if title.trim().is_empty() { Some(line) } else { Some(title) }
+}
+
+/// Where a finding stands. If its steps lead to several states, the last one listed here wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum FindingState {
@@ -52,8 +74,10 @@ pub enum FindingState {
     Resolved,
 }
 
+/// A problem that a reviewer or a judge reported, and what has been done about it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
+    /// The short form of `hash`, which users type.
     pub id: String,
     pub path: RepoPath,
     pub gate: String,
@@ -69,6 +93,7 @@ pub struct Finding {
     pub subject: Oid,
     /// The commit that was checked out when it was found.
     pub head: Option<Oid>,
+    /// The outcomes that were recorded for it.
     pub steps: Vec<Outcome>,
 }
 
@@ -82,24 +107,20 @@ impl Finding {
                 Body::Verdict(verdict) => (&verdict.gate, verdict.head, Some(Layer::Judgment)),
                 _ => continue,
             };
-            for (index, found) in record.body.findings().iter().enumerate() {
+            for (index, reported) in record.body.findings().iter().enumerate() {
                 let hash = record.part(index);
-                let steps = outcomes.iter().filter_map(|record| match &record.body {
-                    Body::Outcome(outcome) if outcome.finding == hash => Some(outcome.clone()),
-                    _ => None,
-                });
-                let steps: Vec<Outcome> = steps.collect();
+                let steps = steps_of(hash, outcomes);
+                let path = match &reported.path {
+                    Some(path) => path.clone(),
+                    None => record.body.paths().first().cloned().unwrap_or_default(),
+                };
                 findings.push(Self {
                     id: hash.short(),
-                    path: found.path.as_ref().or(record.body.paths().first()).cloned().unwrap_or_default(),
+                    path,
                     gate: gate.clone(),
-                    title: found.title.clone(),
-                    state: steps
-                        .iter()
-                        .map(|step| state_after(step, &steps, layer))
-                        .max()
-                        .unwrap_or(FindingState::Open),
-                    detail: found.detail.clone(),
+                    title: reported.title.clone(),
+                    state: current_state(&steps, layer),
+                    detail: reported.detail.clone(),
                     by: record.by.clone(),
                     at: record.at.clone(),
                     layer,
@@ -118,7 +139,7 @@ impl Finding {
         failed_elsewhere(&self.steps, Some(command), Some(snapshot))
     }
 
-    /// The next step of this finding, with nothing else known about it yet.
+    /// A new outcome for this finding, whose optional fields the caller fills in.
     pub fn step(&self, step: FindingStep) -> Outcome {
         Outcome {
             finding: self.hash,
@@ -132,19 +153,39 @@ impl Finding {
     }
 }
 
+fn steps_of(finding: Digest, outcomes: &[Record]) -> Vec<Outcome> {
+    let mut steps = Vec::new();
+    for record in outcomes {
+        if let Body::Outcome(outcome) = &record.body
+            && outcome.finding == finding
+        {
+            steps.push(outcome.clone());
+        }
+    }
+    steps
+}
+
 fn failed_elsewhere(steps: &[Outcome], command: Option<&str>, snapshot: Option<Oid>) -> bool {
-    let is_same = |step: &Outcome| step.command.as_deref() == command;
-    steps.iter().any(|step| step.step == FindingStep::Failing && is_same(step) && step.snapshot != snapshot)
+    steps.iter().any(|outcome| {
+        outcome.step == FindingStep::Failing
+            && outcome.command.as_deref() == command
+            && outcome.snapshot != snapshot
+    })
+}
+
+fn current_state(steps: &[Outcome], layer: Option<Layer>) -> FindingState {
+    let states = steps.iter().map(|outcome| state_after(outcome, steps, layer));
+    states.max().unwrap_or(FindingState::Open)
 }
 
 fn state_after(outcome: &Outcome, steps: &[Outcome], layer: Option<Layer>) -> FindingState {
-    let judged = layer == Some(Layer::Judgment);
+    let is_from_judge = layer == Some(Layer::Judgment);
     match outcome.step {
         FindingStep::Resolved if failed_elsewhere(steps, outcome.command.as_deref(), outcome.snapshot) => {
             FindingState::Resolved
         }
-        FindingStep::Passed if judged => FindingState::Resolved,
-        FindingStep::Overruled if judged => FindingState::Overruled,
+        FindingStep::Passed if is_from_judge => FindingState::Resolved,
+        FindingStep::Overruled if is_from_judge => FindingState::Overruled,
         FindingStep::Dismissed => FindingState::Dismissed,
         _ => FindingState::Open,
     }
@@ -159,7 +200,8 @@ mod tests {
         let found =
             parse("\u{feff}Intro\r\n### 1. One\r\n```\r\n### 2. code\r\n```\r\n\r\n### 2. Two\r\nmore\r\n")
                 .unwrap();
-        let found: Vec<_> = found.iter().map(|it| (it.title.as_str(), it.detail.as_str())).collect();
+        let found: Vec<_> =
+            found.iter().map(|finding| (finding.title.as_str(), finding.detail.as_str())).collect();
         assert_eq!(found, [("One", "Intro\n```\n### 2. code\n```"), ("Two", "more")]);
     }
 
@@ -168,7 +210,10 @@ mod tests {
         #[test]
         fn any_text_is_refused_or_gives_titled_findings(report in "(### [0-9]\\.|```|[a-zé ]{0,3}|\r?\n){0,12}") {
             match parse(&report) {
-                Ok(found) => assert!(!found.is_empty() && found.iter().all(|it| !it.title.is_empty())),
+                Ok(found) => {
+                    assert!(!found.is_empty());
+                    assert!(found.iter().all(|finding| !finding.title.is_empty()));
+                }
                 Err(_) => assert!(report.trim().is_empty()),
             }
         }

@@ -4,18 +4,48 @@ use globset::{Candidate, GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::path::RepoPath;
 
+/// A list of patterns that is never empty.
+///
 /// The last pattern that matches a path, or a folder above it, decides; `!` excludes.
 #[derive(Clone, Debug)]
 pub struct Globs {
     patterns: Vec<Pattern>,
+    /// One glob for each pattern, at the same index.
     set: GlobSet,
 }
 
 #[derive(Clone, Debug)]
 struct Pattern {
+    /// As the user wrote it.
     text: String,
+    /// The same in `globset`'s syntax.
+    glob: String,
     excludes: bool,
     folders_only: bool,
+}
+
+impl Pattern {
+    fn parse(text: &str) -> Result<Self, String> {
+        let excludes = text.starts_with('!');
+        let body = text.strip_prefix('!').unwrap_or(text);
+        if matches!(body, "." | "./" | "/") {
+            return Ok(Self { text: text.to_owned(), glob: "**".to_owned(), excludes, folders_only: false });
+        }
+
+        let folders_only = body.ends_with('/');
+        let body = body.trim_end_matches('/');
+        if body.is_empty() || body.split('/').any(|part| part == "..") {
+            return Err(format!("`{text}` can match no file of the repository"));
+        }
+
+        // As in gitignore, a slash ties the pattern to the top. Without one it matches at any depth.
+        let glob = if body.contains('/') {
+            body.trim_start_matches("./").trim_start_matches('/').to_owned()
+        } else {
+            format!("**/{body}")
+        };
+        Ok(Self { text: text.to_owned(), glob, excludes, folders_only })
+    }
 }
 
 impl serde::Serialize for Globs {
@@ -29,19 +59,26 @@ impl Globs {
         if texts.is_empty() {
             return Err("an empty list of patterns matches nothing".to_owned());
         }
-        let mut set = GlobSetBuilder::new();
+
+        let mut builder = GlobSetBuilder::new();
         let mut patterns = Vec::new();
         for text in texts {
-            let (pattern, glob) = translate(text.trim())?;
-            let glob = GlobBuilder::new(&glob).literal_separator(true).backslash_escape(true).build();
-            set.add(glob.map_err(|error| format!("`{text}` is no valid pattern: {}", error.kind()))?);
+            let pattern = Pattern::parse(text.trim())?;
+            let glob = GlobBuilder::new(&pattern.glob)
+                .literal_separator(true)
+                .backslash_escape(true)
+                .build()
+                .map_err(|error| format!("`{text}` is no valid pattern: {}", error.kind()))?;
+            builder.add(glob);
             patterns.push(pattern);
         }
-        Ok(Self { patterns, set: set.build().map_err(|error| error.to_string())? })
+
+        let set = builder.build().map_err(|error| error.to_string())?;
+        Ok(Self { patterns, set })
     }
 
     pub fn matches(&self, path: &RepoPath) -> bool {
-        match self.matching(path).into_iter().max() {
+        match self.matching_patterns(path).into_iter().max() {
             Some(last) => !self.patterns[last].excludes,
             // A list that starts by excluding starts from every file.
             None => self.patterns[0].excludes,
@@ -51,46 +88,36 @@ impl Globs {
     /// The including patterns that match none of `paths`.
     pub fn unused<'p>(&self, paths: impl IntoIterator<Item = &'p RepoPath>) -> Vec<&str> {
         let mut unused: Vec<usize> =
-            (0..self.patterns.len()).filter(|at| !self.patterns[*at].excludes).collect();
+            (0..self.patterns.len()).filter(|index| !self.patterns[*index].excludes).collect();
         for path in paths {
             if unused.is_empty() {
                 break;
             }
-            let matching = self.matching(path);
-            unused.retain(|at| !matching.contains(at));
+            let matching = self.matching_patterns(path);
+            unused.retain(|index| !matching.contains(index));
         }
-        unused.into_iter().map(|at| self.patterns[at].text.as_str()).collect()
+        unused.into_iter().map(|index| self.patterns[index].text.as_str()).collect()
     }
 
-    fn matching(&self, path: &RepoPath) -> Vec<usize> {
+    /// The indices of the patterns that match `path` or a folder above it.
+    fn matching_patterns(&self, path: &RepoPath) -> Vec<usize> {
         let bytes = path.as_bytes();
-        let mut found = self.set.matches_candidate(&Candidate::from_bytes(bytes));
-        found.retain(|at| !self.patterns[*at].folders_only);
-        for (end, _) in bytes.iter().enumerate().filter(|(_, byte)| **byte == b'/') {
-            found.extend(self.set.matches_candidate(&Candidate::from_bytes(&bytes[..end])));
+        let mut indices = self.set.matches_candidate(&Candidate::from_bytes(bytes));
+        indices.retain(|index| !self.patterns[*index].folders_only);
+
+        for (end, byte) in bytes.iter().enumerate() {
+            if *byte == b'/' {
+                let folder = Candidate::from_bytes(&bytes[..end]);
+                indices.extend(self.set.matches_candidate(&folder));
+            }
         }
-        found
+        indices
     }
 }
 
 /// Whether `path` is a target under `paths`. Without any, every file is.
 pub fn covers(paths: Option<&Globs>, path: &RepoPath) -> bool {
     paths.is_none_or(|paths| paths.matches(path))
-}
-
-fn translate(text: &str) -> Result<(Pattern, String), String> {
-    let body = text.strip_prefix('!').unwrap_or(text);
-    let pattern =
-        Pattern { text: text.to_owned(), excludes: body != text, folders_only: body.ends_with('/') };
-    if matches!(body, "." | "./" | "/") {
-        return Ok((Pattern { folders_only: false, ..pattern }, "**".to_owned()));
-    }
-    let body = body.trim_end_matches('/');
-    if body.is_empty() || body.split('/').any(|part| part == "..") {
-        return Err(format!("`{text}` can match no file of the repository"));
-    }
-    let from_top = body.trim_start_matches("./").trim_start_matches('/');
-    Ok((pattern, if body.contains('/') { from_top.to_owned() } else { format!("**/{body}") }))
 }
 
 #[cfg(test)]

@@ -33,24 +33,30 @@ impl Oid {
         hex::encode(&self.bytes[..5])
     }
 
-    fn with_hex<T>(&self, take: impl FnOnce(&str) -> T) -> T {
+    /// Lends the hex digits to `use_hex`, without allocating.
+    fn with_hex<T>(&self, use_hex: impl FnOnce(&str) -> T) -> T {
         let mut buffer = [0; 64];
         let digits = &mut buffer[..self.len * 2];
         hex::encode_to_slice(self.as_bytes(), digits).expect("two digits for each byte");
-        take(str::from_utf8(digits).expect("hex digits are ASCII"))
+        use_hex(str::from_utf8(digits).expect("hex digits are ASCII"))
     }
+}
+
+/// Whether a SHA-1 or a SHA-256 has this many bytes.
+fn is_hash_length(len: usize) -> bool {
+    matches!(len, 20 | 32)
 }
 
 impl FromStr for Oid {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let mut id = Self { bytes: [0; 32], len: text.len() / 2 };
-        if matches!(id.len, 20 | 32) && hex::decode_to_slice(text, &mut id.bytes[..id.len]).is_ok() {
-            Ok(id)
-        } else {
-            Err("not a full hash".to_owned())
+        let len = text.len() / 2;
+        let mut bytes = [0; 32];
+        if !is_hash_length(len) || hex::decode_to_slice(text, &mut bytes[..len]).is_err() {
+            return Err("not a full hash".to_owned());
         }
+        Ok(Self { bytes, len })
     }
 }
 
@@ -81,10 +87,12 @@ impl<'de> Deserialize<'de> for Oid {
         if deserializer.is_human_readable() {
             return String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom);
         }
-        match <&[u8]>::deserialize(deserializer)? {
-            hash if matches!(hash.len(), 20 | 32) => Ok(Self::from_bytes(hash)),
-            _ => Err(serde::de::Error::custom("not a full hash")),
+
+        let hash = <&[u8]>::deserialize(deserializer)?;
+        if !is_hash_length(hash.len()) {
+            return Err(serde::de::Error::custom("not a full hash"));
         }
+        Ok(Self::from_bytes(hash))
     }
 }
 
@@ -118,7 +126,7 @@ impl Digest {
 
     /// The leading bytes, as a key for a local index.
     pub fn number(&self) -> i64 {
-        i64::from_be_bytes(std::array::from_fn(|at| self.0.bytes[at]))
+        i64::from_be_bytes(std::array::from_fn(|index| self.0.bytes[index]))
     }
 }
 

@@ -24,7 +24,9 @@ impl RepoPath {
         for part in relative.split_str("/") {
             match part {
                 b"" | b"." => {}
-                b".." => drop(parts.pop()?),
+                b".." => {
+                    parts.pop()?;
+                }
                 name => parts.push(name),
             }
         }
@@ -54,20 +56,29 @@ impl RepoPath {
 
     #[must_use]
     pub fn parent(&self) -> Self {
-        Self::new(self.0.rsplit_once_str("/").map_or(&[][..], |(folder, _)| folder))
+        match self.0.rsplit_once_str("/") {
+            Some((folder, _)) => Self::new(folder),
+            None => Self::default(),
+        }
     }
 
     pub fn name(&self) -> &[u8] {
-        self.0.rsplit_once_str("/").map_or(&self.0, |(_, name)| name)
+        match self.0.rsplit_once_str("/") {
+            Some((_, name)) => name,
+            None => &self.0,
+        }
     }
 
     /// Whether this is `folder` or lies below it.
     pub fn is_within(&self, folder: &Self) -> bool {
-        folder.is_top()
-            || self.0.strip_prefix(folder.as_bytes()).is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
+        if folder.is_top() {
+            return true;
+        }
+        let Some(rest) = self.0.strip_prefix(folder.as_bytes()) else { return false };
+        rest.is_empty() || rest.starts_with(b"/")
     }
 
-    /// Whether this is within one of the paths that a user narrowed a command to. None leaves everything in.
+    /// Whether this is within one of the paths given to a command. An empty list selects everything.
     pub fn is_selected_by(&self, paths: &[Self]) -> bool {
         paths.is_empty() || paths.iter().any(|path| self.is_within(path))
     }
@@ -76,8 +87,11 @@ impl RepoPath {
     #[must_use]
     pub fn as_argument_from(&self, folder: &Self) -> Self {
         let shared = self.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
-        let up = folder.components().skip(shared).map(|_| &b".."[..]);
-        let path = up.chain(self.components().skip(shared)).collect::<Vec<_>>().join(&b'/');
+        let levels_up = folder.components().count() - shared;
+        let mut parts: Vec<&[u8]> = vec![b".."; levels_up];
+        parts.extend(self.components().skip(shared));
+
+        let path = parts.join(&b'/');
         match path.first() {
             None | Some(b'-' | b'+' | b'@') => Self([b"./", &path[..]].concat()),
             Some(_) => Self(path),
@@ -86,17 +100,27 @@ impl RepoPath {
 
     /// The path as one word of a shell command that a person can paste.
     pub fn as_shell_word(&self) -> String {
-        match self.text() {
-            Cow::Borrowed(plain) => super::text::shell_word(plain),
-            Cow::Owned(_) => format!("$'{}'", self.0.escape_bytes().to_string().replace('\'', r"\'")),
+        if let Some(plain) = self.as_plain_str() {
+            return super::text::shell_word(plain);
         }
+        let escaped = self.0.escape_bytes().to_string().replace('\'', r"\'");
+        format!("$'{escaped}'")
+    }
+
+    /// The path as text, unless it needs escapes or could be mistaken for a quoted path.
+    fn as_plain_str(&self) -> Option<&str> {
+        let text = self.0.to_str().ok()?;
+        if text.starts_with('"') || text.contains(char::is_control) {
+            return None;
+        }
+        Some(text)
     }
 
     /// Plain names as they are; others in double quotes with escapes, so that no byte is lost.
     fn text(&self) -> Cow<'_, str> {
-        match self.0.to_str() {
-            Ok(plain) if !plain.starts_with('"') && !plain.contains(char::is_control) => plain.into(),
-            _ => format!("\"{}\"", self.0.escape_bytes()).into(),
+        match self.as_plain_str() {
+            Some(plain) => plain.into(),
+            None => format!("\"{}\"", self.0.escape_bytes()).into(),
         }
     }
 }
@@ -151,7 +175,8 @@ mod tests {
 
         #[test]
         fn an_argument_leads_back_to_its_path(path in "[-ab]{1,2}(/[-ab]{1,2}){0,3}", from in "([ab]/){0,3}") {
-            let (path, from) = (RepoPath::new(path), RepoPath::new(from.trim_end_matches('/')));
+            let path = RepoPath::new(path);
+            let from = RepoPath::new(from.trim_end_matches('/'));
             let argument = path.as_argument_from(&from);
             assert!(!argument.as_bytes().starts_with(b"-"));
             assert_eq!(from.resolve(argument.as_bytes()), Some(path));

@@ -98,8 +98,8 @@ impl Kind {
     }
 }
 
-/// What other hook runners call things, and our word.
-const HABITS: [(&[&str], &str); 9] = [
+/// What other hook runners call a key, and what it is called here.
+const SYNONYMS: [(&[&str], &str); 9] = [
     (&["repos", "hooks", "jobs", "commands", "pre-commit", "pre-push"], "gates"),
     (&["id"], "name"),
     (&["entry", "command", "cmd", "script"], "run"),
@@ -111,11 +111,13 @@ const HABITS: [(&[&str], &str); 9] = [
     (&["pre-push"], "push"),
 ];
 
-/// Why there is no report.
+/// An error that a command reports in place of its result.
 #[derive(Clone, Debug, Serialize)]
 pub struct Refusal {
     pub kind: Kind,
+    /// The cause.
     pub message: String,
+    /// Next steps, each shown as a hint.
     pub suggestions: Vec<String>,
 }
 
@@ -132,10 +134,8 @@ impl Refusal {
         const SHOWN: usize = 30;
         let choices: Vec<S> = choices.into_iter().collect();
         let choices: Vec<&str> = choices.iter().map(AsRef::as_ref).collect();
-        let habitual = HABITS.iter().find(|(theirs, ours)| theirs.contains(&given) && choices.contains(ours));
-        let scored = choices.iter().map(|choice| (strsim::jaro_winkler(given, choice), *choice));
-        let nearest = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
-        if let Some(meant) = habitual.map(|(_, ours)| *ours).or(nearest.map(|(_, near)| near)) {
+
+        if let Some(meant) = likely_choice(given, &choices) {
             self = self.suggest(format!("did you mean `{meant}`?"));
         }
         if choices.is_empty() {
@@ -144,19 +144,42 @@ impl Refusal {
         self.suggest(format!("choose from: {}", super::text::list(&choices, SHOWN)))
     }
 
-    /// Any error as a refusal. What is not one already is a fault of the machine, not of the input.
+    /// Any error as a refusal. Other errors count as faults of the machine, not of the input.
     pub fn from_error(error: &anyhow::Error) -> Self {
-        error.downcast_ref::<Self>().cloned().unwrap_or_else(|| {
-            Kind::Io
-                .because(format!("{error:#}"))
-                .suggest("remove the cause and try again; `git anchors doctor` checks the setup")
-        })
+        if let Some(refusal) = error.downcast_ref::<Self>() {
+            return refusal.clone();
+        }
+        Kind::Io
+            .because(format!("{error:#}"))
+            .suggest("remove the cause and try again; `git anchors doctor` checks the setup")
     }
 
     /// The message and its suggestions on one line.
     pub fn in_full(&self) -> String {
-        std::iter::once(&self.message).chain(&self.suggestions).cloned().collect::<Vec<_>>().join("; ")
+        let mut line = self.message.clone();
+        for suggestion in &self.suggestions {
+            line.push_str("; ");
+            line.push_str(suggestion);
+        }
+        line
     }
+}
+
+/// The choice that `given` is a synonym of, or else the one that is spelled most like it.
+fn likely_choice<'a>(given: &str, choices: &[&'a str]) -> Option<&'a str> {
+    const MIN_SIMILARITY: f64 = 0.8;
+
+    for (synonyms, choice) in SYNONYMS {
+        if synonyms.contains(&given) && choices.contains(&choice) {
+            return Some(choice);
+        }
+    }
+
+    let (similarity, nearest) = choices
+        .iter()
+        .map(|choice| (strsim::jaro_winkler(given, choice), *choice))
+        .max_by(|(a, _), (b, _)| a.total_cmp(b))?;
+    (similarity > MIN_SIMILARITY).then_some(nearest)
 }
 
 impl fmt::Display for Refusal {

@@ -10,7 +10,10 @@ use super::refusal::{Kind, Refusal};
 /// The most that a policy, a body or any one text may hold.
 pub const MAX_INPUT_BYTES: usize = 256 * 1024;
 
-/// Bytes as text with `\n` line ends and no byte order mark.
+/// How much of a file git looks at to tell whether it is binary.
+const SNIFFED_BYTES: usize = 8000;
+
+/// Bytes as text with `\n` line ends and no byte order mark. `what` names the input in errors.
 pub fn decode(bytes: &[u8], what: &str) -> Result<String, Refusal> {
     if bytes.len() > MAX_INPUT_BYTES {
         let limit = MAX_INPUT_BYTES / 1024;
@@ -24,14 +27,16 @@ pub fn decode(bytes: &[u8], what: &str) -> Result<String, Refusal> {
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
-/// `text` without the white space around it, unless that leaves nothing.
+/// Trims `text`, and refuses it if it is blank.
 pub fn required(text: &str, what: &str) -> Result<String, Refusal> {
-    match decode(text.as_bytes(), what)?.trim() {
-        "" => Err(Kind::SchemaViolation
+    let decoded = decode(text.as_bytes(), what)?;
+    let trimmed = decoded.trim();
+    if trimmed.is_empty() {
+        return Err(Kind::SchemaViolation
             .because(format!("{what} is blank"))
-            .suggest(format!("give {what} some text"))),
-        text => Ok(text.to_owned()),
+            .suggest(format!("give {what} some text")));
     }
+    Ok(trimmed.to_owned())
 }
 
 /// The first `shown` items, and how many are left.
@@ -45,7 +50,8 @@ pub fn list<T: Display>(items: &[T], shown: usize) -> String {
 
 /// `1 file`, `2 files`.
 pub fn counted<N: Display + PartialEq + From<u8> + Copy>(count: N, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == N::from(1) { "" } else { "s" })
+    let plural = if count == N::from(1) { "" } else { "s" };
+    format!("{count} {noun}{plural}")
 }
 
 /// A variant of an enum as the word that JSON has for it.
@@ -65,8 +71,12 @@ pub fn shorten(text: &str, bytes: usize) -> String {
 /// The last `lines` lines of `text`, within 200 bytes a line on average.
 pub fn tail(text: &str, lines: usize) -> &str {
     let text = text.trim_end();
-    let by_lines = text.rmatch_indices('\n').nth(lines - 1).map_or(0, |(at, _)| at + 1);
-    &text[by_lines.max(text.ceil_char_boundary(text.len().saturating_sub(lines * 200)))..]
+    let start_by_lines = match text.rmatch_indices('\n').nth(lines - 1) {
+        Some((newline, _)) => newline + 1,
+        None => 0,
+    };
+    let start_by_bytes = text.ceil_char_boundary(text.len().saturating_sub(lines * 200));
+    &text[start_by_lines.max(start_by_bytes)..]
 }
 
 /// Words with single spaces between them, so that re-wrapping a text does not change it.
@@ -74,6 +84,7 @@ pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// `word`, quoted if a shell would otherwise split or expand it.
 pub fn shell_word(word: &str) -> String {
     let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-+./:@,".contains(c));
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
@@ -81,40 +92,50 @@ pub fn shell_word(word: &str) -> String {
 
 /// Whether git would take this content for binary.
 pub fn is_binary(content: &[u8]) -> bool {
-    content[..content.len().min(8000)].contains(&0)
+    content[..content.len().min(SNIFFED_BYTES)].contains(&0)
 }
 
 /// Whether this is an image or the like, which matches any short pattern by chance.
 ///
-/// Unlike in [`is_binary`], a NUL alone does not do, since it must not hide source code from a gate.
+/// Unlike in [`is_binary`], a NUL is not enough: adding one must not hide source code from a gate.
 pub fn is_data(content: &[u8]) -> bool {
-    let start = &content[..content.len().min(8000)];
-    is_binary(start) && str::from_utf8(start).is_err_and(|error| error.error_len().is_some())
+    let start = &content[..content.len().min(SNIFFED_BYTES)];
+    if !is_binary(start) {
+        return false;
+    }
+    // An error without a length is only a character that was cut off at the end of `start`.
+    str::from_utf8(start).is_err_and(|error| error.error_len().is_some())
 }
 
 const SECRET_NAME: &str = "secret|token|passw(?:or)?d|passphrase|credential|(?:api|access|private)[_-]?key";
 
+/// Matches the names of environment variables that are likely to hold a secret.
+static SECRET_VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!("(?i-u){SECRET_NAME}|_key$|_pass$|auth")).expect("valid"));
+
+/// Matches secrets in text. The named groups hold what comes before a secret, and are kept.
+static SECRET_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
+    let shapes = [
+        r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\z)",
+        r"(?-u:\b)(?:gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[abprs]-|npm_|hf_|pypi-|AIza)[0-9A-Za-z_-]{16,}",
+        r"(?:AKIA|ASIA)[0-9A-Z]{16}",
+        r"eyJ[0-9A-Za-z_-]{8,}\.[0-9A-Za-z_-]{8,}\.[0-9A-Za-z_-]*",
+        r"(?<url>://[^/ \n:@]+:)[^/ \n@]+",
+        r"(?<header>(?i-u:bearer|basic) )[0-9A-Za-z._~+/=-]{16,}",
+        &format!(r#"(?<name>(?i-u:{SECRET_NAME})[0-9A-Za-z_]*["']? *[=:] *["']?)[^: \n"'][^ \n"']{{3,}}"#),
+    ];
+    Regex::new(&shapes.join("|")).expect("valid")
+});
+
 /// Hides what looks like a secret, and the value of each variable whose name suggests one.
 pub fn mask(text: &str, environment: impl IntoIterator<Item = (String, String)>) -> String {
-    static NAME: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(&format!("(?i-u){SECRET_NAME}|_key$|_pass$|auth")).expect("valid"));
-    static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
-        let shapes = [
-            r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\z)",
-            r"(?-u:\b)(?:gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[abprs]-|npm_|hf_|pypi-|AIza)[0-9A-Za-z_-]{16,}",
-            r"(?:AKIA|ASIA)[0-9A-Z]{16}",
-            r"eyJ[0-9A-Za-z_-]{8,}\.[0-9A-Za-z_-]{8,}\.[0-9A-Za-z_-]*",
-            r"(?<url>://[^/ \n:@]+:)[^/ \n@]+",
-            r"(?<header>(?i-u:bearer|basic) )[0-9A-Za-z._~+/=-]{16,}",
-            &format!(
-                r#"(?<name>(?i-u:{SECRET_NAME})[0-9A-Za-z_]*["']? *[=:] *["']?)[^: \n"'][^ \n"']{{3,}}"#
-            ),
-        ];
-        Regex::new(&shapes.join("|")).expect("valid")
-    });
-    let secrets = environment.into_iter().filter(|(name, value)| value.len() >= 6 && NAME.is_match(name));
-    let text = secrets.fold(text.to_owned(), |text, (_, value)| text.replace(&value, "***"));
-    SHAPE.replace_all(&text, "${url}${header}${name}***").into_owned()
+    let mut masked = text.to_owned();
+    for (name, value) in environment {
+        if value.len() >= 6 && SECRET_VARIABLE.is_match(&name) {
+            masked = masked.replace(&value, "***");
+        }
+    }
+    SECRET_SHAPE.replace_all(&masked, "${url}${header}${name}***").into_owned()
 }
 
 #[cfg(test)]

@@ -25,12 +25,14 @@ pub struct TrustedKey {
     pub may: List<Layer>,
 }
 
+/// An SSH public key, read from its OpenSSH text form.
 #[derive(Clone, Debug)]
 pub struct Key(pub PublicKey);
 
 impl<'de> Deserialize<'de> for Key {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        PublicKey::from_openssh(String::deserialize(deserializer)?.trim()).map(Self).map_err(|error| {
+        let text = String::deserialize(deserializer)?;
+        PublicKey::from_openssh(text.trim()).map(Self).map_err(|error| {
             serde::de::Error::custom(format!(
                 "not an SSH public key ({error}); paste the line from its .pub file"
             ))
@@ -49,15 +51,16 @@ impl JsonSchema for Key {
 }
 
 impl TrustedKey {
+    /// Whether `record` carries a valid signature by this key.
     pub fn signed(&self, record: &Record) -> bool {
-        record.signatures().any(|(signed, armoured)| {
-            SshSig::from_pem(armoured)
-                .is_ok_and(|signature| self.key.0.verify(SIGNATURE_NAMESPACE, signed, &signature).is_ok())
+        record.signatures().any(|(message, armoured)| {
+            let Ok(signature) = SshSig::from_pem(armoured) else { return false };
+            self.key.0.verify(SIGNATURE_NAMESPACE, message, &signature).is_ok()
         })
     }
 }
 
-/// Which records a check takes at their word.
+/// Which records a check trusts.
 #[derive(Clone, Debug)]
 pub enum TrustPolicy {
     /// Hooks and `check`: any verdict or assent.
@@ -70,9 +73,11 @@ impl TrustPolicy {
     /// The trusted name that signed `record` for `layer`.
     pub fn signer(&self, record: &Record, layer: Layer) -> Option<&str> {
         let Self::Signed(keys) = self else { return None };
-        keys.iter().find(|key| key.may.contains(&layer) && key.signed(record)).map(|key| key.name.as_str())
+        let key = keys.iter().find(|key| key.may.contains(&layer) && key.signed(record))?;
+        Some(&key.name)
     }
 
+    /// Whether `record` is trusted to decide a gate of `layer`.
     pub fn counts(&self, record: &Record, layer: Layer) -> bool {
         self.is_local() || self.signer(record, layer).is_some()
     }
