@@ -7,17 +7,18 @@ use crate::model::record::ItemAnswer;
 use crate::model::text::{one_line, shorten};
 
 /// A shorter quote could be found in any text by chance.
-const SHORTEST_CITATION: usize = 3;
+const MIN_CITATION_BYTES: usize = 3;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Reply {
-    answers: Vec<Given>,
+    answers: Vec<RawAnswer>,
 }
 
+/// An answer as the model wrote it, before its citation is checked.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Given {
+struct RawAnswer {
     item: usize,
     citation: String,
     #[serde(default)]
@@ -26,48 +27,77 @@ struct Given {
     remediation: String,
 }
 
-/// One answer for each item of the brief, each with a citation that is really there.
-pub fn read(reply: &str, brief: &JudgePrompt) -> Result<Vec<ItemAnswer>, String> {
-    let Reply { mut answers } = serde_json::from_str(reply).map_err(|error| {
-        let problem =
-            if error.is_data() { "does not follow the schema that was sent" } else { "is not JSON" };
-        format!("the reply {problem}: {}", shorten(&one_line(reply), 200))
-    })?;
-    answers.sort_by_key(|answer| answer.item);
-    if !answers.iter().map(|answer| answer.item).eq(1..=brief.items.len()) {
-        return Err(format!("the reply does not answer each item, from 1 to {}, once", brief.items.len()));
-    }
-    let sections = || brief.judged.iter().chain(&brief.reference);
-    // A quote from a diff may leave out the signs at the start of its lines.
-    let unsigned = |text: &str| {
-        text.lines().map(|line| line.strip_prefix(['+', '-']).unwrap_or(line)).collect::<Vec<_>>().join(" ")
-    };
-    let texts: Vec<String> = sections()
-        .flat_map(|section| [one_line(&section.text), one_line(&unsigned(&section.text))])
-        .collect();
-    let shortest = brief
-        .judged
-        .iter()
-        .map(|section| one_line(&section.text).len())
-        .sum::<usize>()
-        .min(SHORTEST_CITATION);
-    let check = |Given { item, citation, explanation, holds, remediation }: Given| {
-        let quote = one_line(&citation);
-        if quote.len() < shortest || !texts.iter().any(|text| text.contains(&quote)) {
-            return Err(format!(
-                "the citation for item {item} is not in the content: \"{}\"",
-                shorten(&quote, 120)
-            ));
+/// What a citation may quote.
+struct CitableText {
+    /// Each section of the prompt on one line, with and without diff signs.
+    texts: Vec<String>,
+    min_citation_bytes: usize,
+}
+
+impl CitableText {
+    fn new(prompt: &JudgePrompt) -> Self {
+        let mut texts = Vec::new();
+        for section in prompt.sections() {
+            texts.push(one_line(&section.text));
+            texts.push(one_line(&strip_diff_signs(&section.text)));
         }
-        let remediation = if remediation.trim().is_empty() && !holds { explanation } else { remediation };
-        Ok(ItemAnswer {
-            item,
-            holds,
-            citation: shorten(&quote, 500),
-            remediation: shorten(remediation.trim(), 2000),
-        })
-    };
-    answers.into_iter().map(check).collect()
+
+        // Content that is shorter than the minimum must still be citable.
+        let judged_bytes: usize = prompt.judged.iter().map(|section| one_line(&section.text).len()).sum();
+        Self { texts, min_citation_bytes: judged_bytes.min(MIN_CITATION_BYTES) }
+    }
+
+    fn contains(&self, citation: &str) -> bool {
+        citation.len() >= self.min_citation_bytes && self.texts.iter().any(|text| text.contains(citation))
+    }
+}
+
+/// One answer for each item of the prompt, each with a citation that is really there.
+pub fn read(reply: &str, prompt: &JudgePrompt) -> Result<Vec<ItemAnswer>, String> {
+    let mut answers = parse(reply)?;
+    answers.sort_by_key(|answer| answer.item);
+
+    let item_count = prompt.items.len();
+    if !answers.iter().map(|answer| answer.item).eq(1..=item_count) {
+        return Err(format!("the reply does not answer each item, from 1 to {item_count}, once"));
+    }
+
+    let citable = CitableText::new(prompt);
+    answers.into_iter().map(|answer| check_answer(answer, &citable)).collect()
+}
+
+fn parse(reply: &str) -> Result<Vec<RawAnswer>, String> {
+    match serde_json::from_str::<Reply>(reply) {
+        Ok(parsed) => Ok(parsed.answers),
+        Err(error) => {
+            let problem =
+                if error.is_data() { "does not follow the schema that was sent" } else { "is not JSON" };
+            Err(format!("the reply {problem}: {}", shorten(&one_line(reply), 200)))
+        }
+    }
+}
+
+fn check_answer(answer: RawAnswer, citable: &CitableText) -> Result<ItemAnswer, String> {
+    let RawAnswer { item, citation, explanation, holds, remediation } = answer;
+    let citation = one_line(&citation);
+    if !citable.contains(&citation) {
+        let citation = shorten(&citation, 120);
+        return Err(format!("the citation for item {item} is not in the content: \"{citation}\""));
+    }
+
+    let remediation = if !holds && remediation.trim().is_empty() { explanation } else { remediation };
+    Ok(ItemAnswer {
+        item,
+        holds,
+        citation: shorten(&citation, 500),
+        remediation: shorten(remediation.trim(), 2000),
+    })
+}
+
+/// A quote from a diff may leave out the signs at the start of its lines.
+fn strip_diff_signs(text: &str) -> String {
+    let lines: Vec<&str> = text.lines().map(|line| line.strip_prefix(['+', '-']).unwrap_or(line)).collect();
+    lines.join(" ")
 }
 
 #[cfg(test)]
@@ -77,21 +107,21 @@ mod tests {
 
     fn answer(content: &str, citation: &str, holds: bool, remediation: &str) -> Result<ItemAnswer, String> {
         let judged = vec![Section::new("diff", content)];
-        let brief = JudgePrompt {
+        let prompt = JudgePrompt {
             items: vec!["It is clear".to_owned()],
             guidance: String::new(),
             judged,
             reference: Vec::new(),
         };
-        let given = serde_json::json!({
+        let raw_answer = serde_json::json!({
             "item": 1,
             "citation": citation,
             "explanation": "Why",
             "holds": holds,
             "remediation": remediation,
         });
-        read(&serde_json::json!({ "answers": [given] }).to_string(), &brief)
-            .map(|mut answers| answers.remove(0))
+        let reply = serde_json::json!({ "answers": [raw_answer] }).to_string();
+        Ok(read(&reply, &prompt)?.remove(0))
     }
 
     #[test]

@@ -1,46 +1,60 @@
 //! Stops spending before it would pass its bound, however many calls are under way.
 
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
+/// The money that the calls of one judge share.
 pub struct Budget {
-    /// What may still be spent; `None` without a bound.
-    left: Option<f64>,
+    /// What they may cost together; `None` without a bound.
+    limit: Option<f64>,
     account: Mutex<Account>,
-    settled: Condvar,
+    call_finished: Condvar,
 }
 
 #[derive(Default)]
 struct Account {
     spent: f64,
+    /// The most that the running calls can cost.
     reserved: f64,
-    under_way: usize,
+    running_calls: usize,
 }
 
 impl Budget {
-    pub fn new(left: Option<f64>) -> Self {
-        Self { left, account: Mutex::default(), settled: Condvar::new() }
+    pub fn new(limit: Option<f64>) -> Self {
+        Self { limit, account: Mutex::default(), call_finished: Condvar::new() }
     }
 
-    /// Makes a call that may cost up to `most`, and that returns what it did cost. `None` if it does not fit.
-    pub fn spend<T>(&self, most: f64, call: impl FnOnce() -> (T, f64)) -> Option<T> {
-        let lock = || self.account.lock().unwrap_or_else(PoisonError::into_inner);
-        let fits =
-            |account: &Account| self.left.is_none_or(|left| account.spent + account.reserved + most <= left);
-        // Calls under way nearly always cost less than was set aside for them, so they are waited for.
-        let waiting = self.settled.wait_while(lock(), |account| !fits(account) && account.under_way > 0);
-        let mut account = waiting.unwrap_or_else(PoisonError::into_inner);
-        if !fits(&account) {
-            return None;
+    /// Sets `max_cost` aside for a call, or returns `false` if it does not fit.
+    /// The call must end with [`Self::settle`].
+    #[must_use]
+    pub fn reserve(&self, max_cost: f64) -> bool {
+        let mut account = self.lock();
+        while !self.fits(&account, max_cost) {
+            if account.running_calls == 0 {
+                return false;
+            }
+            // Running calls nearly always cost less than was set aside for them, so wait for one.
+            account = self.call_finished.wait(account).unwrap_or_else(PoisonError::into_inner);
         }
-        account.reserved += most;
-        account.under_way += 1;
-        drop(account);
-        let (result, cost) = call();
-        let mut account = lock();
+
+        account.reserved += max_cost;
+        account.running_calls += 1;
+        true
+    }
+
+    /// Replaces what was `reserved` for a call with what it did cost.
+    pub fn settle(&self, reserved: f64, cost: f64) {
+        let mut account = self.lock();
         account.spent += cost;
-        account.reserved -= most;
-        account.under_way -= 1;
-        self.settled.notify_all();
-        Some(result)
+        account.reserved -= reserved;
+        account.running_calls -= 1;
+        self.call_finished.notify_all();
+    }
+
+    fn fits(&self, account: &Account, max_cost: f64) -> bool {
+        self.limit.is_none_or(|limit| account.spent + account.reserved + max_cost <= limit)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Account> {
+        self.account.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

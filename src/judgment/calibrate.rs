@@ -1,9 +1,11 @@
 //! Scoring a judge on examples whose right answer is known.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::{Judge, JudgePrompt, Section, builtin};
+use super::{Judge, JudgePrompt, JudgeResult, Section, builtin};
 use crate::model::clause::{Builtin, JudgeQuestion};
 use crate::model::console::Console;
 use crate::model::document::Document;
@@ -12,8 +14,9 @@ use crate::model::refusal::Kind;
 use crate::model::report::{CalibrationReport, ExampleReport};
 
 /// A judge must agree with this share of the examples, in percent, besides passing none that should fail.
-const LEAST_AGREEMENT: usize = 75;
+const MIN_AGREEMENT_PERCENT: usize = 75;
 
+/// Content for a gate to judge, and the verdict that it should get.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "the form `{ gate: G, name: NAME, expect: pass, content: TEXT }`")]
 pub struct Example {
@@ -42,26 +45,47 @@ impl Example {
         Ok(Document::parse(name, bytes, Kind::SchemaViolation)?.read()?)
     }
 
-    fn brief(&self, policy: &Policy) -> Result<JudgePrompt> {
-        let of_policy =
-            policy.gate(&self.gate).and_then(|gate| gate.judgment()).map(|judgment| judgment.asks.clone());
-        let asks = of_policy.or(Builtin::ALL
-            .into_iter()
-            .find(|builtin| builtin.name() == self.gate)
-            .map(JudgeQuestion::Builtin));
-        let unknown = || {
-            Kind::UnknownGate
-                .because(format!("the example `{}` names no judgment gate", self.name))
-                .choices(&self.gate, Builtin::ALL.map(Builtin::name))
-        };
-        let (items, guidance) = builtin::wording(&asks.ok_or_else(unknown)?, &[])?;
-        let reference = self.context.iter().map(|text| Section::new("context", text)).collect();
+    fn question(&self, policy: &Policy) -> Result<JudgeQuestion> {
+        if let Some(gate) = policy.gate(&self.gate)
+            && let Some(judgment) = gate.judgment()
+        {
+            return Ok(judgment.asks.clone());
+        }
+        if let Some(builtin) = Builtin::ALL.into_iter().find(|builtin| builtin.name() == self.gate) {
+            return Ok(JudgeQuestion::Builtin(builtin));
+        }
+        Err(Kind::UnknownGate
+            .because(format!("the example `{}` names no judgment gate", self.name))
+            .choices(&self.gate, Builtin::ALL.map(Builtin::name))
+            .into())
+    }
+
+    fn prompt(&self, policy: &Policy) -> Result<JudgePrompt> {
+        let items = builtin::rubric_items(&self.question(policy)?)?;
+        let mut reference = Vec::new();
+        if let Some(context) = &self.context {
+            reference.push(Section::new("context", context));
+        }
         Ok(JudgePrompt {
             items,
-            guidance,
+            guidance: String::new(),
             judged: vec![Section::new("the content", &self.content)],
             reference,
         })
+    }
+
+    fn report(&self, result: JudgeResult) -> ExampleReport {
+        let (passed, error) = match result.answers {
+            Ok(answers) => (Some(answers.iter().all(|answer| answer.holds)), None),
+            Err(error) => (None, Some(error)),
+        };
+        ExampleReport {
+            gate: self.gate.clone(),
+            name: self.name.clone(),
+            should_pass: self.expect == Expected::Pass,
+            passed,
+            error,
+        }
     }
 }
 
@@ -71,47 +95,54 @@ pub fn calibrate(
     examples: &[Example],
     console: &dyn Console,
 ) -> Result<CalibrationReport> {
-    let briefs = examples
-        .iter()
-        .map(|example| Ok((format!("{} {}", example.gate, example.name), example.brief(policy)?)));
-    let briefs = briefs.collect::<Result<Vec<_>>>()?;
-    let (mut results, mut cost) = (Vec::new(), 0.0);
-    judge.ask_all(&briefs, console, |at, judged| {
+    let mut prompts = Vec::new();
+    for example in examples {
+        let label = format!("{} {}", example.gate, example.name);
+        prompts.push((label, example.prompt(policy)?));
+    }
+
+    // Results arrive in any order, and are reported in that of the examples.
+    let mut reports = BTreeMap::new();
+    let mut cost = 0.0;
+    judge.ask_all(&prompts, console, |index, result| {
         // A judge that was never reached has shown nothing about its model.
-        if let Some(why) = judged.answers.as_ref().err().filter(|_| judged.hopeless) {
-            let refusal = Kind::RemoteUnreachable.because(format!("the judge could not be asked: {why}"));
+        if result.hopeless
+            && let Err(reason) = &result.answers
+        {
+            let refusal = Kind::RemoteUnreachable.because(format!("the judge could not be asked: {reason}"));
             return Err(refusal.suggest("check its settings with `git anchors doctor`").into());
         }
-        cost += judged.cost;
-        let Example { gate, name, expect, .. } = &examples[at];
-        let passed = judged.answers.as_ref().ok().map(|answers| answers.iter().all(|answer| answer.holds));
-        results.push((
-            at,
-            ExampleReport {
-                gate: gate.clone(),
-                name: name.clone(),
-                should_pass: *expect == Expected::Pass,
-                passed,
-                error: judged.answers.err(),
-            },
-        ));
+        cost += result.cost;
+        reports.insert(index, examples[index].report(result));
         Ok(())
     })?;
-    results.sort_by_key(|(at, _)| *at);
-    let examples: Vec<ExampleReport> = results.into_iter().map(|(_, result)| result).collect();
-    let count = |should_pass: bool, passed: Option<bool>| {
-        examples.iter().filter(|it| (it.should_pass, it.passed) == (should_pass, passed)).count()
-    };
-    let (agreed, false_passes) =
-        (count(true, Some(true)) + count(false, Some(false)), count(false, Some(true)));
-    Ok(CalibrationReport {
+
+    Ok(score(judge, reports.into_values().collect(), cost))
+}
+
+fn score(judge: &Judge, examples: Vec<ExampleReport>, cost: f64) -> CalibrationReport {
+    let mut agreed = 0;
+    let mut false_passes = 0;
+    let mut false_fails = 0;
+    let mut errors = 0;
+    for example in &examples {
+        match example.passed {
+            Some(passed) if passed == example.should_pass => agreed += 1,
+            Some(true) => false_passes += 1,
+            Some(false) => false_fails += 1,
+            None => errors += 1,
+        }
+    }
+
+    let agrees_enough = agreed > 0 && agreed * 100 >= examples.len() * MIN_AGREEMENT_PERCENT;
+    CalibrationReport {
         model: judge.settings.model().to_owned(),
         agreed,
         false_passes,
-        false_fails: count(true, Some(false)),
-        errors: count(true, None) + count(false, None),
-        cost: judge.settings.price.map(|_| cost),
-        accepted: false_passes == 0 && agreed > 0 && agreed * 100 >= examples.len() * LEAST_AGREEMENT,
+        false_fails,
+        errors,
+        cost: judge.settings.price.is_some().then_some(cost),
+        accepted: false_passes == 0 && agrees_enough,
         examples,
-    })
+    }
 }

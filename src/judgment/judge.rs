@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::backend::{self, Backend, Call, Reply};
+use super::backend::{self, Backend, Call};
 use super::budget::Budget;
-use super::{JudgePrompt, JudgeResult, answers, prompt};
+use super::prompt::reply_schema;
+use super::{JudgePrompt, JudgeResult, answers};
 use crate::git::Repo;
 use crate::model::console::Console;
 use crate::model::policy::{Api, JudgeSettings, Policy};
@@ -16,37 +17,43 @@ use crate::model::refusal::{Kind, Refusal};
 use crate::system::threads::in_parallel;
 use crate::system::variable;
 
+const DEFAULT_PARALLEL_CALLS: usize = 4;
+const DEFAULT_MAX_TOKENS: u32 = 4096;
+/// What a coding agent's own instructions may add to a call.
+const AGENT_OVERHEAD_TOKENS: u32 = 30_000;
+/// The likely length of the answer to one item.
+const TOKENS_PER_ANSWER: usize = 100;
+
+/// The model that a policy names, with the way to reach it and the budget for its calls.
 pub struct Judge {
     pub settings: JudgeSettings,
     backend: Box<dyn Backend>,
     budget: Budget,
+    /// For one call.
     timeout: Duration,
 }
 
 impl Judge {
     /// Refuses whatever can be known to be wrong before a call. `spent` counts against the bound.
     pub fn new(repo: &Repo, policy: &Policy, spent: f64) -> Result<Self> {
-        let no_judge = || {
-            Kind::InvalidJudge
+        let Some(settings) = policy.judge.clone() else {
+            return Err(Kind::InvalidJudge
                 .because("the policy has no judge")
                 .suggest("add one, such as `judge: { api: ollama, model: NAME }`")
+                .into());
         };
-        let settings = policy.judge.clone().ok_or_else(no_judge)?;
         if policy.cost_bound.is_some() && settings.price.is_none() {
-            let refusal = Kind::InvalidJudge.because("`bounds.cost` cannot be kept without a price");
-            return Err(refusal
+            return Err(Kind::InvalidJudge
+                .because("`bounds.cost` cannot be kept without a price")
                 .suggest("add `price: { input: N, output: N }` to `judge`, for a million tokens")
                 .into());
         }
-        let users_url = variable("ANCHORS_JUDGE_URL").or_else(|| repo.config("anchors.judgeUrl"));
-        let left = policy.cost_bound.map(|bound| bound * settings.budget_share.unwrap_or(1.0) - spent);
+
+        let user_url = variable("ANCHORS_JUDGE_URL").or_else(|| repo.config("anchors.judgeUrl"));
+        let remaining = policy.cost_bound.map(|bound| bound * settings.budget_share.unwrap_or(1.0) - spent);
         let timeout = settings.timeout().map_err(Refusal::from)?;
-        Ok(Self {
-            backend: backend::new(&settings, users_url, repo.root()?),
-            settings,
-            budget: Budget::new(left),
-            timeout,
-        })
+        let backend = backend::new(&settings, user_url, repo.root()?);
+        Ok(Self { settings, backend, budget: Budget::new(remaining), timeout })
     }
 
     pub fn require_ready(&self) -> Result<(), Refusal> {
@@ -58,81 +65,99 @@ impl Judge {
         self.backend.destination()
     }
 
-    /// What a brief is likely to cost, and the most that it can.
-    pub fn estimate(&self, brief: &JudgePrompt) -> Option<(f64, f64)> {
-        /// What a coding agent's own instructions may add to a call.
-        const AGENT_TOKENS: u32 = 30_000;
-        let (likely, most) = brief.input_tokens();
-        let overhead = if matches!(self.settings.api, Api::Claude | Api::Codex) { AGENT_TOKENS } else { 0 };
-        let reply = u32::try_from(brief.items.len() * 100).unwrap_or(u32::MAX).min(self.max_tokens());
-        self.settings.price.map(|price| {
-            (price.of(likely, reply), price.of(most.saturating_add(overhead), self.max_tokens()))
-        })
+    /// What a prompt is likely to cost, and the most that it can. `None` without a price.
+    pub fn estimate(&self, prompt: &JudgePrompt) -> Option<(f64, f64)> {
+        let price = self.settings.price?;
+        let (likely_input, mut max_input) = prompt.input_tokens();
+        if matches!(self.settings.api, Api::Claude | Api::Codex) {
+            max_input = max_input.saturating_add(AGENT_OVERHEAD_TOKENS);
+        }
+
+        let max_output = self.max_tokens();
+        let answer_tokens = u32::try_from(prompt.items.len() * TOKENS_PER_ANSWER).unwrap_or(u32::MAX);
+        let likely_output = answer_tokens.min(max_output);
+        Some((price.of(likely_input, likely_output), price.of(max_input, max_output)))
     }
 
-    /// Hands each result to `take` as it arrives, so that an interrupt loses none that was paid for.
+    /// Sends each prompt, showing its label meanwhile. `on_result` gets each result as it arrives,
+    /// with the index of its prompt, so that an interrupt loses none that was paid for.
     pub fn ask_all(
         &self,
-        briefs: &[(String, JudgePrompt)],
+        prompts: &[(String, JudgePrompt)],
         console: &dyn Console,
-        mut take: impl FnMut(usize, JudgeResult) -> Result<()>,
+        mut on_result: impl FnMut(usize, JudgeResult) -> Result<()>,
     ) -> Result<()> {
-        let (sender, results) = mpsc::channel();
-        let stopped = AtomicBool::new(false);
-        let limit = self.settings.parallel.map_or(4, |limit| limit.get().into());
+        let (sender, receiver) = mpsc::channel();
+        let stopped = &AtomicBool::new(false);
+        let parallel_calls =
+            self.settings.parallel.map_or(DEFAULT_PARALLEL_CALLS, |limit| limit.get().into());
+
         std::thread::scope(|scope| {
-            let stopped = &stopped;
             scope.spawn(move || {
-                in_parallel(briefs, limit, |at, (label, brief)| {
+                in_parallel(prompts, parallel_calls, |index, (label, prompt)| {
                     console.started(label);
-                    let judged = self.ask(brief, stopped);
+                    let result = self.ask(prompt, stopped);
                     console.finished(label);
-                    let _ = sender.send((at, judged));
+                    // The receiver is gone only after an error, which is reported instead.
+                    let _ = sender.send((index, result));
                 });
             });
-            results
-                .into_iter()
-                .try_for_each(|(at, judged)| take(at, judged))
-                .inspect_err(|_| stopped.store(true, Ordering::Relaxed))
+
+            for (index, result) in receiver {
+                if let Err(error) = on_result(index, result) {
+                    stopped.store(true, Ordering::Relaxed);
+                    return Err(error);
+                }
+            }
+            Ok(())
         })
     }
 
-    fn ask(&self, brief: &JudgePrompt, stopped: &AtomicBool) -> JudgeResult {
-        let unasked = |why: &str| JudgeResult {
-            answers: Err(why.to_owned()),
-            usage: None,
-            cost: 0.0,
-            hopeless: true,
-            sampled: false,
-        };
+    /// Makes one call, unless `stopped` is set. Sets it if no later call can get through.
+    fn ask(&self, prompt: &JudgePrompt, stopped: &AtomicBool) -> JudgeResult {
         if stopped.load(Ordering::Relaxed) {
-            return unasked("not asked, since an earlier call showed that it would be in vain");
+            return JudgeResult::not_asked(
+                "not asked, since an earlier call showed that it would be in vain",
+            );
         }
-        let most = self.estimate(brief).map_or(0.0, |(_, most)| most);
+
+        let max_cost = self.estimate(prompt).map_or(0.0, |(_, max_cost)| max_cost);
         let call = Call {
-            system: brief.system(),
-            prompt: brief.prompt(),
-            schema: prompt::schema(),
-            items: &brief.items,
+            system: prompt.system(),
+            prompt: prompt.prompt(),
+            schema: reply_schema(),
+            items: &prompt.items,
             max_tokens: self.max_tokens(),
             timeout: self.timeout,
         };
-        let judged = self.budget.spend(most, || {
-            let Reply { text, usage, sampled, hopeless } = self.backend.call(&call);
-            stopped.fetch_or(hopeless, Ordering::Relaxed);
+        if !self.budget.reserve(max_cost) {
+            return JudgeResult::not_asked(
+                "the budget does not cover this call; raise `bounds.cost` or `budget_share`",
+            );
+        }
+
+        let reply = self.backend.call(&call);
+        if reply.hopeless {
+            stopped.store(true, Ordering::Relaxed);
+        }
+        let cost = match (reply.usage, self.settings.price) {
+            (Some(usage), Some(price)) => price.of(usage.input, usage.output),
+            (Some(_), None) => 0.0,
             // A call that does not say what it used may have used all that it could.
-            let cost = usage.map_or(most, |usage| {
-                self.settings.price.map_or(0.0, |price| price.of(usage.input, usage.output))
-            });
-            let answers = text.and_then(|text| answers::read(&text, brief));
-            (JudgeResult { answers, usage: Some(usage.unwrap_or_default()), cost, hopeless, sampled }, cost)
-        });
-        judged.unwrap_or_else(|| {
-            unasked("the budget does not cover this call; raise `bounds.cost` or `budget_share`")
-        })
+            (None, _) => max_cost,
+        };
+        self.budget.settle(max_cost, cost);
+
+        JudgeResult {
+            answers: reply.text.and_then(|text| answers::read(&text, prompt)),
+            usage: Some(reply.usage.unwrap_or_default()),
+            cost,
+            hopeless: reply.hopeless,
+            sampled: reply.sampled,
+        }
     }
 
     fn max_tokens(&self) -> u32 {
-        self.settings.max_tokens.map_or(4096, u32::from)
+        self.settings.max_tokens.map_or(DEFAULT_MAX_TOKENS, u32::from)
     }
 }

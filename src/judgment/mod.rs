@@ -7,8 +7,8 @@ mod builtin;
 mod calibrate;
 mod case;
 mod judge;
-mod judged;
 mod prompt;
+mod result;
 mod standing;
 
 pub use self::answers::read as read_answers;
@@ -16,6 +16,6 @@ pub use self::builtin::rubric_text;
 pub use self::calibrate::{Example, calibrate};
 pub use self::case::{Case, Facts, cases};
 pub use self::judge::Judge;
-pub use self::judged::JudgeResult;
 pub use self::prompt::{JudgePrompt, Section};
+pub use self::result::JudgeResult;
 pub use self::standing::{combine, decision_of, standing};

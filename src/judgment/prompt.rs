@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::model::id::Digest;
 
+/// A named piece of the material, such as a file or a diff.
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Section {
     pub name: String,
@@ -21,22 +22,33 @@ impl Section {
 /// One question to a judge.
 #[derive(Clone, Debug)]
 pub struct JudgePrompt {
+    /// The rubric: statements that each hold or do not.
     pub items: Vec<String>,
+    /// What else the judge is told about the items. May be empty.
     pub guidance: String,
+    /// The material that the items are about.
     pub judged: Vec<Section>,
+    /// Material that is only there to inform the judge.
     pub reference: Vec<Section>,
 }
 
 impl JudgePrompt {
-    /// A word that the content cannot hold, since it is a digest of the content.
+    pub(super) fn sections(&self) -> impl Iterator<Item = &Section> {
+        self.judged.iter().chain(&self.reference)
+    }
+
+    /// The marker around each section. The content cannot forge it, since it is a digest of the content.
     fn fence(&self) -> String {
         Digest::of(&(&self.judged, &self.reference)).to_string()[..24].to_owned()
     }
 
+    /// The system message, which holds the instructions and the rubric.
     pub fn system(&self) -> String {
-        let items = (1..)
-            .zip(&self.items)
-            .fold(String::new(), |items, (number, item)| items + &format!("{number}. {item}\n"));
+        let mut items = String::new();
+        for (index, item) in self.items.iter().enumerate() {
+            let _ = writeln!(items, "{}. {item}", index + 1);
+        }
+
         format!(
             "You judge material from a software repository against a rubric. Decide for each item whether it holds.\n\n\
              Rubric:\n{items}\n{guidance}\n\n\
@@ -55,6 +67,7 @@ impl JudgePrompt {
         )
     }
 
+    /// The user's message, which holds the material.
     pub fn prompt(&self) -> String {
         let fence = self.fence();
         let mut prompt = String::new();
@@ -66,25 +79,20 @@ impl JudgePrompt {
         prompt + "Answer each item of the rubric."
     }
 
-    /// A guess for showing, and a bound for the budget: no token is shorter than a byte.
+    /// The likely number of input tokens, to show, and the most that there can be, for the budget.
+    /// No token is shorter than a byte.
     pub fn input_tokens(&self) -> (u32, u32) {
-        const FRAMING: u32 = 1000;
-        let bytes = u32::try_from(self.system().len() + self.prompt().len()).unwrap_or(u32::MAX - FRAMING);
-        (bytes / 4, bytes + FRAMING)
+        /// What an API may add around the messages.
+        const FRAMING_TOKENS: u32 = 1000;
+
+        let bytes = self.system().len() + self.prompt().len();
+        let bytes = u32::try_from(bytes).unwrap_or(u32::MAX - FRAMING_TOKENS);
+        (bytes / 4, bytes + FRAMING_TOKENS)
     }
 }
 
-pub fn schema() -> Value {
-    let closed = |properties: Value| {
-        let required: Vec<&String> =
-            properties.as_object().into_iter().flat_map(|keys| keys.keys()).collect();
-        json!({
-            "type": "object",
-            "required": required,
-            "additionalProperties": false,
-            "properties": properties,
-        })
-    };
+/// The JSON schema that a reply must follow.
+pub fn reply_schema() -> Value {
     let text = json!({ "type": "string" });
     let answer = json!({
         "item": { "type": "integer" },
@@ -93,5 +101,19 @@ pub fn schema() -> Value {
         "holds": { "type": "boolean" },
         "remediation": text,
     });
-    closed(json!({ "answers": { "type": "array", "items": closed(answer) } }))
+    strict_object(&json!({ "answers": { "type": "array", "items": strict_object(&answer) } }))
+}
+
+/// The schema of an object that has all of `properties`, and no others.
+fn strict_object(properties: &Value) -> Value {
+    let required: Vec<&String> = match properties.as_object() {
+        Some(properties) => properties.keys().collect(),
+        None => Vec::new(),
+    };
+    json!({
+        "type": "object",
+        "required": required,
+        "additionalProperties": false,
+        "properties": properties,
+    })
 }

@@ -1,178 +1,250 @@
 //! Calls over HTTP: the rule on keys, and bounded retries.
 
+use std::io::Read;
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::wire::{Wire, is_out_of_quota};
+use super::wire::{HttpApi, is_out_of_quota};
 use super::{Backend, Call, MAX_REPLY_BYTES, Reply};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text::shorten;
 
-const RETRIES: u32 = 3;
-const LONGEST_WAIT: Duration = Duration::from_mins(2);
+const MAX_RETRIES: u32 = 3;
+/// If the server asks for a longer wait than this, the call is given up.
+const MAX_RETRY_DELAY: Duration = Duration::from_mins(2);
 
+/// A judge behind one of the HTTP APIs.
 pub struct Http {
-    wire: &'static Wire,
+    api: &'static HttpApi,
     model: String,
-    url: String,
-    key: Option<String>,
-    /// A key is set, but the URL is only the repository's word.
-    withheld: bool,
+    base_url: String,
+    key: ApiKey,
+}
+
+enum ApiKey {
+    Unset,
+    Sent(String),
+    /// A key is set, but only the repository vouches for the URL.
+    Withheld,
 }
 
 struct Response {
     status: u16,
+    /// A string if the body is not JSON.
     body: Value,
-    /// `x-should-retry`.
-    retry: Option<bool>,
-    wait: Option<Duration>,
+    /// The header `x-should-retry`.
+    should_retry: Option<bool>,
+    retry_after: Option<Duration>,
+}
+
+/// What is to follow one attempt at a call.
+enum Attempt {
+    /// The model answered, with this body.
+    Answered(Value),
+    Failed(Reply),
+    /// Try again, after `delay` if the server named one. `failure` is the reply if we give up.
+    Retry {
+        failure: Reply,
+        delay: Option<Duration>,
+    },
+    RetryWithoutTemperature,
 }
 
 impl Http {
     /// A key goes only to its vendor's own URL, or to one that the user set outside the repository.
     pub fn new(
-        wire: &'static Wire,
+        api: &'static HttpApi,
         model: String,
-        policys_url: Option<String>,
-        users_url: Option<String>,
+        policy_url: Option<String>,
+        user_url: Option<String>,
         key: Option<String>,
     ) -> Self {
-        let is_users = users_url.is_some();
-        let url = users_url
-            .or(policys_url)
-            .map_or(wire.default_url.to_owned(), |url| url.trim_end_matches('/').to_owned());
-        let may_have_key = is_users || url == wire.default_url;
-        Self { wire, model, url, withheld: key.is_some() && !may_have_key, key: key.filter(|_| may_have_key) }
+        let is_user_url = user_url.is_some();
+        let base_url = match user_url.or(policy_url) {
+            Some(url) => url.trim_end_matches('/').to_owned(),
+            None => api.default_url.to_owned(),
+        };
+        let key = match key {
+            None => ApiKey::Unset,
+            Some(key) if is_user_url || base_url == api.default_url => ApiKey::Sent(key),
+            Some(_) => ApiKey::Withheld,
+        };
+        Self { api, model, base_url, key }
     }
 
-    fn post(&self, request: &Value, timeout: Duration) -> Result<Response, ureq::Error> {
+    fn endpoint(&self) -> String {
+        format!("{}{}", self.base_url, self.api.path)
+    }
+
+    fn sends_key(&self) -> bool {
+        matches!(self.key, ApiKey::Sent(_))
+    }
+
+    fn agent(&self, timeout: Duration) -> ureq::Agent {
         // A redirect could carry the content elsewhere.
         let mut config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
             .timeout_global(Some(timeout));
-        if self
-            .url
-            .parse::<ureq::http::Uri>()
-            .is_ok_and(|url| matches!(url.host(), Some("localhost" | "127.0.0.1" | "[::1]")))
-        {
+        if is_loopback(&self.base_url) {
             config = config.proxy(None);
         }
-        let mut post = config.build().new_agent().post(self.destination().0).content_type("application/json");
-        for (name, value) in self.wire.headers {
-            post = post.header(*name, *value);
-        }
-        if let Some(key) = &self.key {
-            post = post.header("authorization", format!("Bearer {key}"));
-        }
-        let mut response = post.send(request.to_string())?;
-        let header = |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok());
-        let (retry, wait) = (
-            header("x-should-retry").and_then(|value| value.parse().ok()),
-            wait_of(header("retry-after-ms"), header("retry-after")),
-        );
-        let mut body = Vec::new();
-        std::io::Read::read_to_end(
-            &mut std::io::Read::take(response.body_mut().as_reader(), MAX_REPLY_BYTES + 1),
-            &mut body,
-        )?;
-        if body.len() as u64 > MAX_REPLY_BYTES {
-            return Err(ureq::Error::BodyExceedsLimit(MAX_REPLY_BYTES));
-        }
-        let body = serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
-        Ok(Response { status: response.status().as_u16(), body, retry, wait })
+        config.build().new_agent()
     }
 
-    fn complaint(&self, Response { status, body, .. }: &Response) -> String {
-        let said = [&body["error"]["message"], &body["error"], body]
+    fn post(&self, body: &Value, timeout: Duration) -> Result<Response, ureq::Error> {
+        let mut request = self.agent(timeout).post(self.endpoint()).content_type("application/json");
+        for (name, value) in self.api.headers {
+            request = request.header(*name, *value);
+        }
+        if let ApiKey::Sent(key) = &self.key {
+            request = request.header("authorization", format!("Bearer {key}"));
+        }
+        Response::read(request.send(body.to_string())?)
+    }
+
+    fn attempt(&self, request: &Value, timeout: Duration) -> Attempt {
+        let response = match self.post(request, timeout) {
+            Ok(response) => response,
+            Err(error) if never_arrived(&error) => {
+                let failure =
+                    Reply::hopeless(format!("cannot reach the judge at {}: {error}", self.base_url));
+                return Attempt::Retry { failure, delay: None };
+            }
+            // The model may have been at work, and be paid for it, so this is not tried again.
+            Err(error) => {
+                let reason = format!("no whole reply from the judge: {error}");
+                return Attempt::Failed(Reply::new(Err(reason), None));
+            }
+        };
+        if response.status == 200 {
+            return Attempt::Answered(response.body);
+        }
+
+        let reason = self.error_message(&response);
+        if response.status == 400 && reason.contains("temperature") && request.get("temperature").is_some() {
+            Attempt::RetryWithoutTemperature
+        } else if is_out_of_quota(&response.body) || (401..=404).contains(&response.status) {
+            Attempt::Failed(Reply::hopeless(reason))
+        } else if response.is_retryable() {
+            Attempt::Retry { failure: Reply::rejected(reason), delay: response.retry_after }
+        } else {
+            Attempt::Failed(Reply::rejected(reason))
+        }
+    }
+
+    fn error_message(&self, response: &Response) -> String {
+        let Response { status, body, .. } = response;
+        let mut message = [&body["error"]["message"], &body["error"], body]
             .into_iter()
             .find_map(Value::as_str)
-            .unwrap_or("no reason given");
-        let said = self.key.iter().fold(said.to_owned(), |said, key| said.replace(key, "***"));
-        let hint = if self.withheld && matches!(status, 401 | 403) {
+            .unwrap_or("no reason given")
+            .to_owned();
+        // A server may quote the key that it turned down.
+        if let ApiKey::Sent(key) = &self.key {
+            message = message.replace(key, "***");
+        }
+
+        let hint = if matches!(self.key, ApiKey::Withheld) && matches!(status, 401 | 403) {
             "; your key goes only to a URL that you set, as in ANCHORS_JUDGE_URL"
         } else {
             ""
         };
-        format!("the judge answered {status}: {}{hint}", shorten(&said, 300))
+        format!("the judge answered {status}: {}{hint}", shorten(&message, 300))
     }
 }
 
 impl Backend for Http {
     fn call(&self, call: &Call) -> Reply {
-        let mut request = (self.wire.request)(&self.model, call);
-        let (mut retries, mut sampled) = (0, false);
+        let mut request = (self.api.build_request)(&self.model, call);
+        let mut retries = 0;
+        let mut sampled = false;
         loop {
-            let (why, wait, hopeless) = match self.post(&request, call.timeout) {
-                Ok(response) if response.status == 200 => {
-                    return Reply { sampled, ..(self.wire.reply)(&response.body) };
-                }
-                Ok(response) => {
-                    let why = self.complaint(&response);
-                    if response.status == 400
-                        && why.contains("temperature")
-                        && request.as_object_mut().and_then(|keys| keys.remove("temperature")).is_some()
-                    {
-                        sampled = true;
-                        continue;
+            match self.attempt(&request, call.timeout) {
+                Attempt::Answered(body) => return Reply { sampled, ..(self.api.read_reply)(&body) },
+                Attempt::Failed(failure) => return failure,
+                Attempt::RetryWithoutTemperature => {
+                    if let Some(fields) = request.as_object_mut() {
+                        fields.remove("temperature");
                     }
-                    let hopeless = is_out_of_quota(&response.body) || (401..=404).contains(&response.status);
-                    if hopeless
-                        || !response.retry.unwrap_or(matches!(response.status, 408 | 409 | 429 | 500..))
-                    {
-                        return Reply::turned_away(why, hopeless);
+                    sampled = true;
+                }
+                Attempt::Retry { failure, delay } => {
+                    let delay = delay.unwrap_or(Duration::from_millis(500 << retries));
+                    if retries == MAX_RETRIES || delay > MAX_RETRY_DELAY {
+                        return failure;
                     }
-                    (why, response.wait, false)
+                    retries += 1;
+                    std::thread::sleep(delay);
                 }
-                Err(error) if never_arrived(&error) => {
-                    (format!("cannot reach the judge at {}: {error}", self.url), None, true)
-                }
-                // The model may have been at work, and be paid for it, so this is not tried again.
-                Err(error) => {
-                    return Reply::new(Err(format!("no whole reply from the judge: {error}")), None);
-                }
-            };
-            let wait = wait.unwrap_or(Duration::from_millis(500 << retries));
-            if retries == RETRIES || wait > LONGEST_WAIT {
-                return Reply::turned_away(why, hopeless);
             }
-            retries += 1;
-            std::thread::sleep(wait);
         }
     }
 
     fn destination(&self) -> (String, bool) {
-        (format!("{}{}", self.url, self.wire.path), self.key.is_some())
+        (self.endpoint(), self.sends_key())
     }
 
     fn require_ready(&self) -> Result<(), Refusal> {
-        if self.wire.needs_key && self.url == self.wire.default_url && self.key.is_none() {
-            let variable = self.wire.key_variable;
+        if self.api.needs_key && self.base_url == self.api.default_url && !self.sends_key() {
             return Err(Kind::InvalidJudge
-                .because(format!("{} needs a key", self.url))
-                .suggest(format!("set {variable}")));
+                .because(format!("{} needs a key", self.base_url))
+                .suggest(format!("set {}", self.api.key_variable)));
         }
         Ok(())
     }
 }
 
-fn never_arrived(error: &ureq::Error) -> bool {
-    match error {
-        ureq::Error::Io(error) => error.kind() == std::io::ErrorKind::ConnectionRefused,
-        other => matches!(other, ureq::Error::HostNotFound | ureq::Error::ConnectionFailed),
+impl Response {
+    fn read(mut response: ureq::http::Response<ureq::Body>) -> Result<Self, ureq::Error> {
+        let header = |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok());
+        let should_retry = header("x-should-retry").and_then(|value| value.parse().ok());
+        let retry_after = parse_retry_after(header("retry-after-ms"), header("retry-after"));
+
+        let mut bytes = Vec::new();
+        response.body_mut().as_reader().take(MAX_REPLY_BYTES + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > MAX_REPLY_BYTES {
+            return Err(ureq::Error::BodyExceedsLimit(MAX_REPLY_BYTES));
+        }
+
+        let body = serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+        Ok(Self { status: response.status().as_u16(), body, should_retry, retry_after })
+    }
+
+    fn is_retryable(&self) -> bool {
+        self.should_retry.unwrap_or(matches!(self.status, 408 | 409 | 429 | 500..))
     }
 }
 
-fn wait_of(milliseconds: Option<&str>, seconds_or_date: Option<&str>) -> Option<Duration> {
-    let from_date = |date: &str| {
-        let then = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()?;
-        Some(then.duration_since(jiff::Timestamp::now()).as_secs_f64().max(0.0))
-    };
-    let seconds =
-        milliseconds.and_then(|text| text.parse::<f64>().ok()).map(|milliseconds| milliseconds / 1000.0);
-    Duration::try_from_secs_f64(
-        seconds.or_else(|| seconds_or_date?.parse().ok().or_else(|| from_date(seconds_or_date?)))?,
-    )
-    .ok()
+fn is_loopback(url: &str) -> bool {
+    let Ok(url) = url.parse::<ureq::http::Uri>() else { return false };
+    matches!(url.host(), Some("localhost" | "127.0.0.1" | "[::1]"))
+}
+
+/// Whether the request cannot have reached a server, so that sending it again costs nothing.
+fn never_arrived(error: &ureq::Error) -> bool {
+    match error {
+        ureq::Error::Io(error) => error.kind() == std::io::ErrorKind::ConnectionRefused,
+        ureq::Error::HostNotFound | ureq::Error::ConnectionFailed => true,
+        _ => false,
+    }
+}
+
+/// Reads the headers `retry-after-ms` and `retry-after`, in that order.
+fn parse_retry_after(millis: Option<&str>, seconds_or_date: Option<&str>) -> Option<Duration> {
+    if let Some(millis) = millis
+        && let Ok(millis) = millis.parse::<f64>()
+    {
+        return Duration::try_from_secs_f64(millis / 1000.0).ok();
+    }
+
+    let seconds_or_date = seconds_or_date?;
+    if let Ok(seconds) = seconds_or_date.parse() {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+
+    let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(seconds_or_date).ok()?;
+    let seconds = date.duration_since(jiff::Timestamp::now()).as_secs_f64();
+    Duration::try_from_secs_f64(seconds.max(0.0)).ok()
 }

@@ -16,27 +16,34 @@ use crate::system;
 /// A longer reply is an error.
 const MAX_REPLY_BYTES: u64 = 1 << 20;
 
+/// One request to a model.
 pub struct Call<'a> {
+    /// The system message.
     pub system: String,
+    /// The user's message.
     pub prompt: String,
+    /// The JSON schema of the reply.
     pub schema: Value,
+    /// The rubric, which `system` holds too.
     pub items: &'a [String],
     pub max_tokens: u32,
     pub timeout: Duration,
 }
 
+/// The tokens that a call used.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
     pub input: u32,
     pub output: u32,
 }
 
+/// What a backend got back from one call.
 pub struct Reply {
     /// The model's text if it came to its normal end; else why there is none.
     pub text: Result<String, String>,
     /// `None` if it is not known.
     pub usage: Option<Usage>,
-    /// Temperature 0 was turned down.
+    /// The model refused temperature 0, and was asked again without it.
     pub sampled: bool,
     /// No other call would fare better, as with an exhausted quota.
     pub hopeless: bool,
@@ -47,65 +54,64 @@ impl Reply {
         Self { text, usage, sampled: false, hopeless: false }
     }
 
-    /// The call was turned away before a model saw it.
-    fn turned_away(why: String, hopeless: bool) -> Self {
-        Self { hopeless, ..Self::new(Err(why), Some(Usage::default())) }
+    /// The call was rejected before a model saw it, so it cost nothing.
+    fn rejected(reason: String) -> Self {
+        Self::new(Err(reason), Some(Usage::default()))
+    }
+
+    /// Like [`Self::rejected`], and every other call would be rejected too.
+    fn hopeless(reason: String) -> Self {
+        Self { hopeless: true, ..Self::rejected(reason) }
     }
 }
 
 impl Usage {
-    /// From the counts at these JSON pointers; the inputs are summed.
-    fn at(reply: &Value, inputs: &[&str], output: &str) -> Option<Self> {
-        let count = |pointer: &str| {
-            reply
-                .pointer(pointer)
-                .and_then(Value::as_u64)
-                .map(|count| u32::try_from(count).unwrap_or(u32::MAX))
+    /// Reads the counts at these JSON pointers. The inputs are summed; `None` if none is there.
+    fn from_pointers(reply: &Value, input_pointers: &[&str], output_pointer: &str) -> Option<Self> {
+        let count_at = |pointer: &str| {
+            let count = reply.pointer(pointer)?.as_u64()?;
+            Some(u32::try_from(count).unwrap_or(u32::MAX))
         };
-        Some(Self {
-            input: inputs.iter().filter_map(|pointer| count(pointer)).reduce(u32::saturating_add)?,
-            output: count(output).unwrap_or(0),
-        })
+        let input =
+            input_pointers.iter().filter_map(|pointer| count_at(pointer)).reduce(u32::saturating_add)?;
+        let output = count_at(output_pointer).unwrap_or(0);
+        Some(Self { input, output })
     }
 
-    fn anthropic(reply: &Value) -> Option<Self> {
-        let inputs =
+    fn from_anthropic(reply: &Value) -> Option<Self> {
+        let input_pointers =
             ["/usage/input_tokens", "/usage/cache_creation_input_tokens", "/usage/cache_read_input_tokens"];
-        Self::at(reply, &inputs, "/usage/output_tokens")
+        Self::from_pointers(reply, &input_pointers, "/usage/output_tokens")
     }
 }
 
 pub trait Backend: Sync {
     fn call(&self, call: &Call) -> Reply;
+
     /// Where calls go, and whether a key goes with them.
     fn destination(&self) -> (String, bool);
+
+    /// Refuses if it is known beforehand that no call can work.
     fn require_ready(&self) -> Result<(), Refusal> {
         Ok(())
     }
 }
 
-/// `users_url` was set outside the repository.
-pub fn new(settings: &JudgeSettings, users_url: Option<String>, root: &Path) -> Box<dyn Backend> {
+/// `user_url` is one that the user set outside the repository.
+pub fn new(settings: &JudgeSettings, user_url: Option<String>, root: &Path) -> Box<dyn Backend> {
     let model = settings.model().to_owned();
-    let wire = match settings.api {
+    let api = match settings.api {
         Api::Openai => &wire::OPENAI,
         Api::Anthropic => &wire::ANTHROPIC,
         Api::Ollama => &wire::OLLAMA,
         Api::Claude => return Box::new(program::Claude { model }),
         Api::Codex => return Box::new(program::Codex { model }),
         Api::Command => {
-            return Box::new(program::Custom {
-                model,
-                script: settings.command.as_deref().unwrap_or_default().to_owned(),
-                root: root.to_owned(),
-            });
+            let script = settings.command.as_deref().unwrap_or_default().to_owned();
+            return Box::new(program::Custom { model, script, root: root.to_owned() });
         }
     };
-    Box::new(http::Http::new(
-        wire,
-        model,
-        settings.url.clone(),
-        users_url,
-        system::variable(wire.key_variable),
-    ))
+
+    let key = system::variable(api.key_variable);
+    Box::new(http::Http::new(api, model, settings.url.clone(), user_url, key))
 }

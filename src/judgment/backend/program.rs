@@ -1,24 +1,29 @@
 //! Judges that are programs: two coding agents' command lines, and the user's own.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::wire::finished;
+use super::wire::completed_text;
 use super::{Backend, Call, Reply, Usage};
 use crate::git;
 use crate::model::text::shorten;
-use crate::system::process::{self, End, Finished};
+use crate::system::process::{self, End};
 
+/// The `claude` command.
 pub struct Claude {
     pub model: String,
 }
 
+/// The `codex` command.
 pub struct Codex {
     pub model: String,
 }
 
+/// A shell script that reads a request as JSON, and prints the reply.
 pub struct Custom {
     pub model: String,
     pub script: String,
@@ -28,45 +33,7 @@ pub struct Custom {
 
 impl Backend for Claude {
     fn call(&self, call: &Call) -> Reply {
-        let command = |_: &Path| {
-            let mut claude = Command::new("claude");
-            claude.args([
-                "-p",
-                "--output-format",
-                "json",
-                "--json-schema",
-                &call.schema.to_string(),
-                "--tools",
-                "",
-            ]);
-            claude.args([
-                "--strict-mcp-config",
-                "--setting-sources=",
-                "--no-session-persistence",
-                "--system-prompt",
-                &call.system,
-            ]);
-            claude.arg(format!("--model={}", self.model));
-            Ok(claude)
-        };
-        converse(command, &call.prompt, call, |output| {
-            let reply: Value = serde_json::from_str(output).unwrap_or_default();
-            // An error can come with the subtype `success`, and a structured answer ends on a tool call.
-            let text = if reply["is_error"] != false || reply["subtype"] != "success" {
-                Err(format!(
-                    "claude gave no answer: {}",
-                    shorten(reply["result"].as_str().or(reply["subtype"].as_str()).unwrap_or(output), 300)
-                ))
-            } else {
-                let stop =
-                    reply["stop_reason"].as_str().filter(|stop| *stop != "tool_use").unwrap_or("end_turn");
-                let answer = Some(&reply["structured_output"])
-                    .filter(|answer| answer.is_object())
-                    .map(Value::to_string);
-                finished(&stop.into(), "end_turn", &answer.into())
-            };
-            Reply::new(text, Usage::anthropic(&reply))
-        })
+        run_judge(|_| Ok(self.command(call)), &call.prompt, call.timeout, Self::read_reply)
     }
 
     fn destination(&self) -> (String, bool) {
@@ -74,45 +41,45 @@ impl Backend for Claude {
     }
 }
 
+impl Claude {
+    fn command(&self, call: &Call) -> Command {
+        let mut command = Command::new("claude");
+        command
+            .arg("-p")
+            .args(["--output-format", "json"])
+            .args(["--json-schema", &call.schema.to_string()])
+            .args(["--tools", ""])
+            .args(["--strict-mcp-config", "--setting-sources=", "--no-session-persistence"])
+            .args(["--system-prompt", &call.system])
+            .arg(format!("--model={}", self.model));
+        command
+    }
+
+    fn read_reply(output: &str) -> Reply {
+        let reply: Value = serde_json::from_str(output).unwrap_or_default();
+        let usage = Usage::from_anthropic(&reply);
+
+        // An error can come with the subtype `success`, so both fields are checked.
+        if reply["is_error"] != false || reply["subtype"] != "success" {
+            let message = reply["result"].as_str().or(reply["subtype"].as_str()).unwrap_or(output);
+            return Reply::new(Err(format!("claude gave no answer: {}", shorten(message, 300))), usage);
+        }
+
+        // A structured answer is given through a tool call, so that is a normal end too.
+        let stop_reason = match reply["stop_reason"].as_str() {
+            None | Some("tool_use") => "end_turn",
+            Some(other) => other,
+        };
+        let answer = &reply["structured_output"];
+        let text = answer.is_object().then(|| answer.to_string());
+        Reply::new(completed_text(Some(stop_reason), "end_turn", text.as_deref()), usage)
+    }
+}
+
 impl Backend for Codex {
     fn call(&self, call: &Call) -> Reply {
-        let command = |folder: &Path| {
-            std::fs::write(folder.join("schema.json"), call.schema.to_string())?;
-            let mut codex = Command::new("codex");
-            codex.args(["exec", "--json", "--output-schema"]).arg(folder.join("schema.json"));
-            codex.args([
-                "--sandbox",
-                "read-only",
-                "--skip-git-repo-check",
-                "--ephemeral",
-                &format!("--model={}", self.model),
-                "-",
-            ]);
-            Ok(codex)
-        };
-        converse(command, &format!("{}\n\n{}", call.system, call.prompt), call, |output| {
-            let events: Vec<Value> =
-                output.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-            let last = |kind: &'static str| events.iter().rev().filter(move |event| event["type"] == kind);
-            let message = last("item.completed")
-                .find(|event| event["item"]["type"] == "agent_message")
-                .and_then(|event| event["item"]["text"].as_str());
-            let completed = last("turn.completed").next();
-            let text = match (last("turn.failed").next(), completed.and(message)) {
-                (Some(failed), _) => Err(format!(
-                    "codex failed: {}",
-                    shorten(failed["error"]["message"].as_str().unwrap_or(""), 300)
-                )),
-                (None, message) => {
-                    message.map(str::to_owned).ok_or_else(|| "codex ended without an answer".to_owned())
-                }
-            };
-            Reply::new(
-                text,
-                completed
-                    .and_then(|event| Usage::at(event, &["/usage/input_tokens"], "/usage/output_tokens")),
-            )
-        })
+        let input = format!("{}\n\n{}", call.system, call.prompt);
+        run_judge(|folder| self.command(call, folder), &input, call.timeout, Self::read_reply)
     }
 
     fn destination(&self) -> (String, bool) {
@@ -120,31 +87,58 @@ impl Backend for Codex {
     }
 }
 
+impl Codex {
+    fn command(&self, call: &Call, folder: &Path) -> io::Result<Command> {
+        let schema_file = folder.join("schema.json");
+        std::fs::write(&schema_file, call.schema.to_string())?;
+
+        let mut command = Command::new("codex");
+        command
+            .args(["exec", "--json", "--output-schema"])
+            .arg(schema_file)
+            .args(["--sandbox", "read-only"])
+            .args(["--skip-git-repo-check", "--ephemeral"])
+            .arg(format!("--model={}", self.model))
+            .arg("-");
+        Ok(command)
+    }
+
+    /// The output is one JSON event a line. The last of each kind counts.
+    fn read_reply(output: &str) -> Reply {
+        let events: Vec<Value> = output.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        let failed = events.iter().rfind(|event| event["type"] == "turn.failed");
+        let completed = events.iter().rfind(|event| event["type"] == "turn.completed");
+        let message = events
+            .iter()
+            .rfind(|event| event["type"] == "item.completed" && event["item"]["type"] == "agent_message")
+            .and_then(|event| event["item"]["text"].as_str());
+
+        let text = if let Some(failed) = failed {
+            let reason = failed["error"]["message"].as_str().unwrap_or("");
+            Err(format!("codex failed: {}", shorten(reason, 300)))
+        } else if let Some(message) = message
+            && completed.is_some()
+        {
+            Ok(message.to_owned())
+        } else {
+            Err("codex ended without an answer".to_owned())
+        };
+        Reply::new(text, completed.and_then(read_usage))
+    }
+}
+
 impl Backend for Custom {
     fn call(&self, call: &Call) -> Reply {
-        let Call { system, prompt, schema, items, max_tokens, .. } = call;
         let request = json!({
             "version": 1,
             "model": self.model,
-            "system": system,
-            "prompt": prompt,
-            "items": items,
-            "schema": schema,
-            "max_tokens": max_tokens,
+            "system": call.system,
+            "prompt": call.prompt,
+            "items": call.items,
+            "schema": call.schema,
+            "max_tokens": call.max_tokens,
         });
-        let command = |_: &Path| {
-            let mut shell = Command::new("/bin/sh");
-            shell.arg("-c").arg(&self.script).current_dir(&self.root);
-            Ok(shell)
-        };
-        converse(command, &request.to_string(), call, |output| {
-            let Ok(mut reply) = serde_json::from_str::<Value>(output) else {
-                return Reply::new(Ok(output.to_owned()), None);
-            };
-            let usage = Usage::at(&reply, &["/usage/input_tokens"], "/usage/output_tokens");
-            reply.as_object_mut().map(|keys| keys.remove("usage"));
-            Reply::new(Ok(reply.to_string()), usage)
-        })
+        run_judge(|_| Ok(self.command()), &request.to_string(), call.timeout, Self::read_reply)
     }
 
     fn destination(&self) -> (String, bool) {
@@ -152,34 +146,69 @@ impl Backend for Custom {
     }
 }
 
-/// Starts the program, by default in an empty folder, so that no project's settings reach it.
-fn converse(
-    command: impl Fn(&Path) -> std::io::Result<Command>,
+impl Custom {
+    fn command(&self) -> Command {
+        let mut command = Command::new("/bin/sh");
+        command.arg("-c").arg(&self.script).current_dir(&self.root);
+        command
+    }
+
+    fn read_reply(output: &str) -> Reply {
+        // Output that is not JSON is passed on, and is reported when the answers are read.
+        let Ok(mut reply) = serde_json::from_str::<Value>(output) else {
+            return Reply::new(Ok(output.to_owned()), None);
+        };
+
+        // `usage` is not in the schema of the answers, which allows no other field.
+        let usage = read_usage(&reply);
+        if let Some(fields) = reply.as_object_mut() {
+            fields.remove("usage");
+        }
+        Reply::new(Ok(reply.to_string()), usage)
+    }
+}
+
+fn read_usage(value: &Value) -> Option<Usage> {
+    Usage::from_pointers(value, &["/usage/input_tokens"], "/usage/output_tokens")
+}
+
+/// Runs the program in an empty folder, so that no project's settings reach it, unless
+/// `build_command` sets another. `build_command` is given the empty folder.
+fn run_judge(
+    build_command: impl FnOnce(&Path) -> io::Result<Command>,
     input: &str,
-    call: &Call,
-    read: impl Fn(&str) -> Reply,
+    timeout: Duration,
+    read_reply: fn(&str) -> Reply,
 ) -> Reply {
-    let finished = tempfile::tempdir().and_then(|folder| {
-        let mut command = command(folder.path())?;
+    let result = tempfile::tempdir().and_then(|folder| {
+        let mut command = build_command(folder.path())?;
         git::clear_environment(&mut command);
         if command.get_current_dir().is_none() {
             command.current_dir(folder.path());
         }
-        process::converse(command, input.as_bytes(), call.timeout)
+        process::converse(command, input.as_bytes(), timeout)
     });
-    match finished {
-        Err(error) => Reply::turned_away(format!("cannot start the judge: {error}"), true),
-        Ok((Finished { end: End::TimedOut, .. }, _)) => {
-            Reply::new(Err("the judge timed out".to_owned()), None)
-        }
-        Ok((Finished { cut: true, .. }, _)) => {
-            Reply::new(Err("the judge's reply is larger than 1 MiB".to_owned()), None)
-        }
-        Ok((Finished { end: End::Exited(0), output, .. }, _)) => read(&output),
-        Ok((Finished { end: End::Exited(code), output, .. }, complaint)) => {
-            let reply = read(&output);
-            let said = reply.text.clone().err().filter(|_| complaint.is_empty()).unwrap_or(complaint);
-            Reply { text: Err(format!("the judge exited with {code}: {}", shorten(&said, 300))), ..reply }
-        }
+    let (finished, stderr) = match result {
+        Ok(outputs) => outputs,
+        Err(error) => return Reply::hopeless(format!("cannot start the judge: {error}")),
+    };
+
+    let End::Exited(code) = finished.end else {
+        return Reply::new(Err("the judge timed out".to_owned()), None);
+    };
+    if finished.cut {
+        return Reply::new(Err("the judge's reply is larger than 1 MiB".to_owned()), None);
     }
+    let reply = read_reply(&finished.output);
+    if code == 0 {
+        return reply;
+    }
+
+    // The output of a failed program is no answer, but it may still hold the usage and the reason.
+    let reason = match &reply.text {
+        Err(reason) if stderr.is_empty() => reason,
+        _ => &stderr,
+    };
+    let message = format!("the judge exited with {code}: {}", shorten(reason, 300));
+    Reply { text: Err(message), ..reply }
 }

@@ -6,17 +6,19 @@ use regex::Regex;
 
 use super::{Fault, prose};
 
-pub fn open(text: &str) -> Vec<Fault> {
+pub fn open_markers(text: &str) -> Vec<Fault> {
     static MARKER: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?-u:\b)(TODO|TBD|TBC|FIXME|XXX|NEEDS CLARIFICATION)(?-u:\b)|\?\?\?").expect("valid")
     });
-    let in_run = |(start, run): (usize, &str)| {
-        MARKER
-            .find_iter(run)
-            .map(|found| (start + found.start(), format!("{} is still open", found.as_str())))
-            .collect::<Vec<_>>()
-    };
-    prose(text).flat_map(in_run).collect()
+
+    let mut faults = Vec::new();
+    for span in prose(text) {
+        for marker in MARKER.find_iter(span.text) {
+            faults
+                .push(Fault::new(span.offset + marker.start(), format!("{} is still open", marker.as_str())));
+        }
+    }
+    faults
 }
 
 /// Whether a page has no ticked box and no word of completion, so that there is nothing to judge.

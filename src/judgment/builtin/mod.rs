@@ -1,4 +1,4 @@
-//! The built-in gates: a rubric each, and what a machine can decide first for free.
+//! The built-in gates: a rubric each, and the checks that run first, without a model.
 
 mod links;
 mod markers;
@@ -7,6 +7,7 @@ mod spelling;
 
 use anyhow::Result;
 use bstr::ByteSlice;
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use serde::Deserialize;
 
 use crate::git::Repo;
@@ -27,45 +28,62 @@ pub fn rubric_text(builtin: Builtin) -> &'static str {
     }
 }
 
-/// The items that the judge answers, and what else it is told about them.
-pub fn wording(asks: &JudgeQuestion, words: &[String]) -> Result<(Vec<String>, String)> {
+/// The items that the judge answers.
+pub fn rubric_items(question: &JudgeQuestion) -> Result<Vec<String>> {
     #[derive(Deserialize)]
-    struct Stored {
+    struct RubricFile {
         rubric: Vec<String>,
     }
-    let items = match asks {
-        JudgeQuestion::Clause(clause) => vec![clause.clone()],
-        JudgeQuestion::Rubric(items) => items.clone(),
-        JudgeQuestion::Builtin(builtin) => serde_yaml::from_str::<Stored>(rubric_text(*builtin))?.rubric,
-    };
-    Ok((
-        items,
-        if words.is_empty() {
-            String::new()
-        } else {
-            format!("The project accepts these spellings: {}.", words.join(", "))
-        },
-    ))
+
+    match question {
+        JudgeQuestion::Clause(clause) => Ok(vec![clause.clone()]),
+        JudgeQuestion::Rubric(items) => Ok(items.clone()),
+        JudgeQuestion::Builtin(builtin) => {
+            let file: RubricFile = serde_yaml::from_str(rubric_text(*builtin))?;
+            Ok(file.rubric)
+        }
+    }
 }
 
-/// A fault at a byte of the text.
-type Fault = (usize, String);
+/// What the judge is told about a gate's `words`.
+pub fn spelling_guidance(words: &[String]) -> String {
+    if words.is_empty() {
+        return String::new();
+    }
+    format!("The project accepts these spellings: {}.", words.join(", "))
+}
 
-pub struct Free<'a> {
+/// Something wrong in a text.
+struct Fault {
+    /// In bytes from the start of the text.
+    offset: usize,
+    message: String,
+}
+
+impl Fault {
+    fn new(offset: usize, message: String) -> Self {
+        Self { offset, message }
+    }
+}
+
+/// The part of a built-in gate that needs no model.
+pub struct Precheck<'a> {
     builtin: Builtin,
     judgment: &'a Judgment,
     repo: &'a Repo,
     tree: Oid,
+    /// Empty unless the gate is `rule-fulfilled`.
     rules: rules::Rules,
 }
 
-pub struct Found {
+/// What a [`Precheck`] found in one file.
+pub struct PrecheckResult {
     pub faults: Vec<Detail>,
     /// The text of the rules that the file marks.
     pub rules: Option<String>,
 }
 
-impl<'a> Free<'a> {
+impl<'a> Precheck<'a> {
     pub fn new(
         builtin: Builtin,
         judgment: &'a Judgment,
@@ -74,54 +92,74 @@ impl<'a> Free<'a> {
         context: &[(RepoPath, Oid)],
     ) -> Result<Self> {
         let mut rules = rules::Rules::default();
-        for (_, blob) in context.iter().filter(|_| builtin == Builtin::RuleFulfilled) {
-            rules.learn(&repo.blob(*blob)?.to_str_lossy());
+        if builtin == Builtin::RuleFulfilled {
+            for (_, blob) in context {
+                rules.add_spec(&repo.blob(*blob)?.to_str_lossy());
+            }
         }
         Ok(Self { builtin, judgment, repo, tree, rules })
     }
 
     /// `None` for a file that the gate has nothing to say about.
-    pub fn check(&self, path: &RepoPath, content: &[u8]) -> Result<Option<Found>> {
+    pub fn check(&self, path: &RepoPath, content: &[u8]) -> Result<Option<PrecheckResult>> {
         if is_binary(content) || content.trim().is_empty() {
             return Ok(None);
         }
+
         let text = content.to_str_lossy();
-        let (faults, rules) = match self.builtin {
-            Builtin::DocSelfContained => (links::dead(self.repo, self.tree, path, &text)?, None),
-            Builtin::OpenQuestionsResolved => (markers::open(&text), None),
-            Builtin::Spellcheck => (spelling::typos(&text, &self.judgment.words), None),
+        let faults = match self.builtin {
+            Builtin::DocSelfContained => links::dead_links(self.repo, self.tree, path, &text)?,
+            Builtin::OpenQuestionsResolved => markers::open_markers(&text),
+            Builtin::Spellcheck => spelling::typos(&text, &self.judgment.words),
             Builtin::ProgressHonest if markers::claims_nothing(&text) => return Ok(None),
-            Builtin::ProgressHonest => (Vec::new(), None),
-            Builtin::RuleFulfilled
-                if self.judgment.context.as_ref().is_some_and(|specs| specs.matches(path)) =>
-            {
-                return Ok(None);
-            }
-            Builtin::RuleFulfilled => match self.rules.marked_in(&text) {
-                Some((faults, rules)) => (faults, Some(rules)),
-                None => return Ok(None),
-            },
+            Builtin::ProgressHonest => Vec::new(),
+            Builtin::RuleFulfilled => return Ok(self.check_rule_marks(path, &text)),
         };
-        let line_ends: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
-        let detail =
-            |(at, text): Fault| Detail::new(path, Some(1 + line_ends.partition_point(|end| *end < at)), text);
-        Ok(Some(Found { faults: faults.into_iter().map(detail).collect(), rules }))
+        Ok(Some(PrecheckResult { faults: to_details(path, &text, faults), rules: None }))
+    }
+
+    fn check_rule_marks(&self, path: &RepoPath, text: &str) -> Option<PrecheckResult> {
+        let is_spec = self.judgment.context.as_ref().is_some_and(|specs| specs.matches(path));
+        if is_spec {
+            return None;
+        }
+
+        let marked = self.rules.marked_in(text)?;
+        Some(PrecheckResult { faults: to_details(path, text, marked.faults), rules: Some(marked.text) })
     }
 }
 
-/// The runs of Markdown text that are not code, each with its place.
-fn prose(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    use pulldown_cmark::{Event, Parser, Tag, TagEnd};
-    let mut in_code = false;
-    Parser::new(text).into_offset_iter().filter_map(move |(event, range)| {
+/// Gives each fault the number of its line in `text`.
+fn to_details(path: &RepoPath, text: &str, faults: Vec<Fault>) -> Vec<Detail> {
+    let line_ends: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
+
+    let mut details = Vec::new();
+    for fault in faults {
+        let line = 1 + line_ends.partition_point(|end| *end < fault.offset);
+        details.push(Detail::new(path, Some(line), fault.message));
+    }
+    details
+}
+
+/// A stretch of a Markdown page that is not code.
+struct ProseSpan<'a> {
+    /// In bytes from the start of the page.
+    offset: usize,
+    text: &'a str,
+}
+
+fn prose(page: &str) -> Vec<ProseSpan<'_>> {
+    let mut spans = Vec::new();
+    let mut in_code_block = false;
+    for (event, range) in Parser::new(page).into_offset_iter() {
         match event {
-            Event::Start(Tag::CodeBlock(_)) => in_code = true,
-            Event::End(TagEnd::CodeBlock) => in_code = false,
-            Event::Text(_) | Event::Html(_) | Event::InlineHtml(_) if !in_code => {
-                return Some((range.start, &text[range]));
+            Event::Start(Tag::CodeBlock(_)) => in_code_block = true,
+            Event::End(TagEnd::CodeBlock) => in_code_block = false,
+            Event::Text(_) | Event::Html(_) | Event::InlineHtml(_) if !in_code_block => {
+                spans.push(ProseSpan { offset: range.start, text: &page[range] });
             }
             _ => {}
         }
-        None
-    })
+    }
+    spans
 }
