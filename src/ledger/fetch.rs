@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Ledger, Tip, both_sides, ref_name, refspec, subject_of, tracking_refs};
+use super::note_file::{NoteChange, subject_of};
+use super::{Ledger, Tip, ref_name, refspec, remote_name, tracking_ref_name};
 use crate::git::RefUpdate;
 use crate::model::id::Oid;
 use crate::model::record::LedgerRef;
@@ -10,114 +11,172 @@ use crate::model::refusal::{Kind, Refusal};
 use crate::model::text;
 
 /// A file whose presence says that the remote has been asked, even if it had nothing.
-pub(super) const FETCHED: &str = "fetched";
+pub(super) const FETCHED_MARKER: &str = "fetched";
+
+/// A local ledger ref, compared with what was fetched for it.
+enum MergeState {
+    UpToDate(Tip),
+    Behind { local: Tip, fetched: Oid },
+}
+
+/// What was left out of a merge, for one notice at its end.
+#[derive(Default)]
+struct Malformed {
+    count: usize,
+    first_problem: Option<String>,
+}
+
+impl Malformed {
+    fn add(&mut self, count: usize, problem: impl FnOnce() -> String) {
+        self.count += count;
+        self.first_problem.get_or_insert_with(problem);
+    }
+}
 
 impl Ledger {
     pub fn remote(&self) -> Result<&str, Refusal> {
         self.remote.as_deref().ok_or_else(|| {
             Kind::RemoteUnreachable
-                .because(format!("there is no remote `{}` for the ledger", super::remote_name(&self.repo)))
+                .because(format!("there is no remote `{}` for the ledger", remote_name(&self.repo)))
                 .suggest("add it, or name another: git config anchors.remote NAME")
         })
     }
 
-    /// Says whether anything new arrived.
+    /// Returns whether anything new arrived.
     pub fn fetch(&self) -> Result<bool> {
         let remote = self.remote()?;
-        let trees =
-            || LedgerRef::ALL.iter().map(|ledger_ref| self.tree(*ledger_ref)).collect::<Result<Vec<_>>>();
-        // What an earlier fetch brought is merged first, in case this one is of a rewound remote.
-        let before = trees()?;
-        let seen = LedgerRef::ALL
-            .iter()
-            .map(|ledger_ref| self.fetched_tip(*ledger_ref))
-            .collect::<Result<Vec<_>>>()?;
-        let names = LedgerRef::ALL.map(|ledger_ref| tracking_refs(remote) + ledger_ref.name());
-        let fetch = || self.repo.fetch(remote, &["--prune", "--no-filter"], &[refspec(remote)]);
-        self.despite_locks(&names.each_ref().map(String::as_str), fetch)?;
-        self.repo.store().cache(FETCHED, &());
-        for (ledger_ref, seen) in LedgerRef::ALL.into_iter().zip(seen) {
-            let Some(seen) = seen else { continue };
-            if !self.fetched_tip(ledger_ref)?.map_or(Ok(false), |now| self.repo.is_ancestor(seen, now))? {
+
+        // Reading the trees merges what an earlier fetch brought. That must happen first, in case
+        // the remote has been rewound since.
+        let trees_before = self.all_trees()?;
+        let mut old_tips = Vec::new();
+        for ledger_ref in LedgerRef::ALL {
+            if let Some(tip) = self.fetched_tip(ledger_ref)? {
+                old_tips.push((ledger_ref, tip));
+            }
+        }
+
+        let tracking_refs = LedgerRef::ALL.map(|ledger_ref| tracking_ref_name(remote, ledger_ref));
+        self.retry_while_locked(&tracking_refs.each_ref().map(String::as_str), || {
+            self.repo.fetch(remote, &["--prune", "--no-filter"], &[refspec(remote)])
+        })?;
+        self.repo.store().cache(FETCHED_MARKER, &());
+
+        for (ledger_ref, old_tip) in old_tips {
+            if !self.remote_contains(ledger_ref, old_tip)? {
                 self.console.notice(&format!(
                     "the remote's {} was rewound, deleted or redacted; no record here is lost",
                     ref_name(ledger_ref)
                 ));
             }
         }
+
         self.drop_cached_tips();
-        Ok(trees()? != before)
+        Ok(self.all_trees()? != trees_before)
     }
 
-    /// The remote's commit for `ledger_ref`, as last fetched.
+    fn all_trees(&self) -> Result<Vec<Oid>> {
+        LedgerRef::ALL.into_iter().map(|ledger_ref| self.tree(ledger_ref)).collect()
+    }
+
+    /// The remote's commit for `ledger_ref`, as last fetched. `None` if that is not a commit.
     pub(super) fn fetched_tip(&self, ledger_ref: LedgerRef) -> Result<Option<Oid>> {
         let Some(remote) = &self.remote else { return Ok(None) };
-        Ok(self
-            .repo
-            .reference(&(tracking_refs(remote) + ledger_ref.name()))?
-            .filter(|tip| self.repo.peel_to_commit(*tip) == Some(*tip)))
+        let tip = self.repo.reference(&tracking_ref_name(remote, ledger_ref))?;
+        Ok(tip.filter(|tip| self.repo.peel_to_commit(*tip) == Some(*tip)))
     }
 
-    /// Merges what was fetched, if that is still to do.
-    pub(super) fn absorb(&self, ledger_ref: LedgerRef) -> Result<Tip> {
-        let look = || -> Result<(Tip, Option<Oid>)> {
-            let (commit, fetched) =
-                (self.repo.reference(&ref_name(ledger_ref))?, self.fetched_tip(ledger_ref)?);
-            let parent =
-                commit.map(|id| self.repo.commit(id)).transpose()?.and_then(|it| it.parents.first().copied());
-            let tip = Tip { commit, tree: self.repo.tree_of(commit)?, absorbed: fetched };
-            Ok((tip, fetched.filter(|_| fetched != commit && fetched != parent)))
-        };
-        if let (tip, None) = look()? {
+    /// Whether `commit` is in the remote's history, as last fetched.
+    pub(super) fn remote_contains(&self, ledger_ref: LedgerRef, commit: Oid) -> Result<bool> {
+        match self.fetched_tip(ledger_ref)? {
+            Some(tip) => self.repo.is_ancestor(commit, tip),
+            None => Ok(false),
+        }
+    }
+
+    /// Merges what was fetched into the local ref, unless that is done already.
+    pub(super) fn merge_fetched(&self, ledger_ref: LedgerRef) -> Result<Tip> {
+        if let MergeState::UpToDate(tip) = self.merge_state(ledger_ref)? {
             return Ok(tip);
         }
-        self.exclusively(|| {
-            let (tip, waiting) = look()?;
-            let Some(fetched) = waiting else { return Ok(tip) };
-            let theirs = self.repo.tree_of(waiting)?;
-            let tree = self.union(ledger_ref, tip.tree, theirs)?;
-            let new = if tree == theirs {
-                fetched
-            } else {
-                self.repo.new_commit(tree, waiting, "Unpublished records")?
-            };
-            self.move_refs(&[RefUpdate { name: ref_name(ledger_ref), old: tip.commit, new }])?;
-            Ok(Tip { commit: Some(new), tree, ..tip })
+
+        // Look again under the lock, since another process may have merged meanwhile.
+        self.exclusively(|| match self.merge_state(ledger_ref)? {
+            MergeState::UpToDate(tip) => Ok(tip),
+            MergeState::Behind { local, fetched } => self.rebase_onto(ledger_ref, local, fetched),
         })
     }
 
-    /// Built as edits to `theirs`, which is nearly always right as it stands.
+    fn merge_state(&self, ledger_ref: LedgerRef) -> Result<MergeState> {
+        let commit = self.repo.reference(&ref_name(ledger_ref))?;
+        let fetched = self.fetched_tip(ledger_ref)?;
+        let parent = match commit {
+            Some(commit) => self.repo.commit(commit)?.parents.first().copied(),
+            None => None,
+        };
+        let local = Tip { commit, tree: self.repo.tree_of(commit)?, merged_remote: fetched };
+
+        if let Some(fetched) = fetched
+            && commit != Some(fetched)
+            && parent != Some(fetched)
+        {
+            return Ok(MergeState::Behind { local, fetched });
+        }
+        Ok(MergeState::UpToDate(local))
+    }
+
+    /// Moves the local ref to `fetched`, with one commit on top for the records that only we have.
+    fn rebase_onto(&self, ledger_ref: LedgerRef, local: Tip, fetched: Oid) -> Result<Tip> {
+        let fetched_tree = self.repo.tree_of(Some(fetched))?;
+        let tree = self.union(ledger_ref, local.tree, fetched_tree)?;
+        let commit = if tree == fetched_tree {
+            fetched
+        } else {
+            self.repo.new_commit(tree, Some(fetched), "Unpublished records")?
+        };
+
+        self.move_refs(&[RefUpdate { name: ref_name(ledger_ref), old: local.commit, new: commit }])?;
+        Ok(Tip { commit: Some(commit), tree, merged_remote: Some(fetched) })
+    }
+
+    /// The tree with the valid records of both. It is built as edits to `theirs`, which nearly
+    /// always needs few or none.
     fn union(&self, ledger_ref: LedgerRef, ours: Oid, theirs: Oid) -> Result<Oid> {
-        let (mut edits, mut malformed, mut problem) = (Vec::new(), 0_usize, None);
+        let mut edits = Vec::new();
+        let mut malformed = Malformed::default();
         self.repo.for_each_change(ours, theirs, &mut |change| {
-            if change.after.is_none() && subject_of(&change.path).is_some() {
+            let is_only_ours = change.after.is_none() && subject_of(&change.path).is_some();
+            if is_only_ours {
                 edits.push((change.path, change.before));
                 return Ok(());
             }
-            let Some((mut note, fetched)) = both_sides(&self.repo, &change)? else {
-                malformed += 1;
-                problem.get_or_insert_with(|| format!("{} is no note", change.path));
+
+            let Some(notes) = NoteChange::read(&self.repo, &change)? else {
+                malformed.add(1, || format!("{} is no note", change.path));
                 edits.push((change.path, None));
                 return Ok(());
             };
-            malformed += fetched.malformed.len();
-            problem = problem
-                .take()
-                .or_else(|| Some(format!("on {}, {}", note.subject().short(), fetched.malformed.first()?)));
-            note.merge(&fetched, |_| true);
-            self.redact(&mut note);
-            if note.is_empty() {
+            let NoteChange { before: mut merged, after: fetched } = notes;
+            if let Some(problem) = fetched.malformed.first() {
+                malformed
+                    .add(fetched.malformed.len(), || format!("on {}, {problem}", merged.subject().short()));
+            }
+
+            merged.merge(&fetched, |_| true);
+            self.redact(&mut merged);
+            if merged.is_empty() {
                 edits.push((change.path, None));
             } else if !fetched.malformed.is_empty()
-                || !fetched.contains_all_of(&note)
-                || !note.contains_all_of(&fetched)
+                || !fetched.contains_all_of(&merged)
+                || !merged.contains_all_of(&fetched)
             {
-                edits.push(self.edit_for(&note)?);
+                edits.push(self.edit_for(&merged)?);
             }
             Ok(())
         })?;
-        if let Some(problem) = problem {
-            let count = text::counted(malformed, "malformed record");
+
+        if let Some(problem) = malformed.first_problem {
+            let count = text::counted(malformed.count, "malformed record");
             self.console.notice(&format!(
                 "the remote's {} has {count}, left out here: {problem}",
                 ref_name(ledger_ref)

@@ -1,4 +1,4 @@
-//! A local index from tags to subjects, brought up to date by difference. It holds no text.
+//! A local index from tags to subjects, updated from the diff between two trees. It holds no text.
 
 use std::path::Path;
 use std::time::Duration;
@@ -6,17 +6,28 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
-use super::{Ledger, subject_of};
+use super::Ledger;
+use super::note_file::subject_of;
 use crate::git::Repo;
 use crate::model::content::Change;
 use crate::model::id::Oid;
-use crate::model::record::{LedgerRef, Note, Record, Tag};
+use crate::model::record::{LedgerRef, Note, Tag};
 
-const FILE: &str = "index.sqlite";
+const INDEX_FILE: &str = "index.sqlite";
 /// Notes are read this many at a time, so that memory does not grow with the ledger.
-const BATCH: usize = 8192;
+const BATCH_SIZE: usize = 8192;
 
+/// The open database. Its `book` columns hold the number of a [`LedgerRef`].
 pub(super) struct Index(Connection);
+
+/// A row of the `tags` table. The fields are in the order of its key, so sorted rows are written fast.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct TagRow {
+    tag: i64,
+    subject: Oid,
+    /// When the record was written, in milliseconds since the epoch.
+    time: i64,
+}
 
 impl Ledger {
     /// For each tag, the subjects that have a record with it, ending with the one whose record is latest.
@@ -25,22 +36,31 @@ impl Ledger {
         if tree == self.repo.empty_tree() || tags.is_empty() {
             return Ok(vec![Vec::new(); tags.len()]);
         }
+        if let Ok(subjects) = self.query_index(ledger_ref, tree, tags) {
+            return Ok(subjects);
+        }
+
+        // The index is only a cache, so whatever is wrong with it, it is built again.
         let cache = self.repo.cache();
-        let look_up = || {
-            let mut index = self
-                .index
-                .take()
-                .map_or_else(|| cache.create().and_then(|()| Index::open(&cache.path(FILE))), Ok)?;
-            index.catch_up(&self.repo, ledger_ref, tree)?;
-            let subjects = index.subjects(ledger_ref, tags)?;
-            self.index.replace(Some(index));
-            anyhow::Ok(subjects)
+        cache.remove(INDEX_FILE);
+        self.query_index(ledger_ref, tree, tags)
+            .with_context(|| format!("cannot build the index {}", cache.path(INDEX_FILE).display()))
+    }
+
+    /// Keeps the connection for the next query, unless this one fails.
+    fn query_index(&self, ledger_ref: LedgerRef, tree: Oid, tags: &[Tag]) -> Result<Vec<Vec<Oid>>> {
+        let mut index = if let Some(index) = self.index.take() {
+            index
+        } else {
+            let cache = self.repo.cache();
+            cache.create()?;
+            Index::open(&cache.path(INDEX_FILE))?
         };
-        let rebuilt = look_up().or_else(|_| {
-            cache.remove(FILE);
-            look_up()
-        });
-        rebuilt.with_context(|| format!("cannot build the index {}", cache.path(FILE).display()))
+
+        index.update(&self.repo, ledger_ref, tree)?;
+        let subjects = index.subjects(ledger_ref, tags)?;
+        self.index.replace(Some(index));
+        Ok(subjects)
     }
 }
 
@@ -59,28 +79,27 @@ impl Index {
         Ok(Self(connection))
     }
 
-    fn catch_up(&mut self, repo: &Repo, ledger_ref: LedgerRef, tree: Oid) -> Result<()> {
-        let indexed = |connection: &Connection| -> Result<Option<Oid>> {
-            let found =
-                connection.query_row("SELECT tree FROM trees WHERE book = ?", [ledger_ref as u8], |row| {
-                    row.get::<_, String>(0)
-                });
-            Ok(found.optional()?.and_then(|tree| tree.parse().ok()))
-        };
-        if indexed(&self.0)? == Some(tree) {
+    /// Makes the rows of `ledger_ref` describe `tree`.
+    fn update(&mut self, repo: &Repo, ledger_ref: LedgerRef, tree: Oid) -> Result<()> {
+        if indexed_tree(&self.0, ledger_ref)? == Some(tree) {
             return Ok(());
         }
+
+        // Another process may have updated the index before we got the write lock.
         let transaction = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let old_tree = indexed_tree(&transaction, ledger_ref)?.unwrap_or(repo.empty_tree());
+
         let mut batch = Vec::new();
-        repo.for_each_change(indexed(&transaction)?.unwrap_or(repo.empty_tree()), tree, &mut |change| {
+        repo.for_each_change(old_tree, tree, &mut |change| {
             batch.push(change);
-            if batch.len() < BATCH {
-                Ok(())
-            } else {
-                apply(&transaction, repo, ledger_ref, &std::mem::take(&mut batch))
+            if batch.len() >= BATCH_SIZE {
+                apply_changes(&transaction, repo, ledger_ref, &batch)?;
+                batch.clear();
             }
+            Ok(())
         })?;
-        apply(&transaction, repo, ledger_ref, &batch)?;
+        apply_changes(&transaction, repo, ledger_ref, &batch)?;
+
         transaction.execute("REPLACE INTO trees VALUES (?, ?)", (ledger_ref as u8, tree.to_string()))?;
         Ok(transaction.commit()?)
     }
@@ -90,42 +109,75 @@ impl Index {
         let mut select = transaction.prepare(
             "SELECT at, subject FROM tags WHERE book = ? AND tag = ? AND length(subject) IN (20, 32)",
         )?;
-        let mut of_tag = |tag: &Tag| {
+
+        let mut subjects_by_tag = Vec::with_capacity(tags.len());
+        for tag in tags {
             let rows = select.query_map((ledger_ref as u8, tag.number()), |row| {
-                Ok((row.get::<_, i64>(0)?, Oid::from_bytes(&row.get::<_, Vec<u8>>(1)?)))
+                let time: i64 = row.get(0)?;
+                let subject: Vec<u8> = row.get(1)?;
+                Ok((time, Oid::from_bytes(&subject)))
             })?;
             let mut rows = rows.collect::<rusqlite::Result<Vec<_>>>()?;
             rows.sort_unstable();
-            Ok(rows.into_iter().map(|(_, subject)| subject).collect())
-        };
-        Ok(tags.iter().map(&mut of_tag).collect::<rusqlite::Result<_>>()?)
+            subjects_by_tag.push(rows.into_iter().map(|(_, subject)| subject).collect());
+        }
+        Ok(subjects_by_tag)
     }
 }
 
-fn apply(connection: &Connection, repo: &Repo, ledger_ref: LedgerRef, changes: &[Change]) -> Result<()> {
-    type Side = fn(&Change) -> Option<Oid>;
-    let sides: [(Side, &str); 2] = [
-        (Change::blob_before, "DELETE FROM tags WHERE book = ? AND tag = ? AND subject = ? AND at = ?"),
-        (Change::blob_after, "REPLACE INTO tags VALUES (?, ?, ?, ?)"),
-    ];
-    for (side, statement) in sides {
-        let (subjects, blobs): (Vec<Oid>, Vec<Oid>) =
-            changes.iter().filter_map(|change| subject_of(&change.path).zip(side(change))).unzip();
-        let tags = repo.map_blobs(&blobs, |at, bytes| {
-            let records = Note::parse(subjects[at], bytes).records();
-            let subject = subjects[at];
-            let rows = |record: &Record| {
-                let time = record.at.parse().map_or(0, jiff::Timestamp::as_millisecond);
-                record.tags().into_iter().map(move |tag| (tag, subject, time))
-            };
-            records.iter().flat_map(rows).collect::<Vec<_>>()
-        })?;
-        let mut rows = tags.concat();
-        rows.sort_unstable();
-        let mut statement = connection.prepare(statement)?;
-        for (tag, subject, time) in rows {
-            statement.execute((ledger_ref as u8, tag, subject.as_bytes(), time))?;
+/// The tree that the rows of `ledger_ref` describe.
+fn indexed_tree(connection: &Connection, ledger_ref: LedgerRef) -> Result<Option<Oid>> {
+    let tree: Option<String> = connection
+        .query_row("SELECT tree FROM trees WHERE book = ?", [ledger_ref as u8], |row| row.get(0))
+        .optional()?;
+    Ok(tree.and_then(|tree| tree.parse().ok()))
+}
+
+fn apply_changes(
+    connection: &Connection,
+    repo: &Repo,
+    ledger_ref: LedgerRef,
+    changes: &[Change],
+) -> Result<()> {
+    let execute_for_each = |sql: &str, rows: Vec<TagRow>| -> Result<()> {
+        let mut statement = connection.prepare(sql)?;
+        for row in rows {
+            statement.execute((ledger_ref as u8, row.tag, row.subject.as_bytes(), row.time))?;
+        }
+        Ok(())
+    };
+
+    let old_rows = tag_rows(repo, changes, Change::blob_before)?;
+    execute_for_each("DELETE FROM tags WHERE book = ? AND tag = ? AND subject = ? AND at = ?", old_rows)?;
+
+    let new_rows = tag_rows(repo, changes, Change::blob_after)?;
+    execute_for_each("REPLACE INTO tags VALUES (?, ?, ?, ?)", new_rows)
+}
+
+/// The sorted rows for the notes on one side of `changes`. Among rows with one key the latest comes
+/// last, so it is the one that `REPLACE` leaves.
+fn tag_rows(repo: &Repo, changes: &[Change], blob_of: fn(&Change) -> Option<Oid>) -> Result<Vec<TagRow>> {
+    let mut subjects = Vec::new();
+    let mut blobs = Vec::new();
+    for change in changes {
+        if let Some(subject) = subject_of(&change.path)
+            && let Some(blob) = blob_of(change)
+        {
+            subjects.push(subject);
+            blobs.push(blob);
         }
     }
-    Ok(())
+
+    let mut rows = repo.map_blobs(&blobs, |index, bytes| rows_of_note(subjects[index], bytes))?.concat();
+    rows.sort_unstable();
+    Ok(rows)
+}
+
+fn rows_of_note(subject: Oid, bytes: &[u8]) -> Vec<TagRow> {
+    let mut rows = Vec::new();
+    for record in Note::parse(subject, bytes).records() {
+        let time = record.at.parse().map_or(0, jiff::Timestamp::as_millisecond);
+        rows.extend(record.tags().into_iter().map(|tag| TagRow { tag, subject, time }));
+    }
+    rows
 }

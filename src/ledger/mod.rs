@@ -6,6 +6,7 @@ mod fetch;
 mod index;
 mod journal;
 mod kept;
+mod note_file;
 mod publish;
 mod receive;
 mod sign;
@@ -18,11 +19,11 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use self::kept::LocalObject;
+use self::note_file::{read_note_at, subject_of};
 pub use self::receive::check_update;
 pub use self::write::Draft;
 use crate::git::{ListingCache, Repo};
 use crate::model::console::Console;
-use crate::model::content::Change;
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::record::{LedgerRef, Note, Record, Tag};
@@ -31,29 +32,32 @@ use crate::model::trust::{TrustedKey, may_redact};
 use crate::system::store::Lock;
 
 pub const REFS: &str = "refs/anchors/";
-/// A larger note is refused when written, and passed over when fetched.
-const MAX_NOTE_BYTES: u64 = 64 << 20;
 
+/// The records of one repository, as notes filed by subject under each [`LedgerRef`].
 pub struct Ledger {
     repo: Rc<Repo>,
     console: Arc<dyn Console>,
     /// `None` in a repository that has no such remote.
     remote: Option<String>,
-    /// Finds the keys that may redact. Asked only when a redaction turns up.
-    find_trust: Box<dyn Fn() -> Vec<TrustedKey>>,
-    trust: OnceCell<Vec<TrustedKey>>,
-    /// Each book, once it has been read and has taken in what was fetched.
+    /// Finds the keys that may redact. Called only when a redaction turns up.
+    find_trusted_keys: Box<dyn Fn() -> Vec<TrustedKey>>,
+    trusted_keys: OnceCell<Vec<TrustedKey>>,
+    /// The tip of each [`LedgerRef`], once it has been read and the fetched records are merged into it.
     tips: [Cell<Option<Tip>>; 3],
+    /// Opened on first use.
     index: RefCell<Option<index::Index>>,
+    /// Held while [`Self::exclusively`] runs.
     lock: RefCell<Option<Lock>>,
 }
 
+/// Where a local ledger ref points.
 #[derive(Clone, Copy)]
 struct Tip {
+    /// `None` if the ref does not exist yet.
     commit: Option<Oid>,
     tree: Oid,
     /// The remote's commit whose records it holds. A `git fetch` may have brought a newer one since.
-    absorbed: Option<Oid>,
+    merged_remote: Option<Oid>,
 }
 
 impl Ledger {
@@ -61,20 +65,33 @@ impl Ledger {
         repo: Rc<Repo>,
         console: Arc<dyn Console>,
         remote: Option<String>,
-        find_trust: Box<dyn Fn() -> Vec<TrustedKey>>,
+        find_trusted_keys: Box<dyn Fn() -> Vec<TrustedKey>>,
     ) -> Self {
-        let (trust, tips, index, lock) = Default::default();
-        Self { repo, console, remote, find_trust, trust, tips, index, lock }
+        Self {
+            repo,
+            console,
+            remote,
+            find_trusted_keys,
+            trusted_keys: OnceCell::new(),
+            tips: Default::default(),
+            index: RefCell::new(None),
+            lock: RefCell::new(None),
+        }
     }
 
-    /// What the book's ref holds now. It changes whenever a record that is not in the journal is added.
+    /// What the ref holds now. It changes whenever a record is added, unless that goes to the journal.
     pub fn tree(&self, ledger_ref: LedgerRef) -> Result<Oid> {
         Ok(self.tip(ledger_ref)?.tree)
     }
 
     fn tip(&self, ledger_ref: LedgerRef) -> Result<Tip> {
-        let tip = self.tips[ledger_ref as usize].get().map_or_else(|| self.absorb(ledger_ref), Ok)?;
-        self.tips[ledger_ref as usize].set(Some(tip));
+        let cached = &self.tips[ledger_ref as usize];
+        if let Some(tip) = cached.get() {
+            return Ok(tip);
+        }
+
+        let tip = self.merge_fetched(ledger_ref)?;
+        cached.set(Some(tip));
         Ok(tip)
     }
 
@@ -86,41 +103,51 @@ impl Ledger {
     }
 
     fn drop_cached_tips(&self) {
-        self.tips.iter().for_each(|tip| tip.set(None));
+        for tip in &self.tips {
+            tip.set(None);
+        }
     }
 
+    /// Everything on `subject`, from the ref and from the journal.
     pub fn note(&self, ledger_ref: LedgerRef, subject: Oid) -> Result<Note> {
         let mut note = self.stored_note(ledger_ref, subject)?;
         if ledger_ref == journal::LEDGER_REF {
-            note.merge(&self.journaled(subject)?, |_| true);
+            note.merge(&self.read_journal(subject)?, |_| true);
         }
         Ok(note)
     }
 
+    /// What the ref alone holds on `subject`.
     fn stored_note(&self, ledger_ref: LedgerRef, subject: Oid) -> Result<Note> {
-        read_note(&self.repo, subject, self.repo.blob_at(self.tree(ledger_ref)?, &note_path(subject))?)
+        read_note_at(&self.repo, self.tree(ledger_ref)?, subject)
     }
 
-    /// The records on `subject`, unless one in a newer format leaves it undecided.
+    /// The records on `subject`. Fails if one is in a newer format, since it might change the answer.
     pub fn records(&self, ledger_ref: LedgerRef, subject: Oid) -> Result<Vec<Record>> {
-        Ok(require_readable(self.note(ledger_ref, subject)?)?.records())
+        let note = require_readable(self.note(ledger_ref, subject)?)?;
+        Ok(note.records())
     }
 
     /// The notes that hold a record with `tag`.
     pub fn tagged(&self, ledger_ref: LedgerRef, tag: Tag) -> Result<Vec<Note>> {
-        let (indexed, number) = (self.subjects(ledger_ref, &[tag])?.concat(), tag.number());
-        let mut waiting = self.journaled_notes(ledger_ref)?;
-        waiting.retain(|note| {
-            !indexed.contains(&note.subject()) && note.records().iter().any(|it| it.tags().contains(&number))
-        });
-        indexed
-            .into_iter()
-            .map(|subject| self.note(ledger_ref, subject))
-            .chain(waiting.into_iter().map(Ok))
-            .collect()
+        let indexed = self.subjects(ledger_ref, &[tag])?.concat();
+
+        // The index does not cover the journal.
+        let tag_number = tag.number();
+        let has_tag = |note: &Note| note.records().iter().any(|record| record.tags().contains(&tag_number));
+        let mut journaled = self.journaled_notes(ledger_ref)?;
+        journaled.retain(|note| !indexed.contains(&note.subject()) && has_tag(note));
+
+        let mut notes = Vec::new();
+        for subject in indexed {
+            notes.push(self.note(ledger_ref, subject)?);
+        }
+        notes.extend(journaled);
+        Ok(notes)
     }
 
-    /// What `work` gives for every note of a book, remembered under `name` for the notes that stay the same.
+    /// Maps every note of a ref through `work`. The results are cached under `name`, so that only
+    /// the notes that changed are read again.
     pub fn derive<T>(
         &self,
         ledger_ref: LedgerRef,
@@ -130,32 +157,24 @@ impl Ledger {
     where
         T: Send + serde::Serialize + serde::de::DeserializeOwned,
     {
-        let rows = self.repo.derive(
-            Some(ListingCache::of(name, Digest::of(&name))),
-            self.tree(ledger_ref)?,
-            |files| {
-                let blobs: Vec<Oid> = files.iter().map(|(_, blob)| *blob).collect();
-                let values = self
-                    .repo
-                    .map_blobs(&blobs, |at, bytes| work(Note::parse(subject_of(&files[at].0)?, bytes)))?;
-                Ok(files
-                    .into_iter()
-                    .zip(values)
-                    .filter_map(|((path, _), value)| Some((path, value?)))
-                    .collect())
-            },
-        )?;
+        let cache = ListingCache::of(name, Digest::of(&name));
+        let tree = self.tree(ledger_ref)?;
+        let rows = self.repo.derive(Some(cache), tree, |files| map_note_files(&self.repo, files, &work))?;
         Ok(rows.into_iter().map(|(_, value)| value).collect())
     }
 
     pub fn may_redact(&self, redaction: &Record) -> bool {
-        may_redact(self.trust.get_or_init(&self.find_trust), redaction)
+        let trusted_keys = self.trusted_keys.get_or_init(&self.find_trusted_keys);
+        may_redact(trusted_keys, redaction)
     }
 
     /// Whether a remote may hold records that this clone has never asked for.
     pub fn is_unfetched(&self) -> Result<bool> {
         let Some(remote) = &self.remote else { return Ok(false) };
-        Ok(!self.repo.store().has(fetch::FETCHED) && self.repo.references(&tracking_refs(remote))?.is_empty())
+        if self.repo.store().has(fetch::FETCHED_MARKER) {
+            return Ok(false);
+        }
+        Ok(self.repo.references(&tracking_prefix(remote))?.is_empty())
     }
 
     /// Refuses to let a ledger that was never fetched pass for an empty one.
@@ -163,6 +182,7 @@ impl Ledger {
         if !self.is_unfetched()? {
             return Ok(());
         }
+
         let refusal = Kind::LedgerNotFetched.because("this clone has never fetched the ledger");
         if self.repo.references(REFS)?.is_empty() {
             return Err(refusal.suggest("fetch it: git anchors sync --fetch").into());
@@ -173,6 +193,7 @@ impl Ledger {
     }
 }
 
+/// Refuses a note that holds a record in a newer format.
 pub fn require_readable(note: Note) -> Result<Note> {
     if note.has_newer() {
         let refusal = Kind::NewerFormat
@@ -182,7 +203,7 @@ pub fn require_readable(note: Note) -> Result<Note> {
     Ok(note)
 }
 
-/// The remote that is to carry the ledger, be it there or not.
+/// The remote that carries the ledger. It need not exist.
 pub fn remote_name(repo: &Repo) -> String {
     repo.config("anchors.remote").unwrap_or_else(|| "origin".to_owned())
 }
@@ -191,40 +212,36 @@ fn ref_name(ledger_ref: LedgerRef) -> String {
     format!("{REFS}{}", ledger_ref.name())
 }
 
-fn tracking_refs(remote: &str) -> String {
+fn tracking_prefix(remote: &str) -> String {
     format!("refs/anchors-remote/{remote}/")
+}
+
+fn tracking_ref_name(remote: &str, ledger_ref: LedgerRef) -> String {
+    tracking_prefix(remote) + ledger_ref.name()
 }
 
 /// The refspec with which a plain `git fetch` brings the ledger.
 pub fn refspec(remote: &str) -> String {
-    format!("+{REFS}*:{}*", tracking_refs(remote))
+    format!("+{REFS}*:{}*", tracking_prefix(remote))
 }
 
-/// Two levels of fan-out, as git notes allow, keep each tree small at a million notes.
-fn note_path(subject: Oid) -> RepoPath {
-    let hex = subject.to_string();
-    RepoPath::new(format!("{}/{}/{}", &hex[..2], &hex[2..4], &hex[4..]))
-}
+/// Maps notes through `work` in parallel, leaving out other files and the notes that give `None`.
+fn map_note_files<T: Send>(
+    repo: &Repo,
+    files: Vec<(RepoPath, Oid)>,
+    work: impl Fn(Note) -> Option<T> + Sync,
+) -> Result<Vec<(RepoPath, T)>> {
+    let (paths, blobs): (Vec<RepoPath>, Vec<Oid>) = files.into_iter().unzip();
+    let values = repo.map_blobs(&blobs, |index, bytes| {
+        let subject = subject_of(&paths[index])?;
+        work(Note::parse(subject, bytes))
+    })?;
 
-fn subject_of(path: &RepoPath) -> Option<Oid> {
-    let subject = str::from_utf8(path.as_bytes()).ok()?.replace('/', "").parse().ok()?;
-    (note_path(subject) == *path).then_some(subject)
-}
-
-fn read_note(repo: &Repo, subject: Oid, blob: Option<Oid>) -> Result<Note> {
-    if blob.and_then(|blob| repo.size(blob)).is_some_and(|size| size > MAX_NOTE_BYTES) {
-        let mut note = Note::parse(subject, &[]);
-        note.malformed.push("its note is larger than 64 MiB".to_owned());
-        return Ok(note);
+    let mut rows = Vec::new();
+    for (path, value) in paths.into_iter().zip(values) {
+        if let Some(value) = value {
+            rows.push((path, value));
+        }
     }
-    Ok(Note::parse(subject, &repo.blob_or_empty(blob)?))
-}
-
-/// The note before and after a change; `None` for a file that is no note.
-fn both_sides(repo: &Repo, change: &Change) -> Result<Option<(Note, Note)>> {
-    let Some(subject) = subject_of(&change.path) else { return Ok(None) };
-    Ok(Some((
-        read_note(repo, subject, change.blob_before())?,
-        read_note(repo, subject, change.blob_after())?,
-    )))
+    Ok(rows)
 }

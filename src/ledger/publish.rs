@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::{Ledger, note_path, read_note, ref_name, subject_of, tracking_refs};
+use super::note_file::{note_path, read_note, subject_of};
+use super::{Ledger, REFS, ref_name, tracking_prefix};
 use crate::git::{PushOutcome, RefUpdate};
 use crate::model::content::{Edit, Entry};
 use crate::model::id::{Digest, Oid};
@@ -13,144 +14,201 @@ use crate::model::record::{Body, LedgerRef, Note, Record};
 use crate::model::refusal::Kind;
 use crate::system;
 
-const PATIENCE: Duration = Duration::from_mins(5);
+/// How long to keep trying while others publish first.
+const RETRY_TIMEOUT: Duration = Duration::from_mins(5);
 
 /// Says which of the unpublished records are to go.
 pub type Selection<'a> = &'a dyn Fn(LedgerRef, &Record) -> bool;
 
+/// A commit that is ready to be pushed to one of the remote's refs.
+struct Publication {
+    ledger_ref: LedgerRef,
+    /// The remote's commit that it replaces.
+    old: Option<Oid>,
+    new: Oid,
+    /// How many records it adds.
+    record_count: usize,
+}
+
+impl Publication {
+    fn ref_update(&self) -> RefUpdate {
+        RefUpdate { name: ref_name(self.ledger_ref), old: self.old, new: self.new }
+    }
+}
+
 impl Ledger {
-    /// Whether a book holds records that the remote lacked when it was last seen.
+    /// Whether a ref holds records that the remote lacked when it was last fetched.
     pub fn has_unpublished(&self, ledger_ref: LedgerRef) -> Result<bool> {
-        Ok(self.whole_tree(ledger_ref)? != self.repo.tree_of(self.fetched_tip(ledger_ref)?)?)
+        Ok(self.tree_with_journal(ledger_ref)? != self.fetched_tree(ledger_ref)?)
     }
 
-    /// The book with what waits in the journal.
-    fn whole_tree(&self, ledger_ref: LedgerRef) -> Result<Oid> {
-        let waiting = self.journaled_notes(ledger_ref)?;
-        let edits = waiting.iter().map(|note| self.edit_for(note)).collect::<Result<Vec<_>>>()?;
+    /// The notes that hold unpublished records.
+    pub fn unpublished(&self, ledger_ref: LedgerRef) -> Result<Vec<Note>> {
+        let theirs = self.fetched_tree(ledger_ref)?;
+        let ours = self.tree_with_journal(ledger_ref)?;
+
+        let mut notes = Vec::new();
+        for change in self.repo.diff(theirs, ours)? {
+            if let Some(subject) = subject_of(&change.path) {
+                notes.push(read_note(&self.repo, subject, change.blob_after())?);
+            }
+        }
+        Ok(notes)
+    }
+
+    fn tree_with_journal(&self, ledger_ref: LedgerRef) -> Result<Oid> {
+        let journaled = self.journaled_notes(ledger_ref)?;
+        let edits = journaled.iter().map(|note| self.edit_for(note)).collect::<Result<Vec<_>>>()?;
         self.repo.edit(self.tree(ledger_ref)?, &edits)
     }
 
-    /// The notes that hold such records.
-    pub fn unpublished(&self, ledger_ref: LedgerRef) -> Result<Vec<Note>> {
-        let changes = self
-            .repo
-            .diff(self.repo.tree_of(self.fetched_tip(ledger_ref)?)?, self.whole_tree(ledger_ref)?)?;
-        changes
-            .iter()
-            .filter_map(|change| Some(read_note(&self.repo, subject_of(&change.path)?, change.blob_after())))
-            .collect()
+    fn fetched_tree(&self, ledger_ref: LedgerRef) -> Result<Oid> {
+        self.repo.tree_of(self.fetched_tip(ledger_ref)?)
     }
 
     /// Publishes the selected records, and returns how many went.
-    pub fn publish(&self, selected: Selection) -> Result<usize> {
+    pub fn publish(&self, is_selected: Selection) -> Result<usize> {
         let remote = self.remote()?;
         let start = Instant::now();
         let mut published = 0;
-        for round in 0_u32.. {
-            let (mut updates, mut counts) = (Vec::new(), Vec::new());
+
+        for attempt in 0_u32.. {
+            let mut publications = Vec::new();
             for ledger_ref in LedgerRef::ALL {
-                if let Some((update, count)) = self.publication(ledger_ref, selected)? {
-                    updates.push(update);
-                    counts.push((ledger_ref, count));
-                }
+                publications.extend(self.prepare_publication(ledger_ref, is_selected)?);
             }
-            if updates.is_empty() {
+            if publications.is_empty() {
                 break;
             }
-            self.repo.write_durably(&updates.iter().map(|update| update.new).collect::<Vec<_>>())?;
-            let reason = match self.repo.push(remote, &updates)? {
+
+            let updates: Vec<RefUpdate> = publications.iter().map(Publication::ref_update).collect();
+            self.write_new_objects(&updates)?;
+            match self.repo.push(remote, &updates)? {
                 PushOutcome::Accepted => {
-                    self.note_published(remote, &updates)?;
-                    return Ok(published + counts.iter().map(|(_, count)| count).sum::<usize>());
+                    self.update_tracking_refs(remote, &updates)?;
+                    published +=
+                        publications.iter().map(|publication| publication.record_count).sum::<usize>();
+                    break;
                 }
-                PushOutcome::Overtaken if start.elapsed() < PATIENCE => None,
-                PushOutcome::Overtaken => Some("others keep publishing first".to_owned()),
-                // A server that is packing its objects can turn down a sound push; only it can tell.
-                PushOutcome::Refused(reason) => {
-                    (round >= 2 || !reason.contains("missing necessary objects")).then_some(reason)
-                }
-            };
-            if let Some(reason) = reason {
-                let refusal =
-                    Kind::RemoteUnreachable.because(format!("`{remote}` did not take the records: {reason}"));
-                return Err(refusal
-                    .suggest("they are safe here; publish them later with `git anchors sync`")
-                    .into());
+                PushOutcome::Overtaken if start.elapsed() < RETRY_TIMEOUT => {}
+                PushOutcome::Overtaken => return Err(push_refused(remote, "others keep publishing first")),
+                // A server that is repacking can turn down a sound push like this, so try twice more.
+                PushOutcome::Refused(reason)
+                    if attempt < 2 && reason.contains("missing necessary objects") => {}
+                PushOutcome::Refused(reason) => return Err(push_refused(remote, &reason)),
             }
-            let jitter = Digest::of(&system::random_token()?).number().unsigned_abs();
-            std::thread::sleep(Duration::from_millis(jitter % (1 << (3 * round).min(11))));
+
+            std::thread::sleep(backoff(attempt)?);
             self.fetch()?;
-            // One book may have gone through while another was overtaken.
-            for (update, (ledger_ref, count)) in updates.iter().zip(counts) {
-                let landed = self
-                    .fetched_tip(ledger_ref)?
-                    .map(|tip| self.repo.is_ancestor(update.new, tip))
-                    .transpose()?;
-                published += if landed == Some(true) { count } else { 0 };
+
+            // One ref may have gone through while another was overtaken.
+            for publication in &publications {
+                if self.remote_contains(publication.ledger_ref, publication.new)? {
+                    published += publication.record_count;
+                }
             }
         }
         Ok(published)
     }
 
-    fn publication(&self, ledger_ref: LedgerRef, selected: Selection) -> Result<Option<(RefUpdate, usize)>> {
-        let (ours, old) = (self.whole_tree(ledger_ref)?, self.fetched_tip(ledger_ref)?);
+    /// Commits the selected records on top of the remote's. `None` if the remote has them all.
+    fn prepare_publication(
+        &self,
+        ledger_ref: LedgerRef,
+        is_selected: Selection,
+    ) -> Result<Option<Publication>> {
+        let ours = self.tree_with_journal(ledger_ref)?;
+        let old = self.fetched_tip(ledger_ref)?;
         let theirs = self.repo.tree_of(old)?;
-        let (mut edits, mut count, mut redacts) = (Vec::<Edit>::new(), 0, false);
+
+        let mut edits = Vec::new();
+        let mut record_count = 0;
+        let mut has_redaction = false;
         self.repo.for_each_change(theirs, ours, &mut |change| {
-            let (Some(subject), Some(local)) = (subject_of(&change.path), change.blob_after()) else {
-                return Ok(());
-            };
+            let Some(subject) = subject_of(&change.path) else { return Ok(()) };
+            let Some(local_blob) = change.blob_after() else { return Ok(()) };
             let published = read_note(&self.repo, subject, change.blob_before())?;
-            let is_published = |id: Digest| published.records().iter().any(|record| record.id == id);
+            let local = read_note(&self.repo, subject, Some(local_blob))?;
+
             let mut note = published.clone();
-            note.merge(&read_note(&self.repo, subject, Some(local))?, |record| {
-                selected(ledger_ref, record)
-                    || matches!(&record.body, Body::Redact(redact) if is_published(redact.record))
+            note.merge(&local, |record| {
+                is_selected(ledger_ref, record) || redacts_part_of(record, &published)
             });
             self.redact(&mut note);
-            if !published.contains_all_of(&note) || !note.contains_all_of(&published) {
-                count += note.records().len() - published.records().len();
-                redacts |= !note.contains_all_of(&published);
-                edits.push(self.published_note(&note, change.before)?);
+
+            let removes_text = !note.contains_all_of(&published);
+            if removes_text || !published.contains_all_of(&note) {
+                record_count += note.records().len() - published.records().len();
+                has_redaction |= removes_text;
+                edits.push(self.edit_keeping_malformed_lines(&note, change.before)?);
             }
             Ok(())
         })?;
         if edits.is_empty() {
             return Ok(None);
         }
+
         // Redacted text would live on in earlier commits, so a redaction starts the history anew.
-        let new = self.repo.new_commit(
-            self.repo.edit(theirs, &edits)?,
-            old.filter(|_| !redacts),
-            "Publish records",
-        )?;
-        Ok(Some((RefUpdate { name: ref_name(ledger_ref), old, new }, count)))
+        let parent = if has_redaction { None } else { old };
+        let tree = self.repo.edit(theirs, &edits)?;
+        let new = self.repo.new_commit(tree, parent, "Publish records")?;
+        Ok(Some(Publication { ledger_ref, old, new, record_count }))
     }
 
     /// Lines of the remote's that we cannot read are not ours to remove.
-    fn published_note(&self, note: &Note, before: Option<Entry>) -> Result<Edit> {
-        let before = self.repo.blob_or_empty(before.and_then(Entry::blob))?;
-        let foreign = before.lines().filter(|line| !Note::parse(note.subject(), line).malformed.is_empty());
-        let bytes = foreign.fold(note.to_bytes(), |bytes, line| [&bytes, line, b"\n"].concat());
-        Ok((note_path(note.subject()), Some(Entry::file(self.repo.new_blob(bytes)?))))
+    fn edit_keeping_malformed_lines(&self, note: &Note, remote_entry: Option<Entry>) -> Result<Edit> {
+        let remote_bytes = self.repo.blob_or_empty(remote_entry.and_then(Entry::blob))?;
+        let mut bytes = note.to_bytes();
+        for line in remote_bytes.lines() {
+            if !Note::parse(note.subject(), line).malformed.is_empty() {
+                bytes.extend_from_slice(line);
+                bytes.push(b'\n');
+            }
+        }
+
+        let blob = self.repo.new_blob(bytes)?;
+        Ok((note_path(note.subject()), Some(Entry::file(blob))))
     }
 
     /// Moves our view of the remote, where git's own push has not done so already.
-    fn note_published(&self, remote: &str, updates: &[RefUpdate]) -> Result<()> {
+    fn update_tracking_refs(&self, remote: &str, pushed: &[RefUpdate]) -> Result<()> {
         self.exclusively(|| {
-            let mut moves = Vec::new();
-            for update in updates {
-                let name = update.name.replace(super::REFS, &tracking_refs(remote));
+            let mut updates = Vec::new();
+            for update in pushed {
+                let name = update.name.replace(REFS, &tracking_prefix(remote));
                 if self.repo.reference(&name)? == update.old {
-                    moves.push(RefUpdate { name, old: update.old, new: update.new });
+                    updates.push(RefUpdate { name, old: update.old, new: update.new });
                 }
             }
-            if !moves.is_empty() {
-                self.move_refs(&moves)?;
+            if !updates.is_empty() {
+                self.move_refs(&updates)?;
             }
-            LedgerRef::ALL.iter().try_for_each(|ledger_ref| self.tree(*ledger_ref).map(drop))?;
+
+            // Reading a tip merges what was pushed into the local ref, journaled records included.
+            for ledger_ref in LedgerRef::ALL {
+                self.tip(ledger_ref)?;
+            }
             self.trim_journal()
         })
     }
+}
+
+/// Whether `record` is the redaction of a record in `note`.
+fn redacts_part_of(record: &Record, note: &Note) -> bool {
+    let Body::Redact(redaction) = &record.body else { return false };
+    note.records().iter().any(|other| other.id == redaction.record)
+}
+
+/// A random wait, so that clones which collided do not collide again. Its bound grows to two seconds.
+fn backoff(attempt: u32) -> Result<Duration> {
+    let random = Digest::of(&system::random_token()?).number().unsigned_abs();
+    let bound_millis = 1 << (3 * attempt).min(11);
+    Ok(Duration::from_millis(random % bound_millis))
+}
+
+fn push_refused(remote: &str, reason: &str) -> anyhow::Error {
+    Kind::RemoteUnreachable
+        .because(format!("`{remote}` did not take the records: {reason}"))
+        .suggest("they are safe here; publish them later with `git anchors sync`")
+        .into()
 }

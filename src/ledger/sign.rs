@@ -17,33 +17,50 @@ impl Ledger {
     }
 
     pub fn signing_key_file(&self) -> Option<PathBuf> {
-        file_of(&self.signing_key()?)
+        key_file(&self.signing_key()?)
     }
 }
 
-fn literal(key: &str) -> &str {
+/// Like git, we accept `key::` before a public key.
+fn strip_key_prefix(key: &str) -> &str {
     key.strip_prefix("key::").unwrap_or(key)
 }
 
-fn file_of(key: &str) -> Option<PathBuf> {
-    let in_home = key.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-    ssh_key::PublicKey::from_openssh(literal(key)).is_err().then(|| in_home.unwrap_or_else(|| key.into()))
+/// The file that the setting names; `None` if the setting is itself a public key.
+fn key_file(key: &str) -> Option<PathBuf> {
+    if ssh_key::PublicKey::from_openssh(strip_key_prefix(key)).is_ok() {
+        return None;
+    }
+    if let Some(relative) = key.strip_prefix("~/")
+        && let Some(home) = std::env::home_dir()
+    {
+        return Some(home.join(relative));
+    }
+    Some(PathBuf::from(key))
 }
 
-pub fn sign(key: &str, records: &[Record]) -> Result<Vec<String>> {
+/// One signature for each record, in order, from a single start of `ssh-keygen`.
+pub fn sign(key: &str, records: &[&Record]) -> Result<Vec<String>> {
     let folder = tempfile::tempdir()?;
     let mut keygen = Command::new("ssh-keygen");
     keygen.args(["-q", "-Y", "sign", "-n", SIGNATURE_NAMESPACE, "-f"]);
-    if let Some(file) = file_of(key) {
+    if let Some(file) = key_file(key) {
         keygen.arg(file);
     } else {
-        std::fs::write(folder.path().join("key"), literal(key))?;
-        keygen.arg(folder.path().join("key")).arg("-U");
+        // `-U` says that the SSH agent holds the private half.
+        let public_key_file = folder.path().join("key");
+        std::fs::write(&public_key_file, strip_key_prefix(key))?;
+        keygen.arg(public_key_file).arg("-U");
     }
-    for (at, record) in records.iter().enumerate() {
-        std::fs::write(folder.path().join(at.to_string()), record.signable())?;
-        keygen.arg(folder.path().join(at.to_string()));
+
+    let mut signature_files = Vec::new();
+    for (index, record) in records.iter().enumerate() {
+        let message_file = folder.path().join(index.to_string());
+        std::fs::write(&message_file, record.signable())?;
+        keygen.arg(&message_file);
+        signature_files.push(message_file.with_extension("sig"));
     }
+
     let output = keygen
         .stdin(Stdio::null())
         .output()
@@ -55,7 +72,10 @@ pub fn sign(key: &str, records: &[Record]) -> Result<Vec<String>> {
         ));
         return Err(refusal.suggest("nothing was recorded; check `git config anchors.signingKey`").into());
     }
-    (0..records.len())
-        .map(|at| Ok(std::fs::read_to_string(folder.path().join(format!("{at}.sig")))?))
-        .collect()
+
+    let mut signatures = Vec::new();
+    for file in signature_files {
+        signatures.push(std::fs::read_to_string(file)?);
+    }
+    Ok(signatures)
 }

@@ -1,11 +1,12 @@
 //! Adding records: serialised by a lock that dies with its holder, and durable once acknowledged.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{Ledger, LocalObject, MAX_NOTE_BYTES, journal, note_path, ref_name, require_readable, sign};
+use super::note_file::{MAX_NOTE_BYTES, note_path};
+use super::{Ledger, LocalObject, journal, ref_name, require_readable, sign};
 use crate::git::RefUpdate;
 use crate::model::actor::Actor;
 use crate::model::content::{Edit, Entry};
@@ -14,16 +15,37 @@ use crate::model::record::{Body, Fact, LedgerRef, Note, Record};
 use crate::model::refusal::Kind;
 use crate::system;
 
-const PATIENCE: Duration = Duration::from_mins(2);
+/// How long to wait for another process to release the ledger.
+const LOCK_TIMEOUT: Duration = Duration::from_mins(2);
+/// How often to try an update while git holds a lock on the ref.
+const REF_LOCK_ATTEMPTS: usize = 12;
 
+/// Notes by their ref and subject.
 type Notes = BTreeMap<(LedgerRef, Oid), Note>;
 
 /// A record that is yet to be written.
 pub struct Draft {
     ledger_ref: LedgerRef,
+    /// `None` for a record that is its own subject.
     subject: Option<Oid>,
     body: Body,
+    /// The latest records that its author knew of; `None` for those in the note at the time of writing.
     seen: Option<Vec<Digest>>,
+}
+
+/// Drafts that have become records, but are not stored yet.
+pub(super) struct SealedDrafts {
+    /// The notes that the records belong to, with the records added.
+    pub notes: Notes,
+    /// In the order of the drafts.
+    pub records: Vec<Record>,
+}
+
+/// A new record, with the line that stores it in its note.
+struct SealedRecord {
+    ledger_ref: LedgerRef,
+    record: Record,
+    line: String,
 }
 
 impl Draft {
@@ -49,102 +71,142 @@ impl Ledger {
         if self.lock.borrow().is_some() {
             return work();
         }
-        self.lock.replace(Some(self.repo.store().lock("ledger.lock", PATIENCE)?));
+
+        let lock = self.repo.store().lock("ledger.lock", LOCK_TIMEOUT)?;
+        self.lock.replace(Some(lock));
         self.drop_cached_tips();
         let result = work();
         self.lock.take();
         result
     }
 
-    /// Writes all the drafts, and keeps `kept` locally, in one step.
-    pub fn append(&self, by: &Actor, drafts: Vec<Draft>, kept: &[LocalObject]) -> Result<Vec<Record>> {
+    /// Writes all the drafts, and keeps `local_objects` in this clone, in one step.
+    pub fn append(
+        &self,
+        by: &Actor,
+        drafts: Vec<Draft>,
+        local_objects: &[LocalObject],
+    ) -> Result<Vec<Record>> {
         if drafts.is_empty() {
             return Ok(Vec::new());
         }
         self.exclusively(|| {
-            let (notes, records) = self.seal(by, drafts)?;
-            self.require_authority(&notes, &records)?;
-            self.store(notes, kept)?;
-            Ok(records)
+            let sealed = self.seal(by, drafts)?;
+            self.require_trusted_redactions(&sealed)?;
+            self.store(sealed.notes, local_objects)?;
+            Ok(sealed.records)
         })
     }
 
-    /// Makes the drafts records, signed if there is a key. Returns their notes with them, and the records.
-    pub(super) fn seal(&self, by: &Actor, drafts: Vec<Draft>) -> Result<(Notes, Vec<Record>)> {
+    /// Turns the drafts into records, signed if there is a key.
+    pub(super) fn seal(&self, by: &Actor, drafts: Vec<Draft>) -> Result<SealedDrafts> {
         let mut notes = Notes::new();
-        let (mut books, mut records, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+        let mut sealed_records = Vec::new();
         for Draft { ledger_ref, subject, body, seen } in drafts {
-            if let Some(subject) = subject.filter(|subject| !notes.contains_key(&(ledger_ref, *subject))) {
-                notes.insert((ledger_ref, subject), require_readable(self.note(ledger_ref, subject)?)?);
-            }
-            let seen = seen.or_else(|| Some(notes[&(ledger_ref, subject?)].frontier())).unwrap_or_default();
+            let seen = match subject {
+                Some(subject) => {
+                    let note = self.load_note(&mut notes, ledger_ref, subject)?;
+                    seen.unwrap_or_else(|| note.frontier())
+                }
+                None => seen.unwrap_or_default(),
+            };
             let fact = Fact { body, at: system::now(), by: by.clone(), subject, seen };
             let (record, line) = Record::seal(&fact, &system::random_token()?)?;
-            books.push(ledger_ref);
-            records.push(record);
-            lines.push(line);
+            sealed_records.push(SealedRecord { ledger_ref, record, line });
         }
-        if let Some(key) = self.signing_key() {
-            for (line, signature) in lines.iter_mut().zip(sign::sign(&key, &records)?) {
-                *line = Record::signed_line(line, &signature);
-            }
-        }
-        for ((ledger_ref, record), line) in books.into_iter().zip(&records).zip(lines) {
+
+        self.add_signatures(&mut sealed_records)?;
+
+        let mut records = Vec::new();
+        for SealedRecord { ledger_ref, record, line } in sealed_records {
             let subject = record.subject();
-            notes
-                .entry((ledger_ref, subject))
-                .or_insert_with(|| Note::parse(subject, &[]))
-                .insert(line.as_bytes());
+            let note = notes.entry((ledger_ref, subject)).or_insert_with(|| Note::parse(subject, &[]));
+            note.insert(line.as_bytes());
+            records.push(record);
         }
-        Ok((notes, records))
+        Ok(SealedDrafts { notes, records })
     }
 
-    /// A redaction that no clone would honour is refused rather than recorded.
-    fn require_authority(&self, notes: &Notes, written: &[Record]) -> Result<()> {
-        let redactions: Vec<Digest> = written
-            .iter()
-            .filter(|record| matches!(record.body, Body::Redact(_)))
-            .map(|record| record.id)
-            .collect();
-        let mut signed = notes.values().filter(|_| !redactions.is_empty()).flat_map(Note::records);
-        if signed.any(|record| redactions.contains(&record.id) && !self.may_redact(&record)) {
-            let refusal = Kind::Untrusted
-                .because("the policy has `trust`, so a redaction needs the signature of one of its keys");
-            return Err(refusal.suggest("sign with one: git config anchors.signingKey FILE").into());
+    /// The note on `subject`, read into `notes` unless it is there already.
+    fn load_note<'a>(&self, notes: &'a mut Notes, ledger_ref: LedgerRef, subject: Oid) -> Result<&'a Note> {
+        match notes.entry((ledger_ref, subject)) {
+            btree_map::Entry::Occupied(entry) => Ok(entry.into_mut()),
+            btree_map::Entry::Vacant(entry) => {
+                let note = require_readable(self.note(ledger_ref, subject)?)?;
+                Ok(entry.insert(note))
+            }
+        }
+    }
+
+    fn add_signatures(&self, sealed_records: &mut [SealedRecord]) -> Result<()> {
+        let Some(key) = self.signing_key() else { return Ok(()) };
+        let records: Vec<&Record> = sealed_records.iter().map(|sealed| &sealed.record).collect();
+        let signatures = sign::sign(&key, &records)?;
+
+        for (sealed, signature) in sealed_records.iter_mut().zip(signatures) {
+            sealed.line = Record::signed_line(&sealed.line, &signature);
         }
         Ok(())
     }
 
-    fn store(&self, mut notes: Notes, kept: &[LocalObject]) -> Result<()> {
+    /// A redaction that no clone would honour is refused rather than recorded.
+    fn require_trusted_redactions(&self, sealed: &SealedDrafts) -> Result<()> {
+        let redactions: Vec<Digest> = sealed
+            .records
+            .iter()
+            .filter(|record| matches!(record.body, Body::Redact(_)))
+            .map(|record| record.id)
+            .collect();
+        if redactions.is_empty() {
+            return Ok(());
+        }
+
+        // Only the copies in the notes carry their signatures.
+        for record in sealed.notes.values().flat_map(Note::records) {
+            if redactions.contains(&record.id) && !self.may_redact(&record) {
+                let refusal = Kind::Untrusted
+                    .because("the policy has `trust`, so a redaction needs the signature of one of its keys");
+                return Err(refusal.suggest("sign with one: git config anchors.signingKey FILE").into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Commits `notes`, together with everything that waits in the journal.
+    fn store(&self, mut notes: Notes, local_objects: &[LocalObject]) -> Result<()> {
         for note in self.journaled_notes(journal::LEDGER_REF)? {
             notes.entry((journal::LEDGER_REF, note.subject())).or_insert(note);
         }
-        let mut edits: BTreeMap<LedgerRef, Vec<Edit>> = BTreeMap::new();
+
+        let mut edits_by_ref: BTreeMap<LedgerRef, Vec<Edit>> = BTreeMap::new();
         for ((ledger_ref, _), mut note) in notes {
             self.redact(&mut note);
-            edits.entry(ledger_ref).or_default().push(self.edit_for(&note)?);
+            edits_by_ref.entry(ledger_ref).or_default().push(self.edit_for(&note)?);
         }
-        let mut updates: Vec<RefUpdate> = self.keep(kept)?.into_iter().collect();
-        for (ledger_ref, edits) in edits {
+
+        let mut updates = Vec::new();
+        if let Some(update) = self.update_to_keep(local_objects)? {
+            updates.push(update);
+        }
+        for (ledger_ref, edits) in edits_by_ref {
             let tip = self.tip(ledger_ref)?;
-            let new = self.repo.new_commit(
-                self.repo.edit(tip.tree, &edits)?,
-                tip.absorbed,
-                "Unpublished records",
-            )?;
-            updates.push(RefUpdate { name: ref_name(ledger_ref), old: tip.commit, new });
+            let tree = self.repo.edit(tip.tree, &edits)?;
+            let commit = self.repo.new_commit(tree, tip.merged_remote, "Unpublished records")?;
+            updates.push(RefUpdate { name: ref_name(ledger_ref), old: tip.commit, new: commit });
         }
+
         self.move_refs(&updates)?;
         self.trim_journal()
     }
 
-    /// Applies the note's redactions, and forgets the text that local caches hold.
+    /// Applies the note's redactions, and clears the local caches that may hold the removed text.
     pub(super) fn redact(&self, note: &mut Note) {
         if note.apply_redactions(|redaction| self.may_redact(redaction)) {
             self.repo.listings().clear();
         }
     }
 
+    /// The edit that puts `note` into a ledger tree.
     pub(super) fn edit_for(&self, note: &Note) -> Result<Edit> {
         let bytes = note.to_bytes();
         if bytes.len() as u64 > MAX_NOTE_BYTES {
@@ -152,33 +214,47 @@ impl Ledger {
                 .because(format!("the records on {} would pass 64 MiB", note.subject().short()));
             return Err(refusal.suggest("abandon the run and anchor a new one").into());
         }
-        Ok((note_path(note.subject()), Some(Entry::file(self.repo.new_blob(bytes)?))))
+
+        let blob = self.repo.new_blob(bytes)?;
+        Ok((note_path(note.subject()), Some(Entry::file(blob))))
     }
 
-    /// Objects reach the disk before any ref names them.
+    /// The ledger must be locked.
     pub(super) fn move_refs(&self, updates: &[RefUpdate]) -> Result<()> {
-        self.repo.write_durably(&updates.iter().map(|update| update.new).collect::<Vec<_>>())?;
+        self.write_new_objects(updates)?;
         self.drop_cached_tips();
+
         let names: Vec<&str> = updates.iter().map(|update| update.name.as_str()).collect();
         let lock = self.lock.borrow();
         let lock = lock.as_ref().context("the ledger is not locked")?;
-        self.despite_locks(&names, || self.repo.update_refs(updates, lock))
+        self.retry_while_locked(&names, || self.repo.update_refs(updates, lock))
     }
 
-    /// Tries `work` again while one of `refs` is locked, and clears a lock that a kill left.
-    pub(super) fn despite_locks(&self, refs: &[&str], work: impl Fn() -> Result<()>) -> Result<()> {
-        for _ in 0..12 {
+    /// Objects must reach the disk before any ref names them.
+    pub(super) fn write_new_objects(&self, updates: &[RefUpdate]) -> Result<()> {
+        let new_tips: Vec<Oid> = updates.iter().map(|update| update.new).collect();
+        self.repo.write_durably(&new_tips)
+    }
+
+    /// Tries `work` again while one of `refs` is locked, and clears a lock that a killed git left.
+    pub(super) fn retry_while_locked(&self, refs: &[&str], work: impl Fn() -> Result<()>) -> Result<()> {
+        for _ in 0..REF_LOCK_ATTEMPTS {
             for name in refs {
                 self.repo.clear_abandoned_lock(name);
             }
             match work() {
-                Err(error)
-                    if format!("{error:#}").contains("cannot lock ref")
-                        && !format!("{error:#}").contains("but expected") => {}
-                done => return done,
+                Err(error) if is_ref_locked(&error) => {}
+                result => return result,
             }
         }
+
         let refusal = Kind::WriteContention.because(format!("git keeps {} locked", refs.join(" or ")));
         Err(refusal.suggest("try again when other git commands have ended").into())
     }
+}
+
+/// git also says "cannot lock ref" when the ref has moved, which no retry cures.
+fn is_ref_locked(error: &anyhow::Error) -> bool {
+    let message = format!("{error:#}");
+    message.contains("cannot lock ref") && !message.contains("but expected")
 }
