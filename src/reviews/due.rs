@@ -1,12 +1,12 @@
-//! What is to review.
+//! Which targets are due for review.
 
 use std::collections::HashSet;
 use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::asking;
-use super::measure::{Measure, measure};
+use super::measure::measure;
+use super::review_gates;
 use crate::git::ListingCache;
 use crate::model::content::{Change, Entry};
 use crate::model::id::{Digest, Oid};
@@ -19,52 +19,62 @@ use crate::project::Project;
 /// Each target of `gate` in `tree`, with its blob and whether its question was reviewed on that blob.
 pub(super) fn standing(project: &Project, gate: &Gate, tree: Oid) -> Result<Vec<(RepoPath, (Oid, bool))>> {
     let Some(question) = gate.question() else { return Ok(Vec::new()) };
-    remembered(project, "due", gate, tree, |files| {
+    derive_for_targets(project, "due", gate, tree, |files| {
         let reviewed = are_reviewed(project, question, &files)?;
         Ok(files.into_iter().zip(reviewed).map(|((path, blob), reviewed)| (path, (blob, reviewed))).collect())
     })
 }
 
+/// For each file, whether `question` was reviewed on its blob.
 fn are_reviewed(project: &Project, question: Digest, files: &[(RepoPath, Oid)]) -> Result<Vec<bool>> {
     let tags: Vec<Tag> = files.iter().map(|(_, blob)| Tag::Reviewed { blob: *blob, question }).collect();
-    Ok(project.ledger.subjects(LedgerRef::Reviews, &tags)?.iter().map(|found| !found.is_empty()).collect())
+    let subjects_by_tag = project.ledger.subjects(LedgerRef::Reviews, &tags)?;
+    Ok(subjects_by_tag.iter().map(|subjects| !subjects.is_empty()).collect())
 }
 
-fn due_among(project: &Project, gate: &Gate, files: Vec<(RepoPath, Oid)>) -> Result<Vec<(RepoPath, Oid)>> {
+fn unreviewed(project: &Project, gate: &Gate, files: Vec<(RepoPath, Oid)>) -> Result<Vec<(RepoPath, Oid)>> {
     let Some(question) = gate.question() else { return Ok(Vec::new()) };
     let reviewed = are_reviewed(project, question, &files)?;
     Ok(files.into_iter().zip(reviewed).filter(|(_, reviewed)| !reviewed).map(|(file, _)| file).collect())
 }
 
-/// What `work` gives for the gate's targets, worked out anew only for what changed, or after a review.
-fn remembered<T: serde::Serialize + serde::de::DeserializeOwned>(
+/// Maps the gate's targets through `work`, with a cache. `work` sees only the files that changed,
+/// or all of them once the gate or the reviews have changed.
+fn derive_for_targets<T: serde::Serialize + serde::de::DeserializeOwned>(
     project: &Project,
-    what: &str,
+    cache_prefix: &str,
     gate: &Gate,
     tree: Oid,
     work: impl FnOnce(Vec<(RepoPath, Oid)>) -> Result<Vec<(RepoPath, T)>>,
 ) -> Result<Vec<(RepoPath, T)>> {
-    let name = format!("{what}-{}", Digest::of(&gate.name).short());
+    let name = format!("{cache_prefix}-{}", Digest::of(&gate.name).short());
     let key = Digest::of(&(gate.digest, gate.question(), project.ledger.tree(LedgerRef::Reviews)?));
-    project.repo.derive(Some(ListingCache { name, key }), tree, |files| {
-        work(files.into_iter().filter(|(path, _)| gate.covers(path)).collect())
+    project.repo.derive(Some(ListingCache { name, key }), tree, |mut files| {
+        files.retain(|(path, _)| gate.covers(path));
+        work(files)
     })
 }
 
 /// How many targets are to review in `tree`, under that tree's own policy.
 /// Reviews never block, so trouble in counting them is only mentioned.
 pub fn count(project: &Project, tree: Oid) -> usize {
-    try_count(project, tree)
-        .inspect_err(|error| project.console.notice(&format!("reviews were not counted: {error:#}")))
-        .unwrap_or(0)
+    match try_count(project, tree) {
+        Ok(count) => count,
+        Err(error) => {
+            project.console.notice(&format!("reviews were not counted: {error:#}"));
+            0
+        }
+    }
 }
 
 fn try_count(project: &Project, tree: Oid) -> Result<usize> {
     let policy = project.policies.in_tree(tree)?.unwrap_or_default();
     let mut due = 0;
-    for gate in asking(&policy, None)? {
-        due += standing(project, gate, tree)?.iter().filter(|(_, (_, reviewed))| !reviewed).count();
+    for gate in review_gates(&policy, None)? {
+        let targets = standing(project, gate, tree)?;
+        due += targets.iter().filter(|(_, (_, reviewed))| !reviewed).count();
     }
+
     if due > 0 && project.ledger.is_unfetched()? {
         project.console.notice(
             "this clone has never fetched the ledger, so others' reviews do not count yet: git anchors sync \
@@ -74,54 +84,67 @@ fn try_count(project: &Project, tree: Oid) -> Result<usize> {
     Ok(due)
 }
 
-/// What is due within `paths`, by question, and the smallest change first.
+/// What is due within `paths`, gate by gate, and the smallest change first.
 pub fn pending(
     project: &Project,
-    gate: Option<&str>,
+    gate_name: Option<&str>,
     paths: &[RepoPath],
     since: Option<Oid>,
 ) -> Result<PendingReport> {
-    let (policy, tree) = (project.policies.require_on_disk()?, project.worktree_snapshot()?.tree);
-    let gates = asking(&policy, gate)?;
+    let policy = project.policies.require_on_disk()?;
+    let tree = project.worktree_snapshot()?.tree;
+    let gates = review_gates(&policy, gate_name)?;
     project.ledger.require_fetched()?;
-    paths.iter().try_for_each(|path| project.require_file(path).map(drop))?;
-    let changes =
-        since.map(|since| project.repo.diff(project.repo.tree_of(Some(since))?, tree)).transpose()?;
-    let recent: Option<HashSet<RepoPath>> =
-        changes.map(|changes| changes.into_iter().map(|change| change.path).collect());
-    let is_asked =
-        |path: &RepoPath| path.is_selected_by(paths) && recent.as_ref().is_none_or(|it| it.contains(path));
+    for path in paths {
+        project.require_file(path)?;
+    }
+
+    let changed_paths = match since {
+        Some(commit) => Some(paths_changed_since(project, commit, tree)?),
+        None => None,
+    };
+    let is_selected = |path: &RepoPath| {
+        path.is_selected_by(paths) && changed_paths.as_ref().is_none_or(|changed| changed.contains(path))
+    };
+
     let mut targets = Vec::new();
     for gate in gates {
-        let mut due = remembered(project, "sizes", gate, tree, |files| {
-            measure(project, gate, due_among(project, gate, files)?)
+        let mut due = derive_for_targets(project, "sizes", gate, tree, |files| {
+            measure(project, gate, unreviewed(project, gate, files)?)
         })?;
-        due.retain(|(path, _)| is_asked(path));
-        due.sort_by_key(|(_, (_, measure))| measure.changed_lines);
-        let (name, ask): (Rc<str>, Rc<str>) =
-            (gate.name.as_str().into(), gate.ask.as_deref().unwrap_or_default().into());
-        let target = |(path, (blob, Measure { changed_lines, last }))| DueTarget {
+        due.retain(|(path, _)| is_selected(path));
+        due.sort_by_key(|(_, measured)| measured.measure.changed_lines);
+
+        let name: Rc<str> = gate.name.as_str().into();
+        let ask: Rc<str> = gate.ask.as_deref().unwrap_or_default().into();
+        targets.extend(due.into_iter().map(|(path, measured)| DueTarget {
             path,
             gate: name.clone(),
             ask: ask.clone(),
-            blob,
-            changed_lines,
-            last,
-        };
-        targets.extend(due.into_iter().map(target));
+            blob: measured.blob,
+            changed_lines: measured.measure.changed_lines,
+            last: measured.measure.last_review,
+        }));
     }
     Ok(PendingReport { targets, folder: project.locate(".".as_ref())?, show_all: false })
 }
 
+fn paths_changed_since(project: &Project, commit: Oid, tree: Oid) -> Result<HashSet<RepoPath>> {
+    let old_tree = project.repo.tree_of(Some(commit))?;
+    let changes = project.repo.diff(old_tree, tree)?;
+    Ok(changes.into_iter().map(|change| change.path).collect())
+}
+
 /// The change to each target since its last review.
 pub fn diff(project: &Project, targets: &[DueTarget]) -> Result<DiffReport> {
-    let change = |target: &DueTarget| {
-        let before = target.last.as_ref().map(|last| last.blob).filter(|blob| project.repo.has(*blob));
-        Change {
-            path: target.path.clone(),
-            before: before.map(Entry::file),
-            after: Some(Entry::file(target.blob)),
-        }
-    };
-    Ok(DiffReport { diff: project.repo.patch(&targets.iter().map(change).collect::<Vec<_>>())? })
+    let mut changes = Vec::new();
+    for target in targets {
+        // A blob that was reviewed in another clone may be missing here. Then the whole file shows.
+        let before = match &target.last {
+            Some(review) if project.repo.has(review.blob) => Some(Entry::file(review.blob)),
+            _ => None,
+        };
+        changes.push(Change { path: target.path.clone(), before, after: Some(Entry::file(target.blob)) });
+    }
+    Ok(DiffReport { diff: project.repo.patch(&changes)? })
 }

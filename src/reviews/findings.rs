@@ -1,9 +1,10 @@
 //! Listing findings, following them across renames, and ending them without a test.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, hash_map};
 
 use anyhow::Result;
 
+use super::{ID_TAG_LENGTH, id_tag};
 use crate::ledger::Draft;
 use crate::model::clause::Layer;
 use crate::model::content::{Change, Entry};
@@ -16,155 +17,183 @@ use crate::model::report::FindingReport;
 use crate::model::text;
 use crate::project::Project;
 
+/// The files that the worktree has added since a commit, for each commit that was asked about.
+type AddedFilesCache = HashMap<Option<Oid>, Vec<Change>>;
+
 /// Every finding, at the path that its file has now; oldest first.
 pub fn findings(project: &Project) -> Result<Vec<Finding>> {
-    let key =
-        Digest::of(&(project.ledger.tree(LedgerRef::Reviews)?, project.ledger.tree(LedgerRef::Evidence)?));
-    let mut findings = project.repo.listings().memo("findings", key, || tagged(project, Tag::Findings))?;
+    let reviews_tree = project.ledger.tree(LedgerRef::Reviews)?;
+    let evidence_tree = project.ledger.tree(LedgerRef::Evidence)?;
+    let key = Digest::of(&(reviews_tree, evidence_tree));
+    let mut findings =
+        project.repo.listings().memo("findings", key, || load_findings(project, Tag::Findings))?;
+
     let root = project.repo.root()?;
-    let is_gone = |finding: &&mut Finding| {
-        finding.state == FindingState::Open && root.join(finding.path.as_path()).symlink_metadata().is_err()
-    };
-    let mut added_since = HashMap::new();
-    for finding in findings.iter_mut().filter(is_gone) {
-        follow(project, finding, &mut added_since)?;
+    let mut added_files = AddedFilesCache::new();
+    for finding in &mut findings {
+        if finding.state != FindingState::Open {
+            continue;
+        }
+        let is_file_gone = root.join(finding.path.as_path()).symlink_metadata().is_err();
+        if is_file_gone {
+            follow_rename(project, finding, &mut added_files)?;
+        }
     }
     Ok(findings)
 }
 
-fn tagged(project: &Project, tag: Tag) -> Result<Vec<Finding>> {
+/// All findings on the subjects that have a record with `tag`; oldest first.
+fn load_findings(project: &Project, tag: Tag) -> Result<Vec<Finding>> {
     let ledger = &project.ledger;
-    let subjects: BTreeSet<Oid> =
-        [ledger.subjects(LedgerRef::Reviews, &[tag])?, ledger.subjects(LedgerRef::Evidence, &[tag])?]
-            .concat()
-            .concat()
-            .into_iter()
-            .collect();
+    let mut subjects = BTreeSet::new();
+    for ledger_ref in [LedgerRef::Reviews, LedgerRef::Evidence] {
+        subjects.extend(ledger.subjects(ledger_ref, &[tag])?.concat());
+    }
+
     let mut findings = Vec::new();
     for subject in subjects {
+        // A judge's findings are in the evidence, but what became of them is among the reviews.
         let reviews = ledger.note(LedgerRef::Reviews, subject)?.records();
-        findings.extend(Finding::fold(
-            &[ledger.note(LedgerRef::Evidence, subject)?.records(), reviews.clone()].concat(),
-            &reviews,
-        ));
+        let mut records = ledger.note(LedgerRef::Evidence, subject)?.records();
+        records.extend_from_slice(&reviews);
+        findings.extend(Finding::fold(&records, &reviews));
     }
     findings.sort_by(|a, b| a.at.cmp(&b.at));
     Ok(findings)
 }
 
-/// Looks for the finding's file among those that were added since it was found.
-fn follow(
-    project: &Project,
-    finding: &mut Finding,
-    added_since: &mut HashMap<Option<Oid>, Vec<Change>>,
-) -> Result<()> {
-    let (repo, tree) = (&project.repo, project.worktree_snapshot()?.tree);
-    let head = finding.head.filter(|head| repo.has(*head));
-    let then = repo.tree_of(head)?;
-    if let std::collections::hash_map::Entry::Vacant(slot) = added_since.entry(head) {
-        slot.insert(repo.diff(then, tree)?.into_iter().filter(|change| change.before.is_none()).collect());
-    }
-    let known = Some(finding.subject).filter(|blob| repo.has(*blob)).or(repo.blob_at(then, &finding.path)?);
-    let Some(blob) = known else { return Ok(()) };
-    let deleted = Change { path: finding.path.clone(), before: Some(Entry::file(blob)), after: None };
-    let joined = repo.join_renames(added_since[&head].iter().cloned().chain([deleted]).collect())?;
-    if let Some(renamed) = joined.into_iter().find(|change| change.before.is_some() && change.after.is_some())
-    {
-        finding.path = renamed.path;
+/// Looks for the finding's file among those that were added since it was found, and updates its path.
+fn follow_rename(project: &Project, finding: &mut Finding, added_files: &mut AddedFilesCache) -> Result<()> {
+    let repo = &project.repo;
+    let current_tree = project.worktree_snapshot()?.tree;
+    let old_head = finding.head.filter(|head| repo.has(*head));
+    let old_tree = repo.tree_of(old_head)?;
+
+    let added = match added_files.entry(old_head) {
+        hash_map::Entry::Occupied(entry) => entry.into_mut(),
+        hash_map::Entry::Vacant(entry) => {
+            let mut changes = repo.diff(old_tree, current_tree)?;
+            changes.retain(|change| change.before.is_none());
+            entry.insert(changes)
+        }
+    };
+
+    // The reviewed content may be missing from this clone. What was committed then is the next best.
+    let committed_blob = repo.blob_at(old_tree, &finding.path)?;
+    let old_blob = if repo.has(finding.subject) { Some(finding.subject) } else { committed_blob };
+    let Some(old_blob) = old_blob else { return Ok(()) };
+
+    let mut changes = added.clone();
+    changes.push(Change { path: finding.path.clone(), before: Some(Entry::file(old_blob)), after: None });
+    let is_rename = |change: &Change| change.before.is_some() && change.after.is_some();
+    if let Some(rename) = repo.join_renames(changes)?.into_iter().find(is_rename) {
+        finding.path = rename.path;
     }
     Ok(())
 }
 
-/// The open finding whose id starts so.
+/// The open finding whose id starts with `id`.
 pub(super) fn open_finding(project: &Project, id: &str) -> Result<Finding> {
-    let mut named = id.get(..6).map(|start| tagged(project, Tag::Id(start))).transpose()?.unwrap_or_default();
-    named.retain(|finding| finding.hash.is_named_by(id));
-    match named.as_mut_slice() {
-        [finding] if finding.state == FindingState::Open => {
-            if project.repo.blob_at(project.worktree_snapshot()?.tree, &finding.path)?.is_none() {
-                follow(project, finding, &mut HashMap::new())?;
-            }
-            Ok(finding.clone())
-        }
-        [finding] => {
-            let state = text::word(finding.state);
-            Err(Kind::FindingClosed
-                .because(format!("finding {id} is {state} already"))
-                .suggest("list the open ones: git anchors findings")
-                .into())
-        }
-        [] => {
-            project.ledger.require_fetched()?;
-            let open = findings(project)?
-                .into_iter()
-                .filter(|finding| finding.state == FindingState::Open)
-                .map(|finding| finding.id);
-            Err(Kind::UnknownFinding
-                .because(format!("there is no finding `{id}`"))
-                .choices(id, open)
-                .suggest("list them: git anchors findings")
-                .into())
-        }
-        several => Err(Kind::Ambiguous
-            .because(format!("several findings start with `{id}`"))
-            .choices("", several.iter().map(|it| &it.id))
-            .into()),
+    let mut finding = find_by_id(project, id)?;
+    if finding.state != FindingState::Open {
+        let state = text::word(finding.state);
+        return Err(Kind::FindingClosed
+            .because(format!("finding {id} is {state} already"))
+            .suggest("list the open ones: git anchors findings")
+            .into());
     }
+
+    let tree = project.worktree_snapshot()?.tree;
+    if project.repo.blob_at(tree, &finding.path)?.is_none() {
+        follow_rename(project, &mut finding, &mut AddedFilesCache::new())?;
+    }
+    Ok(finding)
 }
 
-/// The next step of `finding`, about its file as that is in `tree`.
+fn find_by_id(project: &Project, id: &str) -> Result<Finding> {
+    let mut candidates = match id_tag(id) {
+        Some(tag) => load_findings(project, tag)?,
+        None => Vec::new(),
+    };
+    candidates.retain(|finding| finding.hash.is_named_by(id));
+
+    if candidates.len() > 1 {
+        return Err(Kind::Ambiguous
+            .because(format!("several findings start with `{id}`"))
+            .choices("", candidates.iter().map(|finding| &finding.id))
+            .into());
+    }
+    if let Some(finding) = candidates.pop() {
+        return Ok(finding);
+    }
+
+    project.ledger.require_fetched()?;
+    let open_ids = findings(project)?
+        .into_iter()
+        .filter(|finding| finding.state == FindingState::Open)
+        .map(|finding| finding.id);
+    Err(Kind::UnknownFinding
+        .because(format!("there is no finding `{id}`"))
+        .choices(id, open_ids)
+        .suggest("list them: git anchors findings")
+        .into())
+}
+
+/// The next step of `finding`, tied to the content that its file has in `tree`.
 pub(super) fn step_at(project: &Project, finding: &Finding, step: FindingStep, tree: Oid) -> Result<Outcome> {
-    Ok(Outcome {
-        blob: project.repo.blob_at(tree, &finding.path)?,
-        snapshot: Some(tree),
-        ..finding.step(step)
-    })
+    let blob = project.repo.blob_at(tree, &finding.path)?;
+    Ok(Outcome { blob, snapshot: Some(tree), ..finding.step(step) })
 }
 
-/// Records steps, and returns the finding with them.
+/// Records `steps`, and returns the finding as it stands after them.
 pub(super) fn advance(project: &Project, finding: &Finding, steps: Vec<Outcome>) -> Result<Finding> {
-    let drafts =
-        steps.into_iter().map(|step| Draft::on(LedgerRef::Reviews, finding.subject, Body::Outcome(step)));
-    project.ledger.append(&project.by(), drafts.collect(), &[])?;
-    let now = tagged(project, Tag::Id(&finding.id[..6]))?.into_iter().find(|it| it.hash == finding.hash);
-    Ok(Finding { path: finding.path.clone(), ..now.unwrap_or_else(|| finding.clone()) })
+    let drafts = steps.into_iter().map(|step| outcome_draft(finding, step)).collect();
+    project.ledger.append(&project.by(), drafts, &[])?;
+
+    let reloaded = load_findings(project, Tag::Id(&finding.id[..ID_TAG_LENGTH]))?
+        .into_iter()
+        .find(|other| other.hash == finding.hash)
+        .unwrap_or_else(|| finding.clone());
+    // The ledger does not know of a rename that was followed.
+    Ok(Finding { path: finding.path.clone(), ..reloaded })
+}
+
+fn outcome_draft(finding: &Finding, outcome: Outcome) -> Draft {
+    Draft::on(LedgerRef::Reviews, finding.subject, Body::Outcome(outcome))
 }
 
 pub fn dismiss(project: &Project, id: &str, reason: &str) -> Result<FindingReport> {
     let reason = text::required(reason, "--reason")?;
     let finding = open_finding(project, id)?;
-    let step = Outcome {
-        reason: Some(reason.clone()),
-        ..step_at(project, &finding, FindingStep::Dismissed, project.worktree_snapshot()?.tree)?
-    };
-    Ok(FindingReport {
-        finding: advance(project, &finding, vec![step])?,
-        summary: reason,
-        output: String::new(),
-        next: None,
-    })
+    let tree = project.worktree_snapshot()?.tree;
+
+    let mut step = step_at(project, &finding, FindingStep::Dismissed, tree)?;
+    step.reason = Some(reason.clone());
+    let finding = advance(project, &finding, vec![step])?;
+    Ok(FindingReport { finding, summary: reason, output: String::new(), next: None })
 }
 
-/// Ends a judge's open findings on the targets of a gate that it has passed since, or that was overruled.
+/// Ends a judge's open findings with `step`, once their gate has passed or was overruled.
+/// `ended` holds the name of each such gate, with the targets that this goes for.
 pub fn end_judged(
     project: &Project,
     tree: Oid,
     step: FindingStep,
     ended: &[(&str, &[RepoPath])],
 ) -> Result<()> {
-    let open = if ended.is_empty() { Vec::new() } else { findings(project)? };
+    let findings = if ended.is_empty() { Vec::new() } else { findings(project)? };
+
     let mut drafts = Vec::new();
-    for finding in open
-        .iter()
-        .filter(|finding| finding.state == FindingState::Open && finding.layer == Some(Layer::Judgment))
-    {
+    for finding in &findings {
+        if finding.state != FindingState::Open || finding.layer != Some(Layer::Judgment) {
+            continue;
+        }
         if ended.iter().any(|(gate, paths)| *gate == finding.gate && paths.contains(&finding.path)) {
-            drafts.push(Draft::on(
-                LedgerRef::Reviews,
-                finding.subject,
-                Body::Outcome(step_at(project, finding, step, tree)?),
-            ));
+            let outcome = step_at(project, finding, step, tree)?;
+            drafts.push(outcome_draft(finding, outcome));
         }
     }
-    project.ledger.append(&project.by(), drafts, &[]).map(drop)
+
+    project.ledger.append(&project.by(), drafts, &[])?;
+    Ok(())
 }

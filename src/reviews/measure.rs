@@ -13,55 +13,110 @@ use crate::model::record::{Body, LedgerRef, Tag};
 use crate::model::report::LastReview;
 use crate::project::Project;
 
-/// Fewer are measured sooner than a long list is read or saved.
-const REMEMBER_FROM: usize = 64;
+/// Up to this many targets, measuring them is faster than reading or saving the cache.
+const CACHE_THRESHOLD: usize = 64;
 
+/// How far a blob is from the one that was last reviewed under its path.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Measure {
     pub changed_lines: u64,
-    pub last: Option<LastReview>,
+    /// `None` if nothing under the path was ever reviewed.
+    pub last_review: Option<LastReview>,
 }
 
-/// A blob, and the one that was last reviewed under its path.
-type Pair = (Oid, Option<Oid>);
-type Measured = (RepoPath, (Oid, Measure));
+/// The content of a target that is due, and its measure.
+#[derive(Serialize, Deserialize)]
+pub struct MeasuredBlob {
+    pub blob: Oid,
+    pub measure: Measure,
+}
 
-/// A review of one file changes nothing about the others, so their measures outlive it.
-pub fn measure(project: &Project, gate: &Gate, due: Vec<(RepoPath, Oid)>) -> Result<Vec<Measured>> {
+/// The two blobs that a measure compares.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+struct BlobPair {
+    current: Oid,
+    last_reviewed: Option<Oid>,
+}
+
+/// Measures are cached by their pair of blobs, so that reviewing one file keeps those of the others.
+pub fn measure(
+    project: &Project,
+    gate: &Gate,
+    due: Vec<(RepoPath, Oid)>,
+) -> Result<Vec<(RepoPath, MeasuredBlob)>> {
     let Some(question) = gate.question() else { return Ok(Vec::new()) };
-    let tags: Vec<Tag> = due.iter().map(|(path, _)| Tag::ReviewedUnder { path, question }).collect();
-    let reviewed = project.ledger.subjects(LedgerRef::Reviews, &tags)?;
-    let pairs: Vec<Pair> =
-        due.iter().zip(reviewed).map(|((_, blob), earlier)| (*blob, earlier.last().copied())).collect();
+    let pairs = pair_with_last_reviewed(project, question, &due)?;
 
-    let (store, name) = (project.repo.listings(), format!("measures-{}", question.short()));
-    let remembered = (pairs.len() > REMEMBER_FROM).then(|| store.load(&name)).flatten();
-    let mut known: HashMap<Pair, Measure> = remembered.unwrap_or_default();
-    let unknown: Vec<Pair> = pairs.iter().copied().filter(|pair| !known.contains_key(pair)).collect();
-    known.extend(unknown.iter().copied().zip(measure_pairs(project, question, &unknown)?));
-    if unknown.len() > REMEMBER_FROM {
-        store.cache(&name, &pairs.iter().map(|pair| (pair, &known[pair])).collect::<Vec<_>>());
+    let store = project.repo.listings();
+    let cache_name = format!("measures-{}", question.short());
+    let mut measures: HashMap<BlobPair, Measure> = if pairs.len() > CACHE_THRESHOLD {
+        store.load(&cache_name).unwrap_or_default()
+    } else {
+        HashMap::new()
+    };
+
+    let missing: Vec<BlobPair> = pairs.iter().copied().filter(|pair| !measures.contains_key(pair)).collect();
+    measures.extend(measure_pairs(project, question, &missing)?);
+    if missing.len() > CACHE_THRESHOLD {
+        // Only the pairs that are still due are saved, so the cache does not grow for ever.
+        let entries: Vec<_> = pairs.iter().map(|pair| (pair, &measures[pair])).collect();
+        store.cache(&cache_name, &entries);
     }
-    Ok(due.into_iter().zip(pairs).map(|((path, blob), pair)| (path, (blob, known[&pair].clone()))).collect())
+
+    let rows = due
+        .into_iter()
+        .zip(pairs)
+        .map(|((path, blob), pair)| (path, MeasuredBlob { blob, measure: measures[&pair].clone() }));
+    Ok(rows.collect())
 }
 
-fn measure_pairs(project: &Project, question: Digest, pairs: &[Pair]) -> Result<Vec<Measure>> {
+fn pair_with_last_reviewed(
+    project: &Project,
+    question: Digest,
+    files: &[(RepoPath, Oid)],
+) -> Result<Vec<BlobPair>> {
+    let tags: Vec<Tag> = files.iter().map(|(path, _)| Tag::ReviewedUnder { path, question }).collect();
+    let reviewed_by_path = project.ledger.subjects(LedgerRef::Reviews, &tags)?;
+
+    let pairs = files
+        .iter()
+        .zip(reviewed_by_path)
+        .map(|((_, blob), reviewed)| BlobPair { current: *blob, last_reviewed: reviewed.last().copied() });
+    Ok(pairs.collect())
+}
+
+fn measure_pairs(
+    project: &Project,
+    question: Digest,
+    pairs: &[BlobPair],
+) -> Result<Vec<(BlobPair, Measure)>> {
     let repo = &project.repo;
-    let before = pairs.iter().map(|(_, earlier)| repo.blob_or_empty(earlier.filter(|blob| repo.has(*blob))));
-    let before = before.collect::<Result<Vec<_>>>()?;
-    let blobs: Vec<Oid> = pairs.iter().map(|(blob, _)| *blob).collect();
-    let sizes = repo.map_blobs(&blobs, |at, content| LineDiff::size(&before[at], content))?;
-    let measure = |((_, earlier), changed_lines): (&Pair, u64)| {
-        let last = earlier.map(|blob| last_review(project, question, blob)).transpose()?.flatten();
-        Ok(Measure { changed_lines, last })
-    };
-    pairs.iter().zip(sizes).map(measure).collect()
+    let mut old_contents = Vec::with_capacity(pairs.len());
+    for pair in pairs {
+        // A blob that was reviewed in another clone may be missing here. It then counts as empty.
+        let old_blob = pair.last_reviewed.filter(|blob| repo.has(*blob));
+        old_contents.push(repo.blob_or_empty(old_blob)?);
+    }
+
+    let blobs: Vec<Oid> = pairs.iter().map(|pair| pair.current).collect();
+    let sizes = repo.map_blobs(&blobs, |index, content| LineDiff::size(&old_contents[index], content))?;
+
+    let mut measures = Vec::with_capacity(pairs.len());
+    for (pair, changed_lines) in pairs.iter().zip(sizes) {
+        let last_review = match pair.last_reviewed {
+            Some(blob) => last_review(project, question, blob)?,
+            None => None,
+        };
+        measures.push((*pair, Measure { changed_lines, last_review }));
+    }
+    Ok(measures)
 }
 
 fn last_review(project: &Project, question: Digest, blob: Oid) -> Result<Option<LastReview>> {
-    let records = project.ledger.note(LedgerRef::Reviews, blob)?.records().into_iter();
-    let reviews =
-        records.filter(|record| matches!(&record.body, Body::Review(it) if it.question == question));
-    let latest = reviews.max_by(|a, b| a.at.cmp(&b.at));
+    let records = project.ledger.note(LedgerRef::Reviews, blob)?.records();
+    let latest = records
+        .into_iter()
+        .filter(|record| matches!(&record.body, Body::Review(review) if review.question == question))
+        .max_by(|a, b| a.at.cmp(&b.at));
     Ok(latest.map(|record| LastReview { by: record.fact.by, at: record.fact.at, blob }))
 }

@@ -1,4 +1,5 @@
-//! Reviews fall due by blob, and their findings end in a failing test and a fix, or a reason.
+//! A file is due for review whenever its content is new. A finding ends with a test that failed and
+//! then passed, or with a reason to dismiss it.
 
 mod due;
 mod findings;
@@ -17,18 +18,29 @@ pub use self::map::map;
 pub use self::record::{record, require_targets, targets};
 pub use self::resolve::resolve;
 use crate::model::policy::{Gate, Policy};
+use crate::model::record::Tag;
 use crate::model::refusal::Kind;
 
+/// How many digits of an id its tag holds.
+const ID_TAG_LENGTH: usize = 6;
+
 /// The gates that ask a question: all of them, or the one with this name.
-fn asking<'p>(policy: &'p Policy, name: Option<&str>) -> Result<Vec<&'p Gate>> {
-    let gates = policy.gates.iter().filter(|gate| gate.ask.is_some());
-    let chosen: Vec<&Gate> = gates.clone().filter(|gate| name.is_none_or(|name| gate.name == name)).collect();
-    match name {
-        Some(name) if chosen.is_empty() => Err(Kind::UnknownGate
+fn review_gates<'p>(policy: &'p Policy, name: Option<&str>) -> Result<Vec<&'p Gate>> {
+    let gates: Vec<&Gate> = policy.gates.iter().filter(|gate| gate.ask.is_some()).collect();
+    let Some(name) = name else { return Ok(gates) };
+
+    let named: Vec<&Gate> = gates.iter().copied().filter(|gate| gate.name == name).collect();
+    if named.is_empty() {
+        return Err(Kind::UnknownGate
             .because(format!("no gate `{name}` has a review"))
-            .choices(name, gates.map(|gate| &gate.name))
+            .choices(name, gates.iter().map(|gate| &gate.name))
             .suggest("a gate is reviewed once it has `review: { ask: QUESTION }`")
-            .into()),
-        _ => Ok(chosen),
+            .into());
     }
+    Ok(named)
+}
+
+/// The tag under which the index files the ids that start like `id`. `None` if `id` is too short.
+fn id_tag(id: &str) -> Option<Tag<'_>> {
+    id.get(..ID_TAG_LENGTH).map(Tag::Id)
 }
