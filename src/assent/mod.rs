@@ -13,7 +13,7 @@ use crate::model::console::Question;
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::policy::Transport;
-use crate::model::record::{AssentKind, Body, LedgerRef};
+use crate::model::record::{Assent, AssentKind, Body, LedgerRef, Record};
 use crate::model::report::{Decision, State};
 use crate::model::trust::TrustPolicy;
 
@@ -24,6 +24,7 @@ pub struct Request {
     pub slot: String,
     pub question: Question,
     pub purpose: Purpose,
+    /// Where the person may answer.
     pub transport: Transport,
 }
 
@@ -31,17 +32,9 @@ pub struct Request {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Purpose {
     /// An assent on each subject, with the name of its gate.
-    Assent {
-        on: AssentKind,
-        subjects: Vec<(Oid, String)>,
-        paths: Vec<RepoPath>,
-    },
-    Criterion {
-        run: Oid,
-        criterion: Digest,
-        snapshot: Oid,
-        scope: Digest,
-    },
+    Assent { on: AssentKind, subjects: Vec<(Oid, String)>, paths: Vec<RepoPath> },
+    /// Evidence on one criterion of a run, for the snapshot that was shown.
+    Criterion { run: Oid, criterion: Digest, snapshot: Oid, scope: Digest },
 }
 
 impl Request {
@@ -51,42 +44,68 @@ impl Request {
     }
 }
 
-/// Where assents about `what` are filed: the id of a blob that spells it out.
-pub fn subject(repo: &Repo, on: AssentKind, what: &impl Serialize) -> Result<Oid> {
-    repo.hash_blob(&serde_json::to_vec(&(on, what))?)
+/// The subject that assents about `content` are filed under: the id of a blob that spells it out.
+pub fn subject(repo: &Repo, kind: AssentKind, content: &impl Serialize) -> Result<Oid> {
+    repo.hash_blob(&serde_json::to_vec(&(kind, content))?)
 }
 
-/// What people said about `subject`. A no stands until a yes that had seen it.
+/// One person's answer, and the record that holds it.
+struct RecordedAssent<'a> {
+    record: &'a Record,
+    assent: &'a Assent,
+}
+
+/// What people answered about `subject`. A no stands until a yes whose author had seen it.
 pub fn standing(
     ledger: &Ledger,
     trust: &TrustPolicy,
-    on: AssentKind,
+    kind: AssentKind,
     subject: Oid,
 ) -> Result<Option<Decision>> {
     if !trust.may_count(Layer::Assent) {
         return Ok(None);
     }
+
     let records = ledger.records(LedgerRef::Evidence, subject)?;
-    let answers = records.iter().rev().filter_map(|record| match &record.body {
-        Body::Assent(assent)
-            if assent.on == on && !record.by.is_agent() && trust.counts(record, Layer::Assent) =>
-        {
-            Some((record, assent))
+    let mut approvals = Vec::new();
+    let mut refusals = Vec::new();
+    for record in records.iter().rev() {
+        let Body::Assent(assent) = &record.body else { continue };
+        if assent.on != kind || record.by.is_agent() || !trust.counts(record, Layer::Assent) {
+            continue;
         }
-        _ => None,
-    });
-    let (yeses, noes): (Vec<_>, Vec<_>) = answers.partition(|(_, assent)| assent.yes);
-    let yes = yeses.iter().find(|(yes, _)| yes.has_seen(noes.iter().map(|(no, _)| *no), &records));
-    Ok(yes.or(noes.first()).map(|(record, assent)| {
-        let reason = assent.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-        let (state, verb) = if assent.yes { (State::Passed, "allowed") } else { (State::Failed, "refused") };
-        let signed_by = trust.signer(record, Layer::Assent).map(str::to_owned);
-        Decision {
-            signed_by,
-            subjects: vec![subject],
-            ..Decision::new(state, format!("{verb} by {}{reason}", record.by))
+        if assent.yes {
+            approvals.push(RecordedAssent { record, assent });
+        } else {
+            refusals.push(RecordedAssent { record, assent });
         }
-    }))
+    }
+
+    let informed_approval = approvals
+        .iter()
+        .find(|approval| approval.record.has_seen(refusals.iter().map(|refusal| refusal.record), &records));
+    let deciding = informed_approval.or(refusals.first());
+    Ok(deciding.map(|answer| decision_of(answer, trust, subject)))
+}
+
+fn decision_of(answer: &RecordedAssent, trust: &TrustPolicy, subject: Oid) -> Decision {
+    let RecordedAssent { record, assent } = answer;
+    let state = if assent.yes { State::Passed } else { State::Failed };
+    let verb = answer_verb(assent.yes);
+    let summary = match &assent.reason {
+        Some(reason) => format!("{verb} by {}: {reason}", record.by),
+        None => format!("{verb} by {}", record.by),
+    };
+
+    Decision {
+        signed_by: trust.signer(record, Layer::Assent).map(str::to_owned),
+        subjects: vec![subject],
+        ..Decision::new(state, summary)
+    }
+}
+
+fn answer_verb(yes: bool) -> &'static str {
+    if yes { "allowed" } else { "refused" }
 }
 
 /// What a person must run to be asked.

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Purpose, Request};
+use super::{Purpose, Request, answer_verb};
 use crate::git::Repo;
 use crate::ledger::{Draft, Ledger};
 use crate::model::actor::Actor;
@@ -15,7 +15,11 @@ use crate::model::policy::Transport;
 use crate::model::record::{Assent, Body, Evidence, LedgerRef};
 use crate::system::store::{Lock, Store};
 
-const SERVING: &str = "serve.lock";
+/// Held by `git anchors serve` for as long as it runs.
+const SERVE_LOCK: &str = "serve.lock";
+/// A request that nobody answered is dropped after this long.
+const REQUEST_LIFETIME: Duration = Duration::from_hours(14 * 24);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// How long the asking command waits for a person.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,10 +31,12 @@ pub enum WaitMode {
     None,
 }
 
+/// The requests that wait for a person. They are files, so one process can ask and another answer.
 pub struct AssentQueue<'a> {
     pub repo: &'a Repo,
     pub ledger: &'a Ledger,
     pub console: &'a dyn Console,
+    /// Who the answers are recorded as coming from.
     pub person: Actor,
 }
 
@@ -41,10 +47,9 @@ impl AssentQueue<'_> {
     }
 
     fn slot_prefix(&self, occasion: &str) -> String {
-        format!(
-            "{occasion}-{}-",
-            Digest::of_bytes(self.repo.worktree_store().path("").as_os_str().as_encoded_bytes()).short()
-        )
+        let worktree_path = self.repo.worktree_store().path("");
+        let worktree_id = Digest::of_bytes(worktree_path.as_os_str().as_encoded_bytes()).short();
+        format!("{occasion}-{worktree_id}-")
     }
 
     pub fn has_pending(&self, occasion: &str) -> bool {
@@ -52,12 +57,16 @@ impl AssentQueue<'_> {
         self.requests().names().iter().any(|slot| slot.starts_with(&prefix))
     }
 
+    /// The waiting requests of all worktrees, one for each purpose.
     pub fn pending(&self) -> Vec<Request> {
         let store = self.requests();
-        store.expire(Duration::from_hours(14 * 24));
+        store.expire(REQUEST_LIFETIME);
+
         let mut requests: Vec<Request> = Vec::new();
-        for request in store.names().iter().filter_map(|slot| store.load::<Request>(slot)) {
-            if requests.iter().all(|known| known.purpose != request.purpose) {
+        for slot in store.names() {
+            let Some(request) = store.load::<Request>(&slot) else { continue };
+            let is_duplicate = requests.iter().any(|other| other.purpose == request.purpose);
+            if !is_duplicate {
                 requests.push(request);
             }
         }
@@ -82,78 +91,70 @@ impl AssentQueue<'_> {
     }
 
     fn wait_for_answer(&self, request: &Request, wait: WaitMode) -> Result<()> {
-        let start = Instant::now();
         if request.transport != Transport::Web && self.console.has_terminal() {
             self.ask_on_terminal(request)?;
         } else if request.transport != Transport::Cli && self.is_served() {
-            self.console.notice(&format!(
-                "waiting for an answer on the page of `git anchors serve`: {}",
-                request.question.title
-            ));
-            while self.is_waiting(request)
-                && self.is_served()
-                && !matches!(wait, WaitMode::AtMost(most) if start.elapsed() > most)
-            {
-                std::thread::sleep(Duration::from_millis(50));
-            }
+            self.wait_for_page(request, wait);
         }
         Ok(())
     }
 
-    /// The answer, if it was given here and came first.
-    pub fn ask_on_terminal(&self, request: &Request) -> Result<Option<Answer>> {
-        match self.console.ask(&request.question, &|| !self.is_waiting(request)) {
-            Some(answer) if self.answer(request, &answer)? => Ok(Some(answer)),
-            _ => Ok(None),
+    fn wait_for_page(&self, request: &Request, wait: WaitMode) {
+        let start = Instant::now();
+        self.console.notice(&format!(
+            "waiting for an answer on the page of `git anchors serve`: {}",
+            request.question.title
+        ));
+
+        while self.is_waiting(request) && self.is_served() {
+            if let WaitMode::AtMost(timeout) = wait
+                && start.elapsed() > timeout
+            {
+                break;
+            }
+            std::thread::sleep(POLL_INTERVAL);
         }
     }
 
-    /// Records an answer, unless the request was answered or replaced first.
+    /// The answer, if it was given here and came first.
+    pub fn ask_on_terminal(&self, request: &Request) -> Result<Option<Answer>> {
+        let is_settled = || !self.is_waiting(request);
+        let Some(answer) = self.console.ask(&request.question, &is_settled) else { return Ok(None) };
+
+        let was_recorded = self.answer(request, &answer)?;
+        Ok(was_recorded.then_some(answer))
+    }
+
+    /// Records an answer. Returns `false` if the request was answered or replaced first.
     pub fn answer(&self, request: &Request, answer: &Answer) -> Result<bool> {
-        let (yes, reason) = match answer {
-            Answer::Yes => (true, request.question.reason.clone()),
-            Answer::No { reason } => {
-                (false, Some(reason.trim().to_owned()).filter(|reason| !reason.is_empty()))
-            }
-        };
-        let drafts = match request.purpose.clone() {
-            Purpose::Assent { on, subjects, paths } => {
-                let assent = |gate| {
-                    Body::Assent(Assent { on, gate, yes, reason: reason.clone(), paths: paths.clone() })
-                };
-                subjects
-                    .into_iter()
-                    .map(|(subject, gate)| Draft::on(LedgerRef::Evidence, subject, assent(gate)))
-                    .collect()
-            }
-            Purpose::Criterion { run, criterion, snapshot, scope } => {
-                let verdict = reason.or(Some(if yes { "allowed" } else { "refused" }.to_owned()));
-                let evidence =
-                    Evidence { verdict, ..Evidence::new(criterion, Layer::Assent, yes, snapshot, scope) };
-                vec![Draft::on(LedgerRef::Runs, run, Body::Evidence(evidence))]
-            }
-        };
+        let drafts = drafts_for(request, answer);
         self.ledger.exclusively(|| {
             if !self.is_waiting(request) {
                 return Ok(false);
             }
             self.ledger.append(&self.person, drafts, &[])?;
-            let store = self.requests();
-            let is_settled = |slot: &&String| {
-                store.load::<Request>(slot).is_none_or(|other| other.purpose == request.purpose)
-            };
-            store.names().iter().filter(is_settled).for_each(|slot| store.remove(slot));
+            self.remove_requests_for(&request.purpose);
             Ok(true)
         })
     }
 
+    /// One answer settles every request with the same purpose. Unreadable requests go too.
+    fn remove_requests_for(&self, purpose: &Purpose) {
+        let store = self.requests();
+        for slot in store.names() {
+            if store.load::<Request>(&slot).is_none_or(|request| request.purpose == *purpose) {
+                store.remove(&slot);
+            }
+        }
+    }
+
     /// Tells asking commands that a page is being served, for as long as the lock is held.
     pub fn open_for_serving(&self) -> Result<Lock> {
-        self.repo.store().lock(SERVING, Duration::from_millis(300))
+        self.repo.store().lock(SERVE_LOCK, Duration::from_millis(300))
     }
 
     fn is_served(&self) -> bool {
-        self.repo.store().is_locked(SERVING)
+        self.repo.store().is_locked(SERVE_LOCK)
     }
 
     fn is_waiting(&self, request: &Request) -> bool {
@@ -162,5 +163,34 @@ impl AssentQueue<'_> {
 
     fn requests(&self) -> Store {
         self.repo.store().folder("requests")
+    }
+}
+
+/// The records that an answer to `request` turns into.
+fn drafts_for(request: &Request, answer: &Answer) -> Vec<Draft> {
+    let yes = matches!(answer, Answer::Yes);
+    let reason = match answer {
+        Answer::Yes => request.question.reason.clone(),
+        Answer::No { reason } if reason.trim().is_empty() => None,
+        Answer::No { reason } => Some(reason.trim().to_owned()),
+    };
+
+    match request.purpose.clone() {
+        Purpose::Assent { on, subjects, paths } => {
+            let mut drafts = Vec::new();
+            for (subject, gate) in subjects {
+                let assent = Assent { on, gate, yes, reason: reason.clone(), paths: paths.clone() };
+                drafts.push(Draft::on(LedgerRef::Evidence, subject, Body::Assent(assent)));
+            }
+            drafts
+        }
+        Purpose::Criterion { run, criterion, snapshot, scope } => {
+            let verdict = reason.unwrap_or_else(|| answer_verb(yes).to_owned());
+            let evidence = Evidence {
+                verdict: Some(verdict),
+                ..Evidence::new(criterion, Layer::Assent, yes, snapshot, scope)
+            };
+            vec![Draft::on(LedgerRef::Runs, run, Body::Evidence(evidence))]
+        }
     }
 }

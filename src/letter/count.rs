@@ -1,6 +1,5 @@
 //! The number of matching lines over all targets.
 
-use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use anyhow::Result;
@@ -8,10 +7,32 @@ use anyhow::Result;
 use super::{Facts, matching};
 use crate::git::ListingCache;
 use crate::model::clause::{Bound, LinePattern};
+use crate::model::content::Change;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::report::{Decision, Detail};
 use crate::model::text::counted;
+
+/// The number of matching lines in each file that has any.
+type CountsByPath = HashMap<RepoPath, u64>;
+
+/// The matching lines in the snapshot, and at its base.
+struct LineCounts<'a> {
+    changes: &'a [Change],
+    /// For all targets.
+    now: CountsByPath,
+    /// For the changed targets only, since the others are the same as now.
+    before: CountsByPath,
+    total: u64,
+    total_at_base: u64,
+}
+
+/// Which way a count is past its bound.
+#[derive(Clone, Copy)]
+enum Violation {
+    TooFew,
+    TooMany,
+}
 
 pub fn within(
     pattern: &LinePattern,
@@ -19,54 +40,109 @@ pub fn within(
     max: Option<Bound>,
     facts: &Facts,
 ) -> Result<Decision> {
-    let Facts { repo, condition, changes, .. } = facts;
-    let count = |files: Vec<(RepoPath, Oid)>| -> Result<Vec<(RepoPath, u64)>> {
-        let (paths, blobs): (Vec<RepoPath>, Vec<Oid>) =
-            files.into_iter().filter(|(path, _)| condition.covers(path)).unzip();
-        let counts =
-            repo.count_in_texts(&blobs, |at, content| matching(pattern, &paths[at], content).count() as u64)?;
-        Ok(paths.into_iter().zip(counts).filter(|(_, count)| *count > 0).collect())
-    };
-    let memory = (!facts.fresh).then(|| ListingCache::of("counts", condition.digest));
-    let now: HashMap<RepoPath, u64> = repo.derive(memory, facts.tree, count)?.into_iter().collect();
-    let total: u64 = now.values().sum();
+    let counts = LineCounts::new(pattern, facts)?;
 
-    let before = count(
-        changes.iter().filter_map(|change| Some((change.path.clone(), change.blob_before()?))).collect(),
-    )?;
-    let before: HashMap<RepoPath, u64> = before.into_iter().collect();
-    let of = |counts: &HashMap<RepoPath, u64>, path| counts.get(path).copied().unwrap_or(0);
-    let at_base = total + before.values().sum::<u64>()
-        - changes.iter().map(|change| of(&now, &change.path)).sum::<u64>();
+    if let Some(min) = min
+        && counts.total < counts.resolve(min)
+    {
+        return Ok(counts.failure(min, Violation::TooFew));
+    }
+    if let Some(max) = max
+        && counts.total > counts.resolve(max)
+    {
+        return Ok(counts.failure(max, Violation::TooMany));
+    }
+    Ok(Decision::holds_if(true, counts.summary()))
+}
 
-    let limit = |bound: Bound| if let Bound::Lines(lines) = bound { lines } else { at_base };
-    let mut bounds = [(min, Ordering::Less, "at least"), (max, Ordering::Greater, "at most")].into_iter();
-    let broken = bounds.find_map(|(bound, wrong, words)| {
-        Some((bound?, wrong, words)).filter(|(bound, ..)| total.cmp(&limit(*bound)) == wrong)
-    });
-    let found = counted(total, "matching line");
-    Ok(match broken {
-        None => Decision::holds_if(true, found),
-        Some((Bound::Named(_), wrong, _)) => {
-            let moved = changes
-                .iter()
-                .map(|change| (&change.path, of(&now, &change.path), of(&before, &change.path)));
-            let word = if wrong.is_lt() { "fewer" } else { "more" };
-            let details = moved.filter(|(_, now, before)| now.cmp(before) == wrong);
-            let details = details.map(|(path, now, before)| {
-                Detail::new(path, None, format!("{} {word}", now.abs_diff(before)))
-            });
-            Decision::holds_if(false, format!("{found}, {at_base} at the base"))
-                .with_details(details.collect())
+impl<'a> LineCounts<'a> {
+    fn new(pattern: &LinePattern, facts: &'a Facts) -> Result<Self> {
+        let cache = if facts.fresh { None } else { Some(ListingCache::of("counts", facts.condition.digest)) };
+        let now = facts.repo.derive(cache, facts.tree, |files| count_in_targets(pattern, facts, files))?;
+        let now: CountsByPath = now.into_iter().collect();
+
+        let mut old_files = Vec::new();
+        for change in &facts.changes {
+            if let Some(blob) = change.blob_before() {
+                old_files.push((change.path.clone(), blob));
+            }
         }
-        Some((Bound::Lines(lines), wrong, words)) => {
-            let mut details: Vec<Detail> = now
-                .iter()
-                .filter(|_| wrong.is_gt())
-                .map(|(path, count)| Detail::new(path, None, counted(*count, "line")))
-                .collect();
-            details.sort_by(|a, b| a.path.cmp(&b.path));
-            Decision::holds_if(false, format!("{found}, {words} {lines}")).with_details(details)
+        let before: CountsByPath = count_in_targets(pattern, facts, old_files)?.into_iter().collect();
+
+        let total: u64 = now.values().sum();
+        let in_changed_before: u64 = before.values().sum();
+        let in_changed_now: u64 = facts.changes.iter().map(|change| count_of(&now, &change.path)).sum();
+        let total_at_base = total + in_changed_before - in_changed_now;
+        Ok(Self { changes: &facts.changes, now, before, total, total_at_base })
+    }
+
+    /// The number of lines that `bound` stands for.
+    fn resolve(&self, bound: Bound) -> u64 {
+        match bound {
+            Bound::Lines(lines) => lines,
+            Bound::Named(_) => self.total_at_base,
         }
-    })
+    }
+
+    fn summary(&self) -> String {
+        counted(self.total, "matching line")
+    }
+
+    fn failure(&self, bound: Bound, violation: Violation) -> Decision {
+        let summary = self.summary();
+        match (bound, violation) {
+            (Bound::Named(_), _) => {
+                Decision::holds_if(false, format!("{summary}, {} at the base", self.total_at_base))
+                    .with_details(self.files_that_moved(violation))
+            }
+            (Bound::Lines(min), Violation::TooFew) => {
+                Decision::holds_if(false, format!("{summary}, at least {min}"))
+            }
+            (Bound::Lines(max), Violation::TooMany) => {
+                Decision::holds_if(false, format!("{summary}, at most {max}"))
+                    .with_details(self.files_with_matches())
+            }
+        }
+    }
+
+    /// The changed files whose count went the wrong way.
+    fn files_that_moved(&self, violation: Violation) -> Vec<Detail> {
+        let mut details = Vec::new();
+        for change in self.changes {
+            let now = count_of(&self.now, &change.path);
+            let before = count_of(&self.before, &change.path);
+            let text = match violation {
+                Violation::TooFew if now < before => format!("{} fewer", before - now),
+                Violation::TooMany if now > before => format!("{} more", now - before),
+                _ => continue,
+            };
+            details.push(Detail::new(&change.path, None, text));
+        }
+        details
+    }
+
+    fn files_with_matches(&self) -> Vec<Detail> {
+        let mut details: Vec<Detail> =
+            self.now.iter().map(|(path, count)| Detail::new(path, None, counted(*count, "line"))).collect();
+        details.sort_by(|a, b| a.path.cmp(&b.path));
+        details
+    }
+}
+
+/// Counts the matching lines of the targets among `files`, and leaves out those that have none.
+fn count_in_targets(
+    pattern: &LinePattern,
+    facts: &Facts,
+    files: Vec<(RepoPath, Oid)>,
+) -> Result<Vec<(RepoPath, u64)>> {
+    let (paths, blobs): (Vec<RepoPath>, Vec<Oid>) =
+        files.into_iter().filter(|(path, _)| facts.condition.covers(path)).unzip();
+    let counts = facts
+        .repo
+        .count_in_texts(&blobs, |index, content| matching(pattern, &paths[index], content).count() as u64)?;
+    Ok(paths.into_iter().zip(counts).filter(|(_, count)| *count > 0).collect())
+}
+
+fn count_of(counts: &CountsByPath, path: &RepoPath) -> u64 {
+    counts.get(path).copied().unwrap_or(0)
 }

@@ -1,6 +1,7 @@
 //! Clauses about the lines that a change adds and removes.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use anyhow::Result;
 use bstr::ByteSlice;
@@ -14,32 +15,37 @@ use crate::model::record::PatchFingerprint;
 use crate::model::report::{Decision, Detail};
 use crate::model::text::{counted, shorten};
 
-const SHOWN_PER_FILE: usize = 100;
+const LINES_SHOWN_PER_FILE: usize = 100;
+const LARGEST_FILES_SHOWN: usize = 5;
 
+/// Fails if the change adds a line that matches `pattern`.
 pub fn forbid(pattern: &LinePattern, facts: &Facts) -> Result<Decision> {
     let repo = facts.repo;
-    let (files, blobs): (Vec<&Change>, Vec<_>) =
-        facts.changes.iter().filter_map(|change| Some((change, change.blob_after()?))).unzip();
-    let matches = repo.count_in_texts(&blobs, |at, content| {
-        matching(pattern, &files[at].path, content).next().is_some().into()
-    })?;
-    // Only a file with a matching line needs to be diffed, or traced back through a rename.
-    let suspects =
-        files.into_iter().zip(matches).filter(|(_, matches)| *matches > 0).map(|(change, _)| change);
-    let deleted = facts.changes.iter().filter(|change| change.after.is_none());
-    let (mut count, mut details) = (0_usize, Vec::new());
-    for change in repo.join_renames(suspects.chain(deleted).cloned().collect())? {
+
+    // Only a file with a matching line needs to be diffed. Deleted files come along, since it may
+    // have been renamed from one of them.
+    let mut candidates = changes_with_a_match(pattern, facts)?;
+    candidates.extend(facts.changes.iter().filter(|change| change.after.is_none()).cloned());
+
+    let mut count = 0_usize;
+    let mut details = Vec::new();
+    for change in repo.join_renames(candidates)? {
         let Some(blob) = change.blob_after() else { continue };
-        let (before, after) = (repo.blob_or_empty(change.blob_before())?, repo.blob(blob)?);
-        let matches: HashMap<usize, &[u8]> = matching(pattern, &change.path, &after).collect();
+        let before = repo.blob_or_empty(change.blob_before())?;
+        let after = repo.blob(blob)?;
+
+        let matches: HashSet<usize> =
+            matching(pattern, &change.path, &after).map(|(index, _)| index).collect();
         let diff = LineDiff::new(&before, &after);
-        let added: Vec<_> = diff.added().filter(|(at, _)| matches.contains_key(at)).collect();
+        let added: Vec<_> = diff.added().filter(|(index, _)| matches.contains(index)).collect();
+
         count += added.len();
-        let detail = |(at, line): &(usize, &[u8])| {
-            Detail::new(&change.path, Some(at + 1), shorten(line.to_str_lossy().trim(), 160))
-        };
-        details.extend(added.iter().take(SHOWN_PER_FILE).map(detail));
+        for (index, line) in added.into_iter().take(LINES_SHOWN_PER_FILE) {
+            let text = shorten(line.to_str_lossy().trim(), 160);
+            details.push(Detail::new(&change.path, Some(index + 1), text));
+        }
     }
+
     let summary = if count == 0 {
         "no added line matches".to_owned()
     } else {
@@ -48,42 +54,77 @@ pub fn forbid(pattern: &LinePattern, facts: &Facts) -> Result<Decision> {
     Ok(Decision::holds_if(count == 0, summary).with_details(details))
 }
 
-pub fn at_most(most: u64, facts: Facts) -> Result<Decision> {
+/// The changes whose new content has a matching line, whether or not they added it.
+fn changes_with_a_match(pattern: &LinePattern, facts: &Facts) -> Result<Vec<Change>> {
+    let mut changes = Vec::new();
+    let mut blobs = Vec::new();
+    for change in &facts.changes {
+        if let Some(blob) = change.blob_after() {
+            changes.push(change);
+            blobs.push(blob);
+        }
+    }
+
+    let counts = facts.repo.count_in_texts(&blobs, |index, content| {
+        let has_match = matching(pattern, &changes[index].path, content).next().is_some();
+        u64::from(has_match)
+    })?;
+    Ok(changes
+        .into_iter()
+        .zip(counts)
+        .filter(|(_, count)| *count > 0)
+        .map(|(change, _)| change.clone())
+        .collect())
+}
+
+/// Fails if the change adds and removes more than `max_lines` lines in all.
+pub fn at_most(max_lines: u64, facts: Facts) -> Result<Decision> {
     let repo = facts.repo;
     let mut sizes = Vec::new();
     for change in repo.join_renames(facts.changes)? {
-        let size = LineDiff::size(
-            &repo.blob_or_empty(change.blob_before())?,
-            &repo.blob_or_empty(change.blob_after())?,
-        );
-        sizes.push((size, change.path));
+        let before = repo.blob_or_empty(change.blob_before())?;
+        let after = repo.blob_or_empty(change.blob_after())?;
+        sizes.push((change.path, LineDiff::size(&before, &after)));
     }
-    let total: u64 = sizes.iter().map(|(size, _)| size).sum();
-    sizes.sort_by_key(|(size, _)| std::cmp::Reverse(*size));
+
+    let total: u64 = sizes.iter().map(|(_, size)| size).sum();
+    let summary = format!("{}, at most {max_lines}", counted(total, "changed line"));
+    if total <= max_lines {
+        return Ok(Decision::holds_if(true, summary));
+    }
+
+    sizes.sort_by_key(|(_, size)| Reverse(*size));
     let largest = sizes
         .iter()
-        .take(if total > most { 5 } else { 0 })
-        .map(|(size, path)| Detail::new(path, None, counted(*size, "line")));
-    Ok(Decision::holds_if(total <= most, format!("{}, at most {most}", counted(total, "changed line")))
-        .with_details(largest.collect()))
+        .take(LARGEST_FILES_SHOWN)
+        .map(|(path, size)| Detail::new(path, None, counted(*size, "line")));
+    Ok(Decision::holds_if(false, summary).with_details(largest.collect()))
 }
 
-/// Digests that tell a change again after a rebase or a squash. A huge change is told by a sample.
-pub fn patch_fingerprints(repo: &Repo, changes: &[Change], most: usize) -> Result<Vec<PatchFingerprint>> {
-    let print = |change: &Change| {
-        let (before, after) =
-            (repo.blob_or_empty(change.blob_before())?, repo.blob_or_empty(change.blob_after())?);
-        let diff = LineDiff::new(&before, &after);
-        let sides = [
-            diff.places().collect::<Vec<_>>(),
-            diff.removed().collect(),
-            diff.added().map(|(_, line)| line).collect(),
-        ];
-        let patch = Digest::of(&(&change.path, sides.map(|lines| Digest::of_bytes(&lines.join(&b'\n')))));
-        Ok(PatchFingerprint {
-            file: Digest::of(&change.path).short(),
-            patch: patch.to_string()[..20].to_owned(),
-        })
-    };
-    changes.iter().take(most).map(print).collect()
+/// Digests by which a change is recognised after a rebase or a squash. Of a huge change, only the
+/// first `max_files` files are taken.
+pub fn patch_fingerprints(
+    repo: &Repo,
+    changes: &[Change],
+    max_files: usize,
+) -> Result<Vec<PatchFingerprint>> {
+    changes.iter().take(max_files).map(|change| patch_fingerprint(repo, change)).collect()
+}
+
+fn patch_fingerprint(repo: &Repo, change: &Change) -> Result<PatchFingerprint> {
+    let before = repo.blob_or_empty(change.blob_before())?;
+    let after = repo.blob_or_empty(change.blob_after())?;
+    let diff = LineDiff::new(&before, &after);
+
+    let places = digest_of_lines(diff.places());
+    let removed = digest_of_lines(diff.removed());
+    let added = digest_of_lines(diff.added().map(|(_, line)| line));
+    let patch = Digest::of(&(&change.path, [places, removed, added]));
+
+    Ok(PatchFingerprint { file: Digest::of(&change.path).short(), patch: patch.to_string()[..20].to_owned() })
+}
+
+fn digest_of_lines<'a>(lines: impl Iterator<Item = &'a [u8]>) -> Digest {
+    let lines: Vec<&[u8]> = lines.collect();
+    Digest::of_bytes(&lines.join(&b'\n'))
 }
