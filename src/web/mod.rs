@@ -1,12 +1,13 @@
 //! The local page: loopback only, behind a token that only the person's terminal has seen.
 
+mod views;
+
 use std::collections::HashMap;
 use std::io::Read;
 
 use anyhow::{Result, anyhow};
 use tiny_http::{Header, Method, Request, Response, Server};
 
-use crate::check::Scope;
 use crate::model::console::Answer;
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
@@ -15,11 +16,11 @@ use crate::model::refusal::{Kind, Refusal};
 use crate::model::text;
 use crate::project::Project;
 use crate::ui::html::{self, Site, View};
-use crate::{inbox, reviews, runs, system, ui};
+use crate::{system, ui};
 
 const MAX_FORM_BYTES: u64 = 64 * 1024;
-/// Runs and diffs are shown in full up to this many.
-const SHOWN: usize = 50;
+const FORBIDDEN_MESSAGE: &str =
+    "Refused. Open the address that <code>git anchors serve</code> printed on its terminal.";
 
 const HEADERS: [(&str, &str); 5] = [
     ("Content-Type", "text/html; charset=utf-8"),
@@ -33,6 +34,47 @@ const HEADERS: [(&str, &str); 5] = [
     ("Cache-Control", "no-store"),
 ];
 
+/// The fields of a query string or a posted form.
+type Fields = HashMap<String, String>;
+
+/// The parts of an HTTP response that differ between requests.
+struct Reply {
+    status: u16,
+    body: String,
+    /// Where a redirect leads.
+    location: Option<String>,
+}
+
+impl Reply {
+    fn page(status: u16, body: String) -> Self {
+        Self { status, body, location: None }
+    }
+
+    fn redirect(location: String) -> Self {
+        Self { status: 303, body: String::new(), location: Some(location) }
+    }
+
+    fn error_page(status: u16, site: &Site, refusal: &Refusal) -> Self {
+        Self::page(status, site.document(&[(View::Assents, html::problem(refusal))], false))
+    }
+
+    fn send(self, request: Request) {
+        let mut headers = HEADERS.to_vec();
+        if let Some(location) = &self.location {
+            headers.push(("Location", location));
+        }
+
+        let mut response = Response::from_data(self.body).with_status_code(self.status);
+        for (name, value) in headers {
+            if let Ok(header) = Header::from_bytes(name, value) {
+                response.add_header(header);
+            }
+        }
+        // A browser that has gone away is no reason to stop.
+        let _ = request.respond(response);
+    }
+}
+
 /// Serves until the process is ended.
 pub fn serve(project: &Project, port: u16) -> Result<()> {
     let _serving = project.assent_queue().open_for_serving().map_err(|_| {
@@ -40,6 +82,7 @@ pub fn serve(project: &Project, port: u16) -> Result<()> {
             .because("this repository is being served already")
             .suggest("use the address on that terminal, or stop it there")
     })?;
+
     let server = Server::http(("127.0.0.1", port))
         .map_err(|error| anyhow!("cannot listen on port {port}: {error}"))?;
     let port = server.server_addr().to_ip().map_or(port, |address| address.port());
@@ -47,138 +90,105 @@ pub fn serve(project: &Project, port: u16) -> Result<()> {
     ui::tell_terminal(&format!(
         "Open http://127.0.0.1:{port}/?token={token}\nKeep that address to yourself. Ctrl-C stops the page."
     ))?;
-    let site = Site { name: name_of(project)?, token: Some(token) };
+
+    let site = Site { name: repository_name(project)?, token: Some(token) };
     for mut request in server.incoming_requests() {
-        let (status, body, location) = respond(&project.reopen()?, &site, port, &mut request);
-        let headers = HEADERS.into_iter().chain(location.as_deref().map(|location| ("Location", location)));
-        let headers = headers.filter_map(|(name, value)| Header::from_bytes(name, value).ok());
-        // A browser that has gone away is no reason to stop.
-        let _ = request
-            .respond(headers.fold(Response::from_data(body).with_status_code(status), Response::with_header));
+        let reply = handle_request(&project.reopen()?, &site, port, &mut request);
+        reply.send(request);
     }
     Ok(())
 }
 
-/// Everything but the assents, as one file that can do nothing.
+/// Every view but the assents, as one static HTML file.
 pub fn export(project: &Project, within: &RepoPath) -> Result<String> {
-    let site = Site { name: name_of(project)?, token: None };
-    let views = [View::Map, View::Runs, View::Reviews, View::Findings]
-        .map(|view| Ok((view, content(project, &site, view, within)?)));
-    Ok(site.document(&views.into_iter().collect::<Result<Vec<_>>>()?, false))
+    let site = Site { name: repository_name(project)?, token: None };
+    let mut sections = Vec::new();
+    for view in [View::Map, View::Runs, View::Reviews, View::Findings] {
+        sections.push((view, views::render(project, &site, view, within)?));
+    }
+    Ok(site.document(&sections, false))
 }
 
-fn name_of(project: &Project) -> Result<String> {
+fn repository_name(project: &Project) -> Result<String> {
     Ok(project.repo.root()?.file_name().unwrap_or_default().to_string_lossy().into_owned())
 }
 
-fn respond(
-    project: &Project,
-    site: &Site,
-    port: u16,
-    request: &mut Request,
-) -> (u16, String, Option<String>) {
-    let header = |name: &'static str| {
-        request
-            .headers()
-            .iter()
-            .find(|header| header.field.equiv(name))
-            .map(|header| header.value.to_string())
-    };
-    // Another name that resolves to loopback is another site's page at work.
-    let is_ours = |host: &str| {
-        [format!("127.0.0.1:{port}"), format!("localhost:{port}")].iter().any(|ours| ours == host)
-    };
-    let origin_is_ours =
-        header("Origin").is_none_or(|origin| origin.strip_prefix("http://").is_some_and(is_ours));
+fn handle_request(project: &Project, site: &Site, port: u16, request: &mut Request) -> Reply {
     let url = request.url().to_owned();
     let (path, query) = url.split_once('?').unwrap_or((&url, ""));
-    let query = fields(query.as_bytes());
-    // Digests are compared, so that timing tells nothing of the token.
-    if !header("Host").is_some_and(|host| is_ours(&host))
-        || !origin_is_ours
-        || Digest::of(&query.get("token")) != Digest::of(&site.token)
-    {
-        return (
-            403,
-            "Refused. Open the address that <code>git anchors serve</code> printed on its terminal."
-                .to_owned(),
-            None,
-        );
+    let query = parse_fields(query.as_bytes());
+    if !is_same_origin(request, port) || !has_valid_token(&query, site) {
+        return Reply::page(403, FORBIDDEN_MESSAGE.to_owned());
     }
-    let problem = |status, refusal: Refusal| {
-        (status, site.document(&[(View::Assents, html::problem(&refusal))], false), None)
+
+    let view = View::ALL.into_iter().find(|view| view.path() == path);
+    let result = match (request.method(), view) {
+        (Method::Post, Some(View::Assents)) => post_answer(project, site, request),
+        (Method::Get, Some(view)) => get_view(project, site, view, &query),
+        _ => return Reply::error_page(404, site, &Kind::Usage.because("There is no such page.")),
     };
-    let served = match (request.method(), View::ALL.into_iter().find(|view| view.path() == path)) {
-        (Method::Post, Some(View::Assents)) => {
-            take_answer(project, request).map(|()| (303, String::new(), Some(site.link(View::Assents, None))))
-        }
-        (Method::Get, Some(view)) => {
-            let within = query
-                .get("path")
-                .and_then(|path| serde_json::from_value(path.as_str().into()).ok())
-                .unwrap_or_default();
-            let is_idle = || view == View::Assents && project.assent_queue().pending().is_empty();
-            content(project, site, view, &within)
-                .map(|content| (200, site.document(&[(view, content)], is_idle()), None))
-        }
-        _ => return problem(404, Kind::Usage.because("There is no such page.")),
-    };
-    served.unwrap_or_else(|error| problem(409, Refusal::from_error(&error)))
+    result.unwrap_or_else(|error| Reply::error_page(409, site, &Refusal::from_error(&error)))
 }
 
-fn fields(encoded: &[u8]) -> HashMap<String, String> {
+/// Another site can point its own name at the loopback address, so only our two names are accepted.
+fn is_same_origin(request: &Request, port: u16) -> bool {
+    let is_our_host = |host: &str| host == format!("127.0.0.1:{port}") || host == format!("localhost:{port}");
+    if !header_value(request, "Host").is_some_and(is_our_host) {
+        return false;
+    }
+    match header_value(request, "Origin") {
+        Some(origin) => origin.strip_prefix("http://").is_some_and(is_our_host),
+        None => true,
+    }
+}
+
+/// Compares digests, so that the time it takes reveals nothing about the token.
+fn has_valid_token(query: &Fields, site: &Site) -> bool {
+    Digest::of(&query.get("token")) == Digest::of(&site.token)
+}
+
+fn header_value<'r>(request: &'r Request, name: &'static str) -> Option<&'r str> {
+    let header = request.headers().iter().find(|header| header.field.equiv(name))?;
+    Some(header.value.as_str())
+}
+
+fn parse_fields(encoded: &[u8]) -> Fields {
     form_urlencoded::parse(encoded).into_owned().collect()
 }
 
-/// Brings the requests about the worktree up to date, so that none about earlier content is answered.
-fn pending(project: &Project) -> Result<Vec<crate::assent::Request>> {
-    if project.policies.on_disk().is_ok() {
-        inbox::gather(project, &Scope::of(project, project.worktree_snapshot()?)?, false)?;
-    }
-    Ok(project.assent_queue().pending())
+fn get_view(project: &Project, site: &Site, view: View, query: &Fields) -> Result<Reply> {
+    let within = match query.get("path") {
+        Some(path) => serde_json::from_value(path.as_str().into()).unwrap_or_default(),
+        None => RepoPath::default(),
+    };
+    let content = views::render(project, site, view, &within)?;
+
+    // The page reloads only while it is empty, so that it never discards a reason that is being typed.
+    let reloads = view == View::Assents && project.assent_queue().pending().is_empty();
+    Ok(Reply::page(200, site.document(&[(view, content)], reloads)))
 }
 
-fn take_answer(project: &Project, request: &mut Request) -> Result<()> {
+fn post_answer(project: &Project, site: &Site, request: &mut Request) -> Result<Reply> {
     let mut body = Vec::new();
     request.as_reader().take(MAX_FORM_BYTES).read_to_end(&mut body)?;
-    let form = fields(&body);
+    let form = parse_fields(&body);
     let field = |name: &str| form.get(name).map_or("", String::as_str);
     let answer = match field("answer") {
         "yes" => Answer::Yes,
         _ => Answer::No { reason: text::required(field("reason"), "the reason for a no")? },
     };
-    let shown = pending(project)?
+
+    let assent_request = views::pending_assents(project)?
         .into_iter()
-        .find(|request| request.id().to_string() == field("id") && request.transport != Transport::Cli);
-    if shown.map(|request| project.assent_queue().answer(&request, &answer)).transpose()? != Some(true) {
+        .find(|pending| pending.id().to_string() == field("id") && pending.transport != Transport::Cli);
+    let is_recorded = match assent_request {
+        Some(assent_request) => project.assent_queue().answer(&assent_request, &answer)?,
+        None => false,
+    };
+    if !is_recorded {
         let refusal = Kind::StaleSnapshot
             .because("That request was answered already, or its content has changed. Nothing was recorded.");
         return Err(refusal.suggest("Open Assents to see what waits now.").into());
     }
-    Ok(())
-}
-
-fn content(project: &Project, site: &Site, view: View, within: &RepoPath) -> Result<maud::Markup> {
-    Ok(match view {
-        View::Assents => html::assents(site, &pending(project)?),
-        View::Runs => {
-            let mut summaries = runs::summaries(project)?.0;
-            summaries.reverse();
-            summaries.sort_by_key(|summary| summary.closed);
-            let tree = project.worktree_snapshot()?.tree;
-            let shown =
-                summaries.iter().take(SHOWN).filter_map(|summary| project.run_by_id(summary.id).transpose());
-            let reports = shown
-                .map(|run| run.and_then(|run| runs::report(project, &run, run.is_open().then_some(tree))));
-            html::runs(&reports.collect::<Result<Vec<_>>>()?, summaries.len())
-        }
-        View::Map => html::map(site, &reviews::map(project, within.clone())?),
-        View::Reviews => {
-            let due = reviews::pending(project, None, std::slice::from_ref(within), None)?.targets;
-            let diffs =
-                due.iter().take(SHOWN).map(|target| reviews::diff(project, std::slice::from_ref(target)));
-            html::reviews(&due, &diffs.collect::<Result<Vec<_>>>()?)
-        }
-        View::Findings => html::findings(&reviews::findings(project)?),
-    })
+    Ok(Reply::redirect(site.link(View::Assents, None)))
 }
