@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::ser::PrettyFormatter;
+use serde_json::{Serializer, Value, json};
 
 use crate::model::refusal::Kind;
 use crate::model::report::SetupReport;
@@ -13,7 +15,10 @@ use crate::system::replace_file;
 const SKILL: &str = include_str!("../../hooks/skill.md");
 const VALIDATOR: &str = include_str!("../../hooks/validator.md");
 const DESCRIPTION: &str = "Validates the criteria of a git anchors run. Give it the run's slug.";
+/// The part of a hook's command by which we recognise it as ours.
+const HOOK_MARKER: &str = "anchors hook agent";
 
+/// A coding agent whose hooks we can answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Agent {
     Claude,
@@ -28,7 +33,7 @@ impl Agent {
         text::word(self)
     }
 
-    fn settings(self) -> &'static str {
+    fn settings_path(self) -> &'static str {
         match self {
             Self::Claude => ".claude/settings.json",
             Self::Codex => ".codex/hooks.json",
@@ -44,56 +49,66 @@ impl Agent {
         }
     }
 
-    fn instructions(self) -> [(&'static str, String); 2] {
-        let markdown =
-            format!("---\nname: anchors-validator\ndescription: {DESCRIPTION}\n---\n\n{VALIDATOR}");
-        let toml = format!(
-            "name = \"anchors-validator\"\ndescription = \"{DESCRIPTION}\"\ndeveloper_instructions = \
-             '''\n{VALIDATOR}'''\n"
-        );
-        match self {
-            Self::Claude => [
-                (".claude/skills/anchors/SKILL.md", SKILL.to_owned()),
-                (".claude/agents/anchors-validator.md", markdown),
-            ],
-            Self::Codex => [
-                (".agents/skills/anchors/SKILL.md", SKILL.to_owned()),
-                (".codex/agents/anchors-validator.toml", toml),
-            ],
-            Self::Gemini => [
-                (".gemini/skills/anchors/SKILL.md", SKILL.to_owned()),
-                (".gemini/agents/anchors-validator.md", markdown),
-            ],
-        }
+    fn instruction_files(self) -> [InstructionFile; 2] {
+        let skill_path = match self {
+            Self::Claude => ".claude/skills/anchors/SKILL.md",
+            Self::Codex => ".agents/skills/anchors/SKILL.md",
+            Self::Gemini => ".gemini/skills/anchors/SKILL.md",
+        };
+        let validator_path = match self {
+            Self::Claude => ".claude/agents/anchors-validator.md",
+            Self::Codex => ".codex/agents/anchors-validator.toml",
+            Self::Gemini => ".gemini/agents/anchors-validator.md",
+        };
+        let validator = match self {
+            Self::Claude | Self::Gemini => {
+                format!("---\nname: anchors-validator\ndescription: {DESCRIPTION}\n---\n\n{VALIDATOR}")
+            }
+            Self::Codex => format!(
+                "name = \"anchors-validator\"\ndescription = \"{DESCRIPTION}\"\ndeveloper_instructions = \
+                 '''\n{VALIDATOR}'''\n"
+            ),
+        };
+        [
+            InstructionFile { path: skill_path, content: SKILL.to_owned() },
+            InstructionFile { path: validator_path, content: validator },
+        ]
     }
 
     fn handler(self) -> Value {
-        // Agents take most exit codes for a verdict. All of them take 1 for a fault, as of a missing binary.
+        // Agents take most exit codes for a verdict. All take 1 for a fault, such as a missing binary.
         let command = format!("git-anchors hook agent {} || exit 1", self.name());
-        json!({
-            "type": "command",
-            "command": command,
-            "timeout": if self == Self::Gemini { 600_000 } else { 600 },
-        })
+        // Ten minutes. Gemini counts in milliseconds, the others in seconds.
+        let timeout = if self == Self::Gemini { 600_000 } else { 600 };
+        json!({ "type": "command", "command": command, "timeout": timeout })
     }
+}
+
+/// A skill or a subagent's definition.
+struct InstructionFile {
+    /// From the top of the worktree.
+    path: &'static str,
+    content: String,
 }
 
 /// What `init --agent` is about to write.
 pub struct Files {
     agent: Agent,
+    /// The top of the worktree.
     root: PathBuf,
+    /// The agent's project settings, with our hooks added.
     settings: Value,
 }
 
+/// Works out the new settings without writing anything, so that `init` can still refuse.
 pub fn prepare(root: &Path, agent: Agent) -> Result<Files> {
     let mut settings = read_settings(root, agent)?.unwrap_or_else(|| json!({}));
     for event in agent.events() {
-        let groups = &mut settings["hooks"][event];
-        let mut all = groups.as_array().cloned().unwrap_or_default();
-        if !all.iter().filter_map(|group| group["hooks"].as_array()).flatten().any(is_ours) {
-            all.push(json!({ "hooks": [agent.handler()] }));
+        let mut groups = settings["hooks"][event].as_array().cloned().unwrap_or_default();
+        if !groups.iter().any(has_our_handler) {
+            groups.push(json!({ "hooks": [agent.handler()] }));
         }
-        *groups = all.into();
+        settings["hooks"][event] = groups.into();
     }
     Ok(Files { agent, root: root.to_owned(), settings })
 }
@@ -102,17 +117,20 @@ impl Files {
     pub fn write(self, report: &mut SetupReport) -> Result<()> {
         let Self { agent, root, settings } = self;
         write_settings(&root, agent, &settings)?;
-        for (path, content) in agent.instructions().iter().filter(|(path, _)| !root.join(path).exists()) {
-            replace_file(&root.join(path), content.as_bytes(), 0o644)?;
+        for instructions in agent.instruction_files() {
+            let file = root.join(instructions.path);
+            if !file.exists() {
+                replace_file(&file, instructions.content.as_bytes(), 0o644)?;
+            }
         }
-        let trust = if agent == Agent::Codex {
-            "once you approve them in /hooks"
-        } else {
-            "once it trusts this folder"
+
+        let condition = match agent {
+            Agent::Codex => "once you approve them in /hooks",
+            Agent::Claude | Agent::Gemini => "once it trusts this folder",
         };
         report.ok(format!(
-            "added our hooks to {}, a skill and a validator; {} runs them {trust}",
-            agent.settings(),
+            "added our hooks to {}, a skill and a validator; {} runs them {condition}",
+            agent.settings_path(),
             agent.name()
         ));
         Ok(())
@@ -120,90 +138,129 @@ impl Files {
 }
 
 pub fn remove(root: &Path, agent: Agent, report: &mut SetupReport) -> Result<()> {
-    let mut removed = Vec::new();
-    if let Some(mut settings) =
-        is_installed(root, agent).then(|| read_settings(root, agent)).transpose()?.flatten()
+    let mut files_to_delete = Vec::new();
+    if is_installed(root, agent)
+        && let Some(mut settings) = read_settings(root, agent)?
     {
-        if let Some(events) = settings["hooks"].as_object_mut() {
-            events.retain(|_, groups| {
-                !emptied(groups, |group| {
-                    group.get_mut("hooks").is_some_and(|handlers| emptied(handlers, |it| is_ours(it)))
-                })
-            });
-        }
-        if settings["hooks"] == json!({}) {
-            settings.as_object_mut().map(|keys| keys.shift_remove("hooks"));
-        }
+        remove_our_hooks(&mut settings);
         if settings == json!({}) {
-            removed.push(agent.settings());
+            files_to_delete.push(root.join(agent.settings_path()));
         } else {
             write_settings(root, agent, &settings)?;
         }
-        report.ok(format!("took our hooks out of {}", agent.settings()));
+        report.ok(format!("took our hooks out of {}", agent.settings_path()));
     }
-    // Instructions that the user has edited are theirs.
-    let is_unedited = |(path, content): &(&str, String)| {
-        std::fs::read_to_string(root.join(path)).is_ok_and(|found| found == *content)
-    };
-    removed.extend(agent.instructions().into_iter().filter(is_unedited).map(|(path, _)| path));
-    for file in removed.into_iter().map(|path| root.join(path)) {
+
+    // Instructions that the user has edited are theirs to keep.
+    for instructions in agent.instruction_files() {
+        let file = root.join(instructions.path);
+        if std::fs::read_to_string(&file).is_ok_and(|content| content == instructions.content) {
+            files_to_delete.push(file);
+        }
+    }
+
+    for file in files_to_delete {
         std::fs::remove_file(&file)?;
-        let _ =
-            file.ancestors().skip(1).take_while(|folder| *folder != root).try_for_each(std::fs::remove_dir);
+        remove_empty_parents(root, &file);
     }
     Ok(())
 }
 
+fn remove_empty_parents(root: &Path, file: &Path) {
+    for folder in file.ancestors().skip(1) {
+        if folder == root || std::fs::remove_dir(folder).is_err() {
+            break;
+        }
+    }
+}
+
 pub fn is_installed(root: &Path, agent: Agent) -> bool {
-    std::fs::read_to_string(root.join(agent.settings()))
-        .is_ok_and(|settings| settings.contains("anchors hook agent"))
+    std::fs::read_to_string(root.join(agent.settings_path()))
+        .is_ok_and(|settings| settings.contains(HOOK_MARKER))
 }
 
-/// Drops the items of a list that `goes` picks, and says whether that took its last.
-fn emptied(list: &mut Value, mut goes: impl FnMut(&mut Value) -> bool) -> bool {
-    let Some(items) = list.as_array_mut().filter(|items| !items.is_empty()) else { return false };
-    items.retain_mut(|item| !goes(item));
-    items.is_empty()
+/// Removes our handlers, and each group and event that held nothing else.
+fn remove_our_hooks(settings: &mut Value) {
+    if let Some(events) = settings["hooks"].as_object_mut() {
+        events.retain(|_, groups| {
+            retain_in_list(groups, |group| match group.get_mut("hooks") {
+                Some(handlers) => retain_in_list(handlers, |handler| !is_our_handler(handler)),
+                None => true,
+            })
+        });
+    }
+    if settings["hooks"] == json!({})
+        && let Some(keys) = settings.as_object_mut()
+    {
+        keys.shift_remove("hooks");
+    }
 }
 
-fn is_ours(handler: &Value) -> bool {
-    handler["command"].as_str().is_some_and(|command| command.contains("anchors hook agent"))
+/// Filters a JSON list, and returns whether to keep the list itself: it goes only if this emptied it.
+fn retain_in_list(list: &mut Value, keep: impl FnMut(&mut Value) -> bool) -> bool {
+    let Some(items) = list.as_array_mut() else { return true };
+    let was_empty = items.is_empty();
+    items.retain_mut(keep);
+    was_empty || !items.is_empty()
 }
 
+fn has_our_handler(group: &Value) -> bool {
+    group["hooks"].as_array().is_some_and(|handlers| handlers.iter().any(is_our_handler))
+}
+
+fn is_our_handler(handler: &Value) -> bool {
+    handler["command"].as_str().is_some_and(|command| command.contains(HOOK_MARKER))
+}
+
+/// `None` if the file is missing or blank.
 fn read_settings(root: &Path, agent: Agent) -> Result<Option<Value>> {
-    let file = root.join(agent.settings());
-    let settings =
-        if file.exists() { text::decode(&std::fs::read(&file)?, agent.settings())? } else { String::new() };
-    if settings.trim().is_empty() {
+    let path = agent.settings_path();
+    let file = root.join(path);
+    if !file.exists() {
         return Ok(None);
     }
-    let refuse = |problem: String| {
+    let content = text::decode(&std::fs::read(&file)?, path)?;
+    if content.trim().is_empty() {
+        return Ok(None);
+    }
+
+    let invalid = |problem: &str| {
         Kind::InvalidConfig
-            .because(format!("{}: {problem}", agent.settings()))
+            .because(format!("{path}: {problem}"))
             .suggest("make it plain JSON, and run this again")
     };
-    let settings: Value = serde_json::from_str(&settings).map_err(|error| refuse(error.to_string()))?;
-    let hooks = &settings["hooks"];
-    let are_lists = agent.events().iter().all(|event| hooks[event].is_null() || hooks[event].is_array());
-    if !settings.is_object() || !(hooks.is_null() || hooks.is_object()) || !are_lists {
-        return Err(refuse("`hooks` is not a mapping from events to lists".to_owned()).into());
+    let settings: Value = serde_json::from_str(&content).map_err(|error| invalid(&error.to_string()))?;
+    if !has_expected_shape(&settings, agent) {
+        return Err(invalid("`hooks` is not a mapping from events to lists").into());
     }
     Ok(Some(settings))
 }
 
+fn has_expected_shape(settings: &Value, agent: Agent) -> bool {
+    let hooks = &settings["hooks"];
+    settings.is_object()
+        && (hooks.is_null() || hooks.is_object())
+        && agent.events().iter().all(|event| hooks[event].is_null() || hooks[event].is_array())
+}
+
 /// Keeps the file's own indentation, so that its diff shows only our lines.
 fn write_settings(root: &Path, agent: Agent, settings: &Value) -> Result<()> {
-    let file = root.join(agent.settings());
-    let old = std::fs::read_to_string(&file).unwrap_or_default();
-    let indent = old
-        .lines()
-        .map(|line| &line[..line.len() - line.trim_start().len()])
-        .find(|indent| !indent.is_empty())
-        .unwrap_or("  ");
-    let mut serializer = serde_json::Serializer::with_formatter(
-        Vec::new(),
-        serde_json::ser::PrettyFormatter::with_indent(indent.as_bytes()),
-    );
-    serde::Serialize::serialize(settings, &mut serializer)?;
-    replace_file(&file, &[serializer.into_inner(), b"\n".to_vec()].concat(), 0o644)
+    let file = root.join(agent.settings_path());
+    let old_content = std::fs::read_to_string(&file).unwrap_or_default();
+    let formatter = PrettyFormatter::with_indent(detect_indent(&old_content).as_bytes());
+
+    let mut content = Vec::new();
+    settings.serialize(&mut Serializer::with_formatter(&mut content, formatter))?;
+    content.push(b'\n');
+    replace_file(&file, &content, 0o644)
+}
+
+fn detect_indent(json: &str) -> &str {
+    for line in json.lines() {
+        let width = line.len() - line.trim_start().len();
+        if width > 0 {
+            return &line[..width];
+        }
+    }
+    "  "
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -11,9 +11,10 @@ use crate::model::report::EarlierHookFailed;
 use crate::system::is_executable;
 use crate::system::process::file_with;
 
-/// Names the earlier hook while it runs, since it may in turn call us.
-const INSIDE: &str = "ANCHORS_INSIDE";
+/// Holds the path of the earlier hook while it runs. If that hook calls us, we must not start it again.
+const RUNNING_HOOK_VARIABLE: &str = "ANCHORS_INSIDE";
 
+/// The user's own hook, which runs before our gates.
 #[derive(Clone, Copy)]
 pub enum EarlierHook<'a> {
     /// The file to which `init` moved it, if there was one.
@@ -24,29 +25,48 @@ pub enum EarlierHook<'a> {
 
 impl EarlierHook<'_> {
     pub fn run(self, arguments: &[OsString], input: &[u8]) -> Result<Option<EarlierHookFailed>> {
-        let (file, flags): (_, &[&str]) = match self {
-            Self::Aside(file) if !is_due(file) => return Ok(None),
-            // Like git, the shell also starts a script that has no `#!` line.
-            Self::Aside(file) => (std::path::absolute(file)?, &["-c", "\"$0\" \"$@\""]),
-            Self::Around(file) => (file.to_owned(), &["-e"]),
-        };
         let mut shell = Command::new("/bin/sh");
-        shell.args(flags).arg(&file).args(arguments).env(INSIDE, &file).stdin(file_with(input)?);
+        let file = match self {
+            Self::Aside(file) => {
+                if !should_run(file) {
+                    return Ok(None);
+                }
+                // Like git, the shell also starts a script that has no `#!` line.
+                shell.args(["-c", "\"$0\" \"$@\""]);
+                std::path::absolute(file)?
+            }
+            Self::Around(file) => {
+                shell.arg("-e");
+                file.to_owned()
+            }
+        };
+        shell.arg(&file).args(arguments).env(RUNNING_HOOK_VARIABLE, &file).stdin(file_with(input)?);
+
         let status = shell.status().with_context(|| format!("cannot start {}", file.display()))?;
-        Ok((!status.success())
-            .then(|| EarlierHookFailed { hook: file.display().to_string(), exit: status.code() }))
+        if status.success() {
+            return Ok(None);
+        }
+        Ok(Some(EarlierHookFailed { hook: file.display().to_string(), exit: status.code() }))
     }
 }
 
-fn is_due(moved: &Path) -> bool {
-    let is_inside = || std::path::absolute(moved).ok() == std::env::var_os(INSIDE).map(Into::into);
-    // Its tool may have installed it again, in front of ours. Then git has started it already.
-    let is_in_front = || {
-        let place =
-            moved.parent().zip(moved.file_name()).map(|(aside, name)| aside.with_extension("").join(name));
-        place
-            .and_then(|place| fs::read(place).ok())
-            .is_some_and(|front| fs::read(moved).is_ok_and(|it| it == front))
-    };
-    moved.metadata().is_ok_and(|found| is_executable(&found)) && !is_inside() && !is_in_front()
+fn should_run(moved_hook: &Path) -> bool {
+    moved_hook.metadata().is_ok_and(|metadata| is_executable(&metadata))
+        && !is_running(moved_hook)
+        && !is_reinstalled(moved_hook)
+}
+
+fn is_running(moved_hook: &Path) -> bool {
+    let running_hook = std::env::var_os(RUNNING_HOOK_VARIABLE).map(PathBuf::from);
+    std::path::absolute(moved_hook).ok() == running_hook
+}
+
+/// Whether the hook's tool has put it back where git looks for it. Then git has started it already.
+fn is_reinstalled(moved_hook: &Path) -> bool {
+    let Some(backup_folder) = moved_hook.parent() else { return false };
+    let Some(name) = moved_hook.file_name() else { return false };
+
+    let hooks_folder = backup_folder.with_extension("");
+    let Ok(installed) = fs::read(hooks_folder.join(name)) else { return false };
+    fs::read(moved_hook).is_ok_and(|moved| moved == installed)
 }

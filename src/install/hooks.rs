@@ -14,174 +14,201 @@ use crate::system::{self, replace_file};
 const SCRIPT: &str = include_str!("../../hooks/git-hook");
 const SHORTCUT: &str = include_str!("../../hooks/commit-msg-shortcut");
 const HUSKY_LINE: &str = include_str!("../../hooks/husky-line");
-const IN_A_CLONE: [&str; 4] = ["pre-commit", "pre-merge-commit", "commit-msg", "pre-push"];
+const CLONE_HOOKS: [&str; 4] = ["pre-commit", "pre-merge-commit", "commit-msg", "pre-push"];
+const SERVER_HOOKS: [&str; 1] = ["pre-receive"];
+const NO_MESSAGE_GATES_FILE: &str = "no-message-gates";
 
-/// Who decides what is in the folder where git looks for hooks.
+/// The folder in which hooks are installed.
+struct HooksFolder {
+    path: PathBuf,
+    owner: Owner,
+}
+
+/// Who decides what is in the hooks folder.
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Owner {
-    Git(PathBuf),
-    /// The folder of the user's own commands, which husky's generated files call.
-    Husky(PathBuf),
-    Other(PathBuf),
+    Git,
+    /// The folder is `.husky`, with the user's own commands, which husky's generated files call.
+    Husky,
+    /// Something else has set `core.hooksPath`.
+    Other,
 }
 
-fn owner(repo: &Repo) -> Result<Owner> {
-    let folder = repo.hooks_dir()?;
-    let husky = folder.ancestors().take(2).find(|folder| folder.ends_with(".husky"));
-    Ok(match husky {
-        Some(husky) => Owner::Husky(husky.to_owned()),
-        None if repo.config("core.hooksPath").is_none() || folder.starts_with(repo.common_dir()) => {
-            Owner::Git(folder)
+impl HooksFolder {
+    fn find(repo: &Repo) -> Result<Self> {
+        let path = repo.hooks_dir()?;
+        if let Some(husky) = path.ancestors().take(2).find(|folder| folder.ends_with(".husky")) {
+            return Ok(Self { path: husky.to_owned(), owner: Owner::Husky });
         }
-        None => Owner::Other(folder),
-    })
+
+        let belongs_to_git = repo.config("core.hooksPath").is_none() || path.starts_with(repo.common_dir());
+        let owner = if belongs_to_git { Owner::Git } else { Owner::Other };
+        Ok(Self { path, owner })
+    }
 }
 
-fn names(repo: &Repo) -> &'static [&'static str] {
-    if repo.is_bare() { &["pre-receive"] } else { &IN_A_CLONE }
+fn hook_names(repo: &Repo) -> &'static [&'static str] {
+    if repo.is_bare() { &SERVER_HOOKS } else { &CLONE_HOOKS }
 }
 
-fn read(file: &Path) -> String {
+fn read_or_empty(file: &Path) -> String {
     String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned()
 }
 
-fn is_ours(file: &Path) -> bool {
-    read(file).contains("# Written by `git anchors init`")
+/// Unlike [`Path::exists`], this also holds for a dangling symlink.
+fn is_present(file: &Path) -> bool {
+    file.symlink_metadata().is_ok()
 }
 
-/// Whether someone's own hook calls us.
-fn calls_us(file: &Path) -> bool {
-    read(file).lines().any(|line| {
+fn is_our_script(file: &Path) -> bool {
+    read_or_empty(file).contains("# Written by `git anchors init`")
+}
+
+/// Whether a hook calls us, whoever wrote it.
+fn calls_anchors(file: &Path) -> bool {
+    read_or_empty(file).lines().any(|line| {
         !line.trim_start().starts_with('#') && line.contains("anchors") && line.contains(" hook ")
     })
 }
 
-/// As deep as the hooks' own folder, so that a moved hook's name and relative paths stay as they were.
-fn aside(folder: &Path) -> PathBuf {
-    folder.with_added_extension("before-anchors")
+/// Where the user's hooks are moved to. It is a sibling of the hooks folder, so that a moved hook keeps
+/// its name and its relative paths still work.
+fn backup_folder(hooks_folder: &Path) -> PathBuf {
+    hooks_folder.with_added_extension("before-anchors")
 }
 
 /// pre-commit and prek keep the hook that they displace under this name, and run it.
-fn displaced(file: &Path) -> PathBuf {
-    file.with_added_extension("legacy")
+fn legacy_path(hook: &Path) -> PathBuf {
+    hook.with_added_extension("legacy")
 }
 
-fn remove_displaced(file: &Path) -> std::io::Result<()> {
-    if is_ours(&displaced(file)) { fs::remove_file(displaced(file)) } else { Ok(()) }
-}
-
-pub fn install(repo: &Repo, report: &mut SetupReport) -> Result<()> {
-    let binary = std::env::current_exe()?.to_string_lossy().into_owned();
-    match owner(repo)? {
-        Owner::Git(folder) => {
-            for name in names(repo) {
-                let file = folder.join(name);
-                remove_displaced(&file)?;
-                if file.symlink_metadata().is_ok() && !is_ours(&file) {
-                    move_aside(&folder, name)
-                        .with_context(|| format!("cannot move {} aside", file.display()))?;
-                    report.ok(format!(
-                        "your {name} hook moved to {}, and still runs first",
-                        aside(&folder).display()
-                    ));
-                }
-                replace_file(
-                    &file,
-                    SCRIPT
-                        .replace("@SHORTCUT@", if *name == "commit-msg" { SHORTCUT } else { "" })
-                        .replace("@HOOK@", name)
-                        .replace("@BINARY@", &shell_word(&binary))
-                        .as_bytes(),
-                    0o755,
-                )?;
-            }
-            report.ok(format!("installed the hooks {}", names(repo).join(", ")));
-        }
-        Owner::Husky(folder) => {
-            repo.configure(&["anchors.binary", &binary])?;
-            for file in names(repo).iter().map(|name| folder.join(name)).filter(|file| !calls_us(file)) {
-                let own = read(&file);
-                let (shebang, rest) = own.split_at(if own.starts_with("#!") {
-                    own.find('\n').map_or(own.len(), |end| end + 1)
-                } else {
-                    0
-                });
-                replace_file(&file, [shebang, HUSKY_LINE, rest].concat().as_bytes(), 0o755)?;
-            }
-            report.ok("each hook in .husky has our line; commit those that changed");
-        }
-        Owner::Other(_) => check(repo, report)?,
+fn remove_our_legacy_script(hook: &Path) -> Result<()> {
+    let legacy = legacy_path(hook);
+    if is_our_script(&legacy) {
+        fs::remove_file(legacy)?;
     }
     Ok(())
 }
 
-/// Tells the `commit-msg` hook of the same `git` process whether it need start us at all.
-pub fn announce_message_gates(repo: &Repo, any: bool) {
-    let process = if any { 0 } else { std::os::unix::process::parent_id() };
-    let file = fs::File::options()
-        .write(true)
-        .create(true)
-        .truncate(false)
-        .open(repo.store().path("no-message-gates"));
-    if file.and_then(|file| file.write_all_at(format!("{process:<10}\n").as_bytes(), 0)).is_err() {
-        repo.store().remove("no-message-gates");
+pub fn install(repo: &Repo, report: &mut SetupReport) -> Result<()> {
+    let binary = std::env::current_exe()?.to_string_lossy().into_owned();
+    let folder = HooksFolder::find(repo)?;
+    match folder.owner {
+        Owner::Git => install_scripts(repo, &folder.path, &binary, report),
+        Owner::Husky => install_husky_lines(repo, &folder.path, &binary, report),
+        Owner::Other => check(repo, report),
     }
 }
 
-fn move_aside(folder: &Path, name: &str) -> Result<()> {
-    let (aside, moved) = (aside(folder), aside(folder).join(name));
-    fs::create_dir_all(&aside)?;
-    // Another tool has replaced our hook with its own again. What was moved before is kept too.
-    if moved.symlink_metadata().is_ok() && fs::read(&moved).ok() != fs::read(folder.join(name)).ok() {
-        fs::rename(&moved, aside.join(format!("{name}.{}.old", &system::random_token()?[..6])))?;
+fn install_scripts(repo: &Repo, folder: &Path, binary: &str, report: &mut SetupReport) -> Result<()> {
+    for name in hook_names(repo) {
+        let file = folder.join(name);
+        remove_our_legacy_script(&file)?;
+        if is_present(&file) && !is_our_script(&file) {
+            back_up_hook(folder, name).with_context(|| format!("cannot move {} aside", file.display()))?;
+            let backups = backup_folder(folder);
+            report.ok(format!("your {name} hook moved to {}, and still runs first", backups.display()));
+        }
+        replace_file(&file, hook_script(name, binary).as_bytes(), 0o755)?;
     }
-    fs::rename(folder.join(name), moved)?;
-    // A hook may load files that lie beside it.
-    for neighbour in fs::read_dir(folder)?.flatten().map(|entry| entry.file_name()) {
-        let is_loadable = !neighbour.as_encoded_bytes().ends_with(b".sample")
-            && !IN_A_CLONE.iter().any(|hook| neighbour == *hook);
-        if is_loadable && aside.join(&neighbour).symlink_metadata().is_err() {
-            std::os::unix::fs::symlink(
-                Path::new("..").join(folder.file_name().unwrap_or_default()).join(&neighbour),
-                aside.join(&neighbour),
-            )?;
+    report.ok(format!("installed the hooks {}", hook_names(repo).join(", ")));
+    Ok(())
+}
+
+fn hook_script(name: &str, binary: &str) -> String {
+    let shortcut = if name == "commit-msg" { SHORTCUT } else { "" };
+    SCRIPT.replace("@SHORTCUT@", shortcut).replace("@HOOK@", name).replace("@BINARY@", &shell_word(binary))
+}
+
+fn install_husky_lines(repo: &Repo, folder: &Path, binary: &str, report: &mut SetupReport) -> Result<()> {
+    repo.configure(&["anchors.binary", binary])?;
+    for name in hook_names(repo) {
+        let file = folder.join(name);
+        if calls_anchors(&file) {
+            continue;
+        }
+        let mut script = read_or_empty(&file);
+        script.insert_str(shebang_length(&script), HUSKY_LINE);
+        replace_file(&file, script.as_bytes(), 0o755)?;
+    }
+    report.ok("each hook in .husky has our line; commit those that changed");
+    Ok(())
+}
+
+/// The length of the `#!` line with its newline, or 0 if there is none.
+fn shebang_length(script: &str) -> usize {
+    if !script.starts_with("#!") {
+        return 0;
+    }
+    script.find('\n').map_or(script.len(), |newline| newline + 1)
+}
+
+/// Tells the `commit-msg` hook of the same `git` process whether it need start us at all.
+pub fn announce_message_gates(repo: &Repo, has_message_gates: bool) {
+    // The hook skips us if the file holds the id of its parent process, which is never 0.
+    let git_process_id = if has_message_gates { 0 } else { std::os::unix::process::parent_id() };
+    let line = format!("{git_process_id:<10}\n");
+
+    let path = repo.store().path(NO_MESSAGE_GATES_FILE);
+    let file = fs::File::options().write(true).create(true).truncate(false).open(path);
+    if file.and_then(|file| file.write_all_at(line.as_bytes(), 0)).is_err() {
+        repo.store().remove(NO_MESSAGE_GATES_FILE);
+    }
+}
+
+fn back_up_hook(folder: &Path, name: &str) -> Result<()> {
+    let backups = backup_folder(folder);
+    fs::create_dir_all(&backups)?;
+
+    let hook = folder.join(name);
+    let backup = backups.join(name);
+    // There is a backup already if another tool has since replaced our hook with its own. Keep both.
+    if is_present(&backup) && fs::read(&backup).ok() != fs::read(&hook).ok() {
+        let token = system::random_token()?;
+        fs::rename(&backup, backups.join(format!("{name}.{}.old", &token[..6])))?;
+    }
+    fs::rename(hook, backup)?;
+
+    link_neighbours(folder)
+}
+
+/// A hook may load files that lie beside it, so the backup folder gets a symlink to each.
+fn link_neighbours(folder: &Path) -> Result<()> {
+    let backups = backup_folder(folder);
+    for entry in fs::read_dir(folder)?.flatten() {
+        let name = entry.file_name();
+        let is_sample = name.as_encoded_bytes().ends_with(b".sample");
+        let is_hook = CLONE_HOOKS.iter().any(|hook| name == *hook);
+        let link = backups.join(&name);
+        if !is_sample && !is_hook && !is_present(&link) {
+            let target = Path::new("..").join(folder.file_name().unwrap_or_default()).join(&name);
+            std::os::unix::fs::symlink(target, link)?;
+        }
+    }
+    Ok(())
+}
+
+fn unlink_neighbours(folder: &Path) -> Result<()> {
+    let Ok(entries) = fs::read_dir(backup_folder(folder)) else { return Ok(()) };
+    for entry in entries.flatten() {
+        let neighbour = Path::new(folder.file_name().unwrap_or_default()).join(entry.file_name());
+        if fs::read_link(entry.path()).is_ok_and(|target| target.ends_with(neighbour)) {
+            fs::remove_file(entry.path())?;
         }
     }
     Ok(())
 }
 
 pub fn remove(repo: &Repo, report: &mut SetupReport) -> Result<()> {
-    let owner = owner(repo)?;
-    let folder =
-        if let Owner::Git(folder) = &owner { folder.clone() } else { repo.common_dir().join("hooks") };
-    names(repo).iter().try_for_each(|name| remove_displaced(&folder.join(name)))?;
-    for name in names(repo).iter().filter(|name| is_ours(&folder.join(name))) {
-        fs::remove_file(folder.join(name))?;
-        if aside(&folder).join(name).symlink_metadata().is_ok() {
-            fs::rename(aside(&folder).join(name), folder.join(name))?;
-        }
+    let folder = HooksFolder::find(repo)?;
+    if folder.owner == Owner::Git {
+        remove_scripts(repo, &folder.path)?;
+    } else {
+        // Our scripts may have been installed before `core.hooksPath` was set.
+        remove_scripts(repo, &repo.common_dir().join("hooks"))?;
+        remove_husky_lines(repo, &folder.path, report)?;
     }
-    for entry in fs::read_dir(aside(&folder)).into_iter().flatten().flatten() {
-        if fs::read_link(entry.path()).is_ok_and(|target| {
-            target.ends_with(Path::new(folder.file_name().unwrap_or_default()).join(entry.file_name()))
-        }) {
-            fs::remove_file(entry.path())?;
-        }
-    }
-    let _ = fs::remove_dir(aside(&folder));
-    if let Owner::Husky(folder) | Owner::Other(folder) = &owner {
-        for file in names(repo).iter().map(|name| folder.join(name)) {
-            match read(&file) {
-                own if own == HUSKY_LINE => fs::remove_file(&file)?,
-                own if own.contains(HUSKY_LINE) => {
-                    replace_file(&file, own.replace(HUSKY_LINE, "").as_bytes(), 0o755)?;
-                }
-                _ if calls_us(&file) => {
-                    report.warn(format!("{} still calls git anchors", file.display()), "remove that line");
-                }
-                _ => {}
-            }
-        }
-    }
+
     if repo.config("anchors.binary").is_some() {
         repo.configure(&["--unset", "anchors.binary"])?;
     }
@@ -189,28 +216,78 @@ pub fn remove(repo: &Repo, report: &mut SetupReport) -> Result<()> {
     Ok(())
 }
 
-pub fn check(repo: &Repo, report: &mut SetupReport) -> Result<()> {
-    let owner = owner(repo)?;
-    let (Owner::Git(folder) | Owner::Husky(folder) | Owner::Other(folder)) = &owner;
-    let started = repo.hooks_dir()?;
-    let runs = |name: &&str| {
+/// Removes our scripts, and puts back the hooks that they replaced.
+fn remove_scripts(repo: &Repo, folder: &Path) -> Result<()> {
+    for name in hook_names(repo) {
+        remove_our_legacy_script(&folder.join(name))?;
+    }
+
+    let backups = backup_folder(folder);
+    for name in hook_names(repo) {
+        let hook = folder.join(name);
+        if !is_our_script(&hook) {
+            continue;
+        }
+        fs::remove_file(&hook)?;
+        let backup = backups.join(name);
+        if is_present(&backup) {
+            fs::rename(backup, hook)?;
+        }
+    }
+
+    unlink_neighbours(folder)?;
+    // The folder stays if it still holds a file of the user's.
+    let _ = fs::remove_dir(backups);
+    Ok(())
+}
+
+fn remove_husky_lines(repo: &Repo, folder: &Path, report: &mut SetupReport) -> Result<()> {
+    for name in hook_names(repo) {
         let file = folder.join(name);
-        (calls_us(&file) || (is_ours(&displaced(&file)) && read(&file).contains("hook-impl")))
-            && started.join(name).metadata().is_ok_and(|file| system::is_executable(&file))
-    };
-    let missing: Vec<&str> = names(repo).iter().copied().filter(|name| !runs(name)).collect();
-    let problem =
-        format!("git anchors is not run by these hooks in {}: {}", folder.display(), missing.join(", "));
-    match owner {
-        _ if missing.is_empty() => report.ok("the hooks are installed"),
-        Owner::Git(_) => report.problem(problem, "git anchors init"),
-        Owner::Husky(_) => report
-            .problem(problem, "run your package manager's install in this worktree, then: git anchors init"),
-        Owner::Other(_) => report.problem(
-            problem,
-            "core.hooksPath belongs to something else, so have each of them run: git anchors hook NAME -- \
-             \"$@\"",
-        ),
+        let script = read_or_empty(&file);
+        if script == HUSKY_LINE {
+            fs::remove_file(&file)?;
+        } else if script.contains(HUSKY_LINE) {
+            replace_file(&file, script.replace(HUSKY_LINE, "").as_bytes(), 0o755)?;
+        } else if calls_anchors(&file) {
+            report.warn(format!("{} still calls git anchors", file.display()), "remove that line");
+        }
     }
     Ok(())
+}
+
+pub fn check(repo: &Repo, report: &mut SetupReport) -> Result<()> {
+    let folder = HooksFolder::find(repo)?;
+    // With husky, git starts generated files in another folder, which call those in `.husky`.
+    let git_hooks_dir = repo.hooks_dir()?;
+    let mut missing = Vec::new();
+    for &name in hook_names(repo) {
+        let is_executable =
+            git_hooks_dir.join(name).metadata().is_ok_and(|metadata| system::is_executable(&metadata));
+        if !is_executable || !leads_to_anchors(&folder.path.join(name)) {
+            missing.push(name);
+        }
+    }
+    if missing.is_empty() {
+        report.ok("the hooks are installed");
+        return Ok(());
+    }
+
+    let problem =
+        format!("git anchors is not run by these hooks in {}: {}", folder.path.display(), missing.join(", "));
+    let next_step = match folder.owner {
+        Owner::Git => "git anchors init",
+        Owner::Husky => "run your package manager's install in this worktree, then: git anchors init",
+        Owner::Other => {
+            "core.hooksPath belongs to something else, so have each of them run: git anchors hook NAME -- \
+             \"$@\""
+        }
+    };
+    report.problem(problem, next_step);
+    Ok(())
+}
+
+/// Whether a hook calls us itself, or is the one of pre-commit or prek and has displaced our script.
+fn leads_to_anchors(hook: &Path) -> bool {
+    calls_anchors(hook) || (is_our_script(&legacy_path(hook)) && read_or_empty(hook).contains("hook-impl"))
 }

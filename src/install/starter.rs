@@ -1,5 +1,6 @@
 //! A first policy that fits the project.
 
+use std::fmt::Write;
 use std::path::Path;
 
 const HEADER: &str = "\
@@ -11,93 +12,132 @@ gates:
 ";
 
 pub fn policy(root: &Path) -> String {
-    let gates = [cargo(root), node(root), python(root), go(root)].concat();
-    gates.into_iter().fold(HEADER.to_owned(), |policy, gate| policy + &gate)
+    let mut policy = HEADER.to_owned();
+    for gates in [cargo_gates(root), node_gates(root), python_gates(root), go_gates(root)] {
+        policy.extend(gates.into_iter().map(|gate| gate.yaml));
+    }
+    policy
 }
 
-fn gate(name: &str, run: &str, keys: &[(&str, &str)]) -> String {
-    let keys = keys.iter().map(|(key, value)| format!("    {key}: {value}\n")).collect::<Vec<_>>().concat();
-    format!("  - name: {name}\n    layer: letter\n    run: {run}\n{keys}")
+/// One item of the policy's `gates`. Its keys are written in the order in which they are added.
+struct StarterGate {
+    yaml: String,
 }
 
-/// Slow gates wait for the push.
-const AT_PUSH: (&str, &str) = ("stages", "[push]");
+impl StarterGate {
+    fn new(name: &str, command: &str) -> Self {
+        Self { yaml: format!("  - name: {name}\n    layer: letter\n    run: {command}\n") }
+    }
 
-fn read(root: &Path, name: &str) -> String {
+    fn paths(self, glob: &str) -> Self {
+        self.with_key("paths", &format!("\"{glob}\""))
+    }
+
+    fn fix(self, command: &str) -> Self {
+        self.with_key("fix", command)
+    }
+
+    /// For a gate that is too slow to run at each commit.
+    fn only_at_push(self) -> Self {
+        self.with_key("stages", "[push]")
+    }
+
+    fn with_key(mut self, key: &str, value: &str) -> Self {
+        let _ = writeln!(self.yaml, "    {key}: {value}");
+        self
+    }
+}
+
+fn read_or_empty(root: &Path, name: &str) -> String {
     std::fs::read_to_string(root.join(name)).unwrap_or_default()
 }
 
-fn cargo(root: &Path) -> Vec<String> {
+fn has_any(root: &Path, names: &[&str]) -> bool {
+    names.iter().any(|name| root.join(name).exists())
+}
+
+fn cargo_gates(root: &Path) -> Vec<StarterGate> {
     if !root.join("Cargo.toml").exists() {
         return Vec::new();
     }
     vec![
-        gate("cargo-fmt", "cargo fmt --all --check", &[("paths", "\"*.rs\""), ("fix", "cargo fmt --all")]),
-        gate("cargo-test", "cargo test --workspace", &[AT_PUSH]),
+        StarterGate::new("cargo-fmt", "cargo fmt --all --check").paths("*.rs").fix("cargo fmt --all"),
+        StarterGate::new("cargo-test", "cargo test --workspace").only_at_push(),
     ]
 }
 
-fn node(root: &Path) -> Vec<String> {
+fn node_gates(root: &Path) -> Vec<StarterGate> {
+    let manifest = read_or_empty(root, "package.json");
     let package: serde_json::Value =
-        serde_json::from_str(read(root, "package.json").trim_start_matches('\u{feff}')).unwrap_or_default();
-    let locks = [("pnpm-lock.yaml", "pnpm"), ("pnpm-workspace.yaml", "pnpm"), ("yarn.lock", "yarn")];
-    let runner = locks.iter().find(|(file, _)| root.join(file).exists()).map_or("npm", |(_, runner)| runner);
-    // `npm init` writes a test script that only fails.
-    let has = |script: &&(&str, &[(&str, &str)])| {
-        package["scripts"][script.0].as_str().is_some_and(|command| !command.contains("no test specified"))
-    };
-    let scripts: [(&str, &[(&str, &str)]); 3] =
-        [("lint", &[]), ("typecheck", &[AT_PUSH]), ("test", &[AT_PUSH])];
-    scripts
-        .iter()
-        .filter(has)
-        .map(|(script, keys)| gate(&format!("{runner}-{script}"), &format!("{runner} run {script}"), keys))
-        .collect()
+        serde_json::from_str(manifest.trim_start_matches('\u{feff}')).unwrap_or_default();
+    let manager = node_package_manager(root);
+
+    let mut gates = Vec::new();
+    for script in ["lint", "typecheck", "test"] {
+        let Some(command) = package["scripts"][script].as_str() else { continue };
+        // `npm init` writes a test script that only fails.
+        if command.contains("no test specified") {
+            continue;
+        }
+        let gate = StarterGate::new(&format!("{manager}-{script}"), &format!("{manager} run {script}"));
+        gates.push(if script == "lint" { gate } else { gate.only_at_push() });
+    }
+    gates
 }
 
-fn python(root: &Path) -> Vec<String> {
-    if !["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"]
-        .iter()
-        .any(|file| root.join(file).exists())
-    {
+fn node_package_manager(root: &Path) -> &'static str {
+    if has_any(root, &["pnpm-lock.yaml", "pnpm-workspace.yaml"]) {
+        "pnpm"
+    } else if root.join("yarn.lock").exists() {
+        "yarn"
+    } else {
+        "npm"
+    }
+}
+
+fn python_gates(root: &Path) -> Vec<StarterGate> {
+    if !has_any(root, &["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"]) {
         return Vec::new();
     }
+    let prefix = python_command_prefix(root);
+    let pyproject = read_or_empty(root, "pyproject.toml");
+
+    let mut gates = Vec::new();
+    if pyproject.contains("[tool.ruff") || root.join("ruff.toml").exists() {
+        let check = format!("{prefix}ruff check {{files}}");
+        let fix = format!("{prefix}ruff check --fix {{files}}");
+        gates.push(StarterGate::new("ruff", &check).paths("*.py").fix(&fix));
+    }
+    if pyproject.contains("pytest") || has_any(root, &["tests", "test", "pytest.ini"]) {
+        gates.push(StarterGate::new("pytest", &format!("{prefix}python3 -m pytest -q")).only_at_push());
+    }
+    gates
+}
+
+/// What to put in front of a program so that it runs in the project's environment.
+fn python_command_prefix(root: &Path) -> &'static str {
     let environments = [
         ("uv.lock", "uv run "),
         ("poetry.lock", "poetry run "),
         (".venv/pyvenv.cfg", ".venv/bin/"),
         ("venv/pyvenv.cfg", "venv/bin/"),
     ];
-    let within =
-        environments.iter().find(|(file, _)| root.join(file).exists()).map_or("", |(_, prefix)| prefix);
-    let settings = read(root, "pyproject.toml");
-    let mut gates = Vec::new();
-    if settings.contains("[tool.ruff") || root.join("ruff.toml").exists() {
-        gates.push(gate(
-            "ruff",
-            &format!("{within}ruff check {{files}}"),
-            &[("paths", "\"*.py\""), ("fix", &format!("{within}ruff check --fix {{files}}"))],
-        ));
+    for (marker_file, prefix) in environments {
+        if root.join(marker_file).exists() {
+            return prefix;
+        }
     }
-    if settings.contains("pytest")
-        || ["tests", "test", "pytest.ini"].iter().any(|name| root.join(name).exists())
-    {
-        gates.push(gate("pytest", &format!("{within}python3 -m pytest -q"), &[AT_PUSH]));
-    }
-    gates
+    ""
 }
 
-fn go(root: &Path) -> Vec<String> {
+fn go_gates(root: &Path) -> Vec<StarterGate> {
     if !root.join("go.mod").exists() {
         return Vec::new();
     }
+    let check_format = r#"out=$(gofmt -l {files}) && echo "$out" && test -z "$out""#;
     vec![
-        gate(
-            "gofmt",
-            r#"out=$(gofmt -l {files}) && echo "$out" && test -z "$out""#,
-            &[("paths", "\"*.go\""), ("fix", "gofmt -w {files}")],
-        ),
-        gate("go-vet", "go vet ./...", &[("paths", "\"*.go\"")]),
-        gate("go-test", "go test ./...", &[AT_PUSH]),
+        StarterGate::new("gofmt", check_format).paths("*.go").fix("gofmt -w {files}"),
+        StarterGate::new("go-vet", "go vet ./...").paths("*.go"),
+        StarterGate::new("go-test", "go test ./...").only_at_push(),
     ]
 }
