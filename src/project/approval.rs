@@ -13,7 +13,7 @@ use crate::system::store::Store;
 impl Project {
     /// Notes that a user of this clone wrote or confirmed `command` for `criterion`.
     pub fn approve_command(&self, criterion: Digest, command: &str) -> Result<()> {
-        self.approvals().save(&name(criterion, command), &())
+        self.approvals().save(&approval_key(criterion, command), &())
     }
 
     /// A command from another clone runs only once it was shown and confirmed.
@@ -23,15 +23,16 @@ impl Project {
             let refusal = Kind::UnconfirmedCommand.because(format!("the command of {label} was redacted"));
             return Err(refusal.suggest("supersede the criterion: git anchors amend").into());
         }
-        if self.approvals().has(&name(criterion.id, command)) {
+        if self.approvals().has(&approval_key(criterion.id, command)) {
             return Ok(());
         }
-        let shown =
-            format!("the command of {label} came from another clone: {}", in_full(criterion, command));
+
+        let command_line = full_command_line(criterion, command);
+        let message = format!("the command of {label} came from another clone: {command_line}");
         if confirmed {
-            self.console.notice(&shown);
-        } else if !self.console.confirm(&format!("{shown}\nRun it?")) {
-            let refusal = Kind::UnconfirmedCommand.because(shown);
+            self.console.notice(&message);
+        } else if !self.console.confirm(&format!("{message}\nRun it?")) {
+            let refusal = Kind::UnconfirmedCommand.because(message);
             return Err(refusal.suggest("read it, and if it is safe, add --yes").into());
         }
         self.approve_command(criterion.id, command)
@@ -42,14 +43,19 @@ impl Project {
     }
 }
 
-fn name(criterion: Digest, command: &str) -> String {
+fn approval_key(criterion: Digest, command: &str) -> String {
     Digest::of(&(criterion, command)).to_string()
 }
 
-/// With its folder and variables, which bear on what it does.
-fn in_full(criterion: &Criterion, command: &str) -> String {
-    let folder = criterion.spec.dir.iter().map(|dir| format!("cd {}; ", shell_word(dir)));
-    let variables =
-        criterion.spec.env.iter().flatten().map(|(name, value)| format!("{name}={} ", shell_word(value)));
-    folder.chain(variables).collect::<String>() + command
+/// The command with its folder and variables, since those also decide what it does.
+fn full_command_line(criterion: &Criterion, command: &str) -> String {
+    let mut parts = Vec::new();
+    if let Some(dir) = &criterion.spec.dir {
+        parts.push(format!("cd {};", shell_word(dir)));
+    }
+    for (name, value) in criterion.spec.env.iter().flatten() {
+        parts.push(format!("{name}={}", shell_word(value)));
+    }
+    parts.push(command.to_owned());
+    parts.join(" ")
 }

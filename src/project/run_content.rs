@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::Project;
-use crate::model::content::{Edit, Entry};
+use super::upstream::CommitRange;
+use crate::model::content::{Change, Edit, Entry};
 use crate::model::id::{Digest, Oid};
 use crate::model::run::{Criterion, Run};
 
@@ -29,41 +30,70 @@ impl Project {
     /// The active criteria that are not done at `tree`.
     pub fn unproven<'r>(&self, run: &'r Run, tree: Oid) -> Result<Vec<&'r Criterion>> {
         let scopes = self.scopes_of(run, tree)?;
-        Ok(run.active().filter(|it| run.status(it, scopes[&it.id]).is_unproven()).collect())
+        Ok(run
+            .active()
+            .filter(|criterion| run.status(criterion, scopes[&criterion.id]).is_unproven())
+            .collect())
     }
 
-    /// What a run's own comparisons start from: where it began, with what upstream has brought since.
+    /// The tree that a run's changes are measured from: where it began, plus what others have pushed since.
     pub fn start_of(&self, run: &Run, base: Option<Oid>) -> Result<Oid> {
-        let repo = &self.repo;
-        let available = |commit: Option<Oid>| commit.filter(|commit| repo.has(*commit));
-        let start = match (repo.has(run.anchor.snapshot), available(run.anchor.head)) {
-            (true, _) => run.anchor.snapshot,
-            (false, head) => {
-                repo.edit(repo.tree_of(head.or(available(run.anchor.base)).or(base))?, &run.anchor.protected)?
-            }
-        };
-        let (Some(then), Some(now)) = (available(run.anchor.base), base) else { return Ok(start) };
-        let others = self.upstream.work_of_others(then, now)?;
-        others.into_iter().try_fold(start, |start, (from, to)| self.carry_over(start, from, to))
-    }
-
-    /// `start` with the change between two commits, wherever that applies cleanly.
-    fn carry_over(&self, start: Oid, from: Oid, to: Oid) -> Result<Oid> {
-        let repo = &self.repo;
-        let mut edits: Vec<Edit> = Vec::new();
-        let changes = repo.diff(repo.tree_of(Some(from))?, repo.tree_of(Some(to))?)?;
-        let paths: Vec<_> = changes.iter().map(|change| change.path.clone()).collect();
-        for (change, ours) in changes.into_iter().zip(repo.entries(start, &paths)?) {
-            if ours == change.before {
-                edits.push((change.path, change.after));
-            } else if let [Some(before), Some(ours), Some(after)] =
-                [change.before, ours, change.after].map(|side| side.filter(Entry::is_file))
-                && let Some(merged) =
-                    repo.merge_text(&repo.blob(before.id)?, &repo.blob(ours.id)?, &repo.blob(after.id)?)?
-            {
-                edits.push((change.path, Some(Entry { id: repo.new_blob(merged)?, ..ours })));
+        let mut start = self.anchored_tree(run, base)?;
+        if let Some(old_base) = self.if_present(run.anchor.base)
+            && let Some(new_base) = base
+        {
+            for range in self.upstream.work_of_others(old_base, new_base)? {
+                start = self.apply_range(start, range)?;
             }
         }
-        repo.edit(start, &edits)
+        Ok(start)
+    }
+
+    /// The snapshot at which the run was anchored, or the nearest that this clone can rebuild.
+    fn anchored_tree(&self, run: &Run, base: Option<Oid>) -> Result<Oid> {
+        let anchor = &run.anchor;
+        if self.repo.has(anchor.snapshot) {
+            return Ok(anchor.snapshot);
+        }
+        let commit = self.if_present(anchor.head).or(self.if_present(anchor.base)).or(base);
+        self.repo.edit(self.repo.tree_of(commit)?, &anchor.protected)
+    }
+
+    fn if_present(&self, commit: Option<Oid>) -> Option<Oid> {
+        commit.filter(|commit| self.repo.has(*commit))
+    }
+
+    /// `tree` with the changes of `range`, wherever they apply cleanly.
+    fn apply_range(&self, tree: Oid, range: CommitRange) -> Result<Oid> {
+        let repo = &self.repo;
+        let changes = repo.diff(repo.commit(range.from)?.tree, repo.commit(range.to)?.tree)?;
+        let paths: Vec<_> = changes.iter().map(|change| change.path.clone()).collect();
+        let our_entries = repo.entries(tree, &paths)?;
+
+        let mut edits: Vec<Edit> = Vec::new();
+        for (change, ours) in changes.into_iter().zip(our_entries) {
+            if ours == change.before {
+                edits.push((change.path, change.after));
+            } else if let Some(merged) = self.merge_file(ours, &change)? {
+                edits.push((change.path, Some(merged)));
+            }
+        }
+        repo.edit(tree, &edits)
+    }
+
+    /// `None` if the merge conflicts, or if one of its three sides is not a regular file.
+    fn merge_file(&self, ours: Option<Entry>, change: &Change) -> Result<Option<Entry>> {
+        let (Some(base), Some(ours), Some(theirs)) = (change.before, ours, change.after) else {
+            return Ok(None);
+        };
+        if !base.is_file() || !ours.is_file() || !theirs.is_file() {
+            return Ok(None);
+        }
+
+        let repo = &self.repo;
+        match repo.merge_text(&repo.blob(base.id)?, &repo.blob(ours.id)?, &repo.blob(theirs.id)?)? {
+            Some(merged) => Ok(Some(Entry { id: repo.new_blob(merged)?, ..ours })),
+            None => Ok(None),
+        }
     }
 }

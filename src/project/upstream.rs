@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::Policies;
 use crate::git::Repo;
@@ -11,24 +12,51 @@ use crate::model::id::Oid;
 use crate::model::policy::Policy;
 use crate::model::trust::TrustedKey;
 
+const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
+
+/// The branches that work is merged into, as far as this repository has fetched them.
 pub struct Upstream {
     repo: Rc<Repo>,
     policies: Rc<Policies>,
     /// The remote of the ledger.
     pub remote: Option<String>,
+    /// Set by [`Self::set_default_branch`], and preferred to what git has recorded.
     default_branch: RefCell<Option<String>>,
+}
+
+/// The commits after `from`, up to and including `to`.
+#[derive(Clone, Copy)]
+pub(super) struct CommitRange {
+    pub from: Oid,
+    pub to: Oid,
+}
+
+/// Where work left a protected branch.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct ForkPoint {
+    /// The tip of that branch.
+    tip: Oid,
+    /// The merge base of the tip and the work.
+    base: Oid,
+}
+
+/// The last fork point that was found. It holds for as long as the protected branches stay at `tips`.
+#[derive(Serialize, Deserialize)]
+struct CachedForkPoint {
+    tips: Vec<Oid>,
+    head: Oid,
+    fork_point: ForkPoint,
 }
 
 impl Upstream {
     pub fn new(repo: Rc<Repo>, policies: Rc<Policies>) -> Self {
-        let mut remotes = repo.remotes();
-        let wanted = crate::ledger::remote_name(&repo);
-        remotes.retain(|remote| *remote == wanted);
-        Self { repo, policies, remote: remotes.pop(), default_branch: RefCell::default() }
+        let ledger_remote = crate::ledger::remote_name(&repo);
+        let remote = repo.remotes().into_iter().find(|remote| *remote == ledger_remote);
+        Self { repo, policies, remote, default_branch: RefCell::default() }
     }
 
-    /// Where upstream's branches are: a server has them as its own.
-    fn prefix(&self) -> Option<String> {
+    /// How the refs of upstream's branches start. On a server they are the repository's own branches.
+    fn ref_prefix(&self) -> Option<String> {
         if self.repo.is_bare() {
             return Some("refs/heads/".to_owned());
         }
@@ -37,21 +65,27 @@ impl Upstream {
 
     /// The remote of the protected branches: the ledger's, or else the only one.
     pub fn source(&self) -> Option<String> {
-        let only = || <[String; 1]>::try_from(self.repo.remotes()).ok().map(|[only]| only);
-        self.remote.clone().or_else(only)
+        if let Some(remote) = &self.remote {
+            return Some(remote.clone());
+        }
+        match self.repo.remotes().as_slice() {
+            [only_remote] => Some(only_remote.clone()),
+            _ => None,
+        }
     }
 
     pub fn tip(&self, branch: &str) -> Result<Option<Oid>> {
-        self.prefix().map_or(Ok(None), |prefix| self.repo.reference(&(prefix + branch)))
+        let Some(prefix) = self.ref_prefix() else { return Ok(None) };
+        self.repo.reference(&format!("{prefix}{branch}"))
     }
 
     /// The default branch, if git has been told it.
     pub fn stated_default_branch(&self) -> Result<Option<String>> {
-        let Some(prefix) = self.prefix() else { return Ok(None) };
+        let Some(prefix) = self.ref_prefix() else { return Ok(None) };
         let head = if self.repo.is_bare() { "HEAD".to_owned() } else { format!("{prefix}HEAD") };
-        let stated =
-            self.repo.symbolic_target(&head)?.and_then(|name| Some(name.strip_prefix(&prefix)?.to_owned()));
-        Ok(self.default_branch.borrow().clone().or(stated))
+        let target = self.repo.symbolic_target(&head)?;
+        let recorded = target.and_then(|name| name.strip_prefix(&prefix).map(str::to_owned));
+        Ok(self.default_branch.borrow().clone().or(recorded))
     }
 
     pub fn set_default_branch(&self, branch: String) {
@@ -59,13 +93,13 @@ impl Upstream {
     }
 
     pub fn usual_branch_names(&self) -> Vec<String> {
-        self.repo
-            .config("init.defaultBranch")
-            .into_iter()
-            .chain(["main", "master", "trunk"].map(String::from))
-            .collect()
+        let mut names = Vec::new();
+        names.extend(self.repo.config("init.defaultBranch"));
+        names.extend(["main", "master", "trunk"].map(String::from));
+        names
     }
 
+    /// The default branch's name and tip.
     pub fn default_branch(&self) -> Result<Option<(String, Oid)>> {
         for branch in self.stated_default_branch()?.into_iter().chain(self.usual_branch_names()) {
             if let Some(tip) = self.tip(&branch)? {
@@ -75,10 +109,11 @@ impl Upstream {
         Ok(None)
     }
 
-    /// The policy that no change of ours can alter: the default branch's, or without one HEAD's.
+    /// The policy that a local change cannot alter: the default branch's, or without one, HEAD's.
     pub fn policy(&self) -> Option<Rc<Policy>> {
-        let commit = self.default_branch().ok()?.map(|(_, tip)| tip).or(self.repo.head().ok()?);
-        self.policies.readable_in(commit)
+        let default_tip = self.default_branch().ok()?.map(|(_, tip)| tip);
+        let head = self.repo.head().ok()?;
+        self.policies.readable_in(default_tip.or(head))
     }
 
     pub fn trust(&self) -> Vec<TrustedKey> {
@@ -90,104 +125,133 @@ impl Upstream {
         let Some((default, tip)) = self.default_branch()? else {
             return Ok(self.policy().map(|policy| policy.branches.clone()).unwrap_or_default());
         };
-        let listed = self.policies.readable_in(Some(tip)).map(|policy| policy.branches.clone());
-        Ok(listed.filter(|branches| !branches.is_empty()).unwrap_or(vec![default]))
+        match self.policies.readable_in(Some(tip)) {
+            Some(policy) if !policy.branches.is_empty() => Ok(policy.branches.clone()),
+            _ => Ok(vec![default]),
+        }
     }
 
     pub fn is_protected(&self, branch: &str) -> Result<bool> {
-        Ok(self.patterns()?.iter().any(|pattern| matches(pattern, branch)))
+        Ok(self.patterns()?.iter().any(|pattern| branch_matches(pattern, branch)))
     }
 
     pub fn protected_tips(&self) -> Result<Vec<Oid>> {
         let mut tips = Vec::new();
         for pattern in self.patterns()? {
-            let (Some(wildcard), Some(prefix)) = (pattern.find(WILDCARDS), self.prefix()) else {
-                tips.extend(self.tip(&pattern)?);
-                continue;
-            };
-            let folder = &pattern[..pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1)];
-            let branches = self.repo.references(&format!("{prefix}{folder}"))?.into_iter();
-            tips.extend(
-                branches.filter(|(name, _)| matches(&pattern, &name[prefix.len()..])).map(|(_, tip)| tip),
-            );
+            tips.extend(self.tips_matching(&pattern)?);
         }
-        if tips.is_empty() {
-            tips.extend(self.default_branch()?.map(|(_, tip)| tip));
+        if tips.is_empty()
+            && let Some((_, default_tip)) = self.default_branch()?
+        {
+            tips.push(default_tip);
         }
         Ok(tips)
     }
 
-    /// The nearest protected branch's tip, and the commit at which `heads` left it.
-    pub fn nearest(&self, heads: &[Oid]) -> Result<Option<(Oid, Oid)>> {
+    fn tips_matching(&self, pattern: &str) -> Result<Vec<Oid>> {
+        let Some(first_wildcard) = pattern.find(WILDCARDS) else {
+            return Ok(self.tip(pattern)?.into_iter().collect());
+        };
+        let Some(prefix) = self.ref_prefix() else { return Ok(Vec::new()) };
+
+        // Only the refs in the pattern's literal folder are listed, such as `release/` for `release/v*`.
+        let folder_end = pattern[..first_wildcard].rfind('/').map_or(0, |slash| slash + 1);
+        let folder = &pattern[..folder_end];
+        let mut tips = Vec::new();
+        for (name, tip) in self.repo.references(&format!("{prefix}{folder}"))? {
+            if branch_matches(pattern, &name[prefix.len()..]) {
+                tips.push(tip);
+            }
+        }
+        Ok(tips)
+    }
+
+    /// The commit at which `heads` left the nearest protected branch.
+    pub fn base(&self, heads: &[Oid]) -> Result<Option<Oid>> {
         let tips = self.protected_tips()?;
-        if tips.is_empty() || heads.is_empty() {
+        if tips.is_empty() {
             return Ok(None);
         }
-        if let [head] = heads
-            && tips.contains(head)
-        {
-            return Ok(Some((*head, *head)));
-        }
-        // A long branch is walked once: a new commit on it leaves upstream where its parent did.
-        let cache = self.repo.cache();
-        let known = cache
-            .load::<(Vec<Oid>, Oid, (Oid, Oid))>("base")
-            .filter(|(known, ..)| *known == tips && !self.repo.is_shallow());
-        let nearest = match (known, heads) {
-            (Some((_, known, nearest)), [head]) if known == *head => return Ok(Some(nearest)),
-            (Some((_, known, nearest)), [head])
-                if known != nearest.1 && self.repo.commit(*head)?.parents == [known] =>
-            {
-                Some(nearest)
-            }
-            _ => self.walk(&tips, heads)?,
+        let fork_point = match *heads {
+            [] => return Ok(None),
+            [head] if tips.contains(&head) => return Ok(Some(head)),
+            // Deepening a shallow clone can change the answer, so there it is never cached.
+            [head] if !self.repo.is_shallow() => self.find_fork_point_cached(tips, head)?,
+            _ => self.find_fork_point(&tips, heads)?,
         };
-        if let (Some(nearest), [head], false) =
-            (nearest, heads, self.repo.is_shallow() || self.repo.is_bare())
-        {
-            cache.cache("base", &(&tips, head, nearest));
-        }
-        Ok(nearest)
+        Ok(fork_point.map(|fork_point| fork_point.base))
     }
 
-    /// Like [`Self::nearest`], among these tips.
+    /// Walks a long branch only once: a new commit on it has the same fork point as its parent.
+    fn find_fork_point_cached(&self, tips: Vec<Oid>, head: Oid) -> Result<Option<ForkPoint>> {
+        let cache = self.repo.cache();
+        let cached = cache.load::<CachedForkPoint>("base").filter(|cached| cached.tips == tips);
+        let fork_point = match cached {
+            Some(cached) if cached.head == head => return Ok(Some(cached.fork_point)),
+            Some(cached) if self.continues_branch(head, &cached)? => Some(cached.fork_point),
+            _ => self.find_fork_point(&tips, &[head])?,
+        };
+
+        if let Some(fork_point) = fork_point
+            && !self.repo.is_bare()
+        {
+            cache.cache("base", &CachedForkPoint { tips, head, fork_point });
+        }
+        Ok(fork_point)
+    }
+
+    /// Whether `head` is the next commit after the cached one, and that one had already left upstream.
+    fn continues_branch(&self, head: Oid, cached: &CachedForkPoint) -> Result<bool> {
+        Ok(cached.head != cached.fork_point.base && self.repo.commit(head)?.parents == [cached.head])
+    }
+
+    /// The one of `tips` that `heads` left most recently, and the commit at which they left it.
     pub fn walk(&self, tips: &[Oid], heads: &[Oid]) -> Result<Option<(Oid, Oid)>> {
-        let mut nearest: Option<(Oid, Oid)> = None;
+        Ok(self.find_fork_point(tips, heads)?.map(|ForkPoint { tip, base }| (tip, base)))
+    }
+
+    fn find_fork_point(&self, tips: &[Oid], heads: &[Oid]) -> Result<Option<ForkPoint>> {
+        let mut nearest: Option<ForkPoint> = None;
         for &tip in tips {
             let Some(base) = self.repo.merge_base(tip, heads)? else { continue };
-            if nearest.map_or(Ok(true), |(_, known)| {
-                anyhow::Ok(known != base && self.repo.is_ancestor(known, base)?)
-            })? {
-                nearest = Some((tip, base));
+            let is_nearer = match nearest {
+                Some(nearest) => nearest.base != base && self.repo.is_ancestor(nearest.base, base)?,
+                None => true,
+            };
+            if is_nearer {
+                nearest = Some(ForkPoint { tip, base });
             }
         }
         Ok(nearest)
     }
 
-    /// The stretches of upstream's history from `then` to `now` that this clone did not push itself.
-    pub fn work_of_others(&self, then: Oid, now: Oid) -> Result<Vec<(Oid, Oid)>> {
-        let (mut stretches, mut from) = (Vec::new(), then);
-        let branch = self.default_branch()?.zip(self.prefix()).filter(|_| then != now);
-        let pushes = branch.map(|((branch, _), prefix)| self.repo.pushes(&(prefix + &branch))).transpose()?;
-        for (old, new) in pushes.into_iter().flatten() {
-            if new != from && self.repo.is_ancestor(from, old)? && self.repo.is_ancestor(new, now)? {
-                stretches.push((from, old));
-                from = new;
+    /// The parts of upstream's history from `old_base` to `new_base` that this clone did not push itself.
+    pub(super) fn work_of_others(&self, old_base: Oid, new_base: Oid) -> Result<Vec<CommitRange>> {
+        let mut ranges = Vec::new();
+        let mut from = old_base;
+        if let Some((branch, _)) = self.default_branch()?
+            && let Some(prefix) = self.ref_prefix()
+            && old_base != new_base
+        {
+            for push in self.repo.pushes(&format!("{prefix}{branch}"))? {
+                let is_in_range = push.new != from
+                    && self.repo.is_ancestor(from, push.old)?
+                    && self.repo.is_ancestor(push.new, new_base)?;
+                if is_in_range {
+                    ranges.push(CommitRange { from, to: push.old });
+                    from = push.new;
+                }
             }
         }
-        stretches.push((from, now));
-        Ok(stretches)
-    }
-
-    pub fn base(&self, heads: &[Oid]) -> Result<Option<Oid>> {
-        Ok(self.nearest(heads)?.map(|(_, base)| base))
+        ranges.push(CommitRange { from, to: new_base });
+        Ok(ranges)
     }
 }
 
-const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
-
-fn matches(pattern: &str, branch: &str) -> bool {
-    pattern == branch
-        || (pattern.contains(WILDCARDS)
-            && globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(branch)))
+fn branch_matches(pattern: &str, branch: &str) -> bool {
+    if pattern == branch {
+        return true;
+    }
+    pattern.contains(WILDCARDS)
+        && globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(branch))
 }

@@ -18,27 +18,29 @@ use crate::project::Project;
 
 /// With a `reason`, the run is abandoned.
 pub fn close(project: &Project, name: &str, reason: Option<&str>) -> Result<RunReport> {
-    let reason = reason.map(|reason| text::required(reason, "--reason")).transpose()?;
+    let reason = match reason {
+        Some(reason) => Some(text::required(reason, "--reason")?),
+        None => None,
+    };
+    let is_abandoned = reason.is_some();
     let (run, _) = project.find_run(name)?;
     require_unclosed(&run)?;
+
     let scope = Scope::of(project, project.worktree_snapshot()?)?;
     let tree = scope.snapshot.tree;
     let mut edits = Vec::new();
-    if reason.is_none() {
+    if !is_abandoned {
         proven_scopes(project, &run, tree)?;
         require_invariants(project, &scope.clone().asking("close", WaitMode::Unlimited))?;
         edits = check::patch_fingerprints(project, project.repo.tree_of(scope.base)?, tree)?;
     }
+
+    // The run may have changed while the invariants ran, so it is checked again under the lock.
     let (run, _) = update(project, name, |run| {
         require_unclosed(run)?;
-        let scopes = if reason.is_none() { proven_scopes(project, run, tree)? } else { BTreeMap::new() };
-        Ok(Body::Close(Close {
-            reason,
-            snapshot: tree,
-            base: project.upstream.base(&scope.heads)?,
-            scopes,
-            edits,
-        }))
+        let scopes = if is_abandoned { BTreeMap::new() } else { proven_scopes(project, run, tree)? };
+        let base = project.upstream.base(&scope.heads)?;
+        Ok(Body::Close(Close { reason, snapshot: tree, base, scopes, edits }))
     })?;
     project.track_run(&run)?;
     report(project, &run, Some(tree))
@@ -55,25 +57,32 @@ fn require_unclosed(run: &Run) -> Result<(), Refusal> {
 
 /// The content that each active criterion is proven on, if they all are.
 fn proven_scopes(project: &Project, run: &Run, tree: Oid) -> Result<BTreeMap<Digest, Digest>> {
-    let standing = report(project, run, Some(tree))?;
-    let unproven = standing.criteria.iter().filter(|it| it.status.is_unproven());
-    let unproven: Vec<String> =
-        unproven.map(|it| format!("{} is {}", it.id, text::word(it.status))).collect();
-    if !unproven.is_empty() || run.active().next().is_none() {
-        let problem = if unproven.is_empty() {
-            "it has no active criterion".to_owned()
-        } else {
-            text::list(&unproven, 20)
-        };
-        let next = standing.criteria.iter().filter_map(|it| it.advice.clone()).chain(standing.next);
-        return Err(next
-            .fold(
-                Kind::CloseBlocked.because(format!("`{}` cannot close: {problem}", run.anchor.slug)),
-                Refusal::suggest,
-            )
-            .into());
+    let run_report = report(project, run, Some(tree))?;
+    let unproven: Vec<String> = run_report
+        .criteria
+        .iter()
+        .filter(|criterion| criterion.status.is_unproven())
+        .map(|criterion| format!("{} is {}", criterion.id, text::word(criterion.status)))
+        .collect();
+
+    if !unproven.is_empty() {
+        return Err(close_blocked(run_report, &text::list(&unproven, 20)).into());
+    }
+    if run.active().next().is_none() {
+        return Err(close_blocked(run_report, "it has no active criterion").into());
     }
     project.scopes_of(run, tree)
+}
+
+fn close_blocked(run_report: RunReport, problem: &str) -> Refusal {
+    let mut refusal = Kind::CloseBlocked.because(format!("`{}` cannot close: {problem}", run_report.slug));
+    for advice in run_report.criteria.into_iter().filter_map(|criterion| criterion.advice) {
+        refusal = refusal.suggest(advice);
+    }
+    if let Some(next_step) = run_report.next {
+        refusal = refusal.suggest(next_step);
+    }
+    refusal
 }
 
 fn require_invariants(project: &Project, scope: &Scope) -> Result<()> {
@@ -81,13 +90,13 @@ fn require_invariants(project: &Project, scope: &Scope) -> Result<()> {
     for gate in report.gates.iter().filter(|gate| !gate.blocks && gate.decision.next.is_some()) {
         project.console.notice(&format!("warning: the invariant {}: {}", gate.name, gate.decision.summary));
     }
+
     let Some(broken) = report.gates.iter().find(|gate| gate.blocks) else { return Ok(()) };
-    let refusal = Kind::CloseBlocked
-        .because(format!("the invariant {} does not hold: {}", broken.name, broken.decision.summary));
-    Err(broken
-        .decision
-        .next
-        .iter()
-        .fold(refusal.suggest("see why: git anchors check --stage action"), Refusal::suggest)
-        .into())
+    let mut refusal = Kind::CloseBlocked
+        .because(format!("the invariant {} does not hold: {}", broken.name, broken.decision.summary))
+        .suggest("see why: git anchors check --stage action");
+    if let Some(next_step) = &broken.decision.next {
+        refusal = refusal.suggest(next_step);
+    }
+    Err(refusal.into())
 }

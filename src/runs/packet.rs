@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::{current_snapshot, report};
+use crate::model::id::Oid;
 use crate::model::policy::{Policy, Setup, Validator};
-use crate::model::refusal::Kind;
+use crate::model::refusal::{Kind, Refusal};
 use crate::model::report::{NamedSetup, Packet};
+use crate::model::run::Run;
 use crate::project::Project;
 
 pub fn packet(project: &Project, name: &str, gate: Option<String>, expected: Option<&str>) -> Result<Packet> {
@@ -15,28 +17,55 @@ pub fn packet(project: &Project, name: &str, gate: Option<String>, expected: Opt
     let (run, _) = project.find_run(name)?;
     run.require_provable()?;
     let snapshot = current_snapshot(project, name, expected)?.tree;
+
     let mut criteria = report(project, &run, Some(snapshot))?.criteria;
-    let labels: BTreeSet<String> = criteria.iter().filter_map(|criterion| criterion.gate.clone()).collect();
-    criteria.retain(|it| it.status.is_unproven() && (gate.is_none() || it.gate == gate));
-    let Some(setup) = criteria.first().map(|criterion| criterion.setup.clone()) else {
+    let gate_labels: BTreeSet<String> =
+        criteria.iter().filter_map(|criterion| criterion.gate.clone()).collect();
+    criteria.retain(|criterion| criterion.status.is_unproven());
+    if gate.is_some() {
+        criteria.retain(|criterion| criterion.gate == gate);
+    }
+
+    let Some(first) = criteria.first() else {
         run.require_open()?;
-        let refusal = Kind::NothingToValidate.because("no criterion is left to prove there");
-        return Err(match gate.filter(|gate| !labels.contains(gate)) {
-            Some(unknown) => refusal.choices(&unknown, labels).suggest("leave out --gate"),
-            None => refusal.suggest(format!("see how the run stands: git anchors status {name}")),
-        }
-        .into());
+        return Err(nothing_to_validate(name, gate.as_deref(), &gate_labels).into());
     };
-    if criteria.iter().any(|criterion| criterion.setup != setup) {
-        let refusal =
-            Kind::MixedGate.because("these criteria have different setups, and one validator takes one");
-        return Err(refusal
-            .choices("", labels)
+    let setup_name = first.setup.clone();
+    if criteria.iter().any(|criterion| criterion.setup != setup_name) {
+        return Err(Kind::MixedGate
+            .because("these criteria have different setups, and one validator takes one")
+            .choices("", gate_labels)
             .suggest("give each setup's criteria a `gate` label of their own, and pass --gate")
             .into());
     }
+
+    let instructions = validator_instructions(&run, name, snapshot);
+    Ok(Packet {
+        slug: run.anchor.slug,
+        gate,
+        snapshot,
+        rigor: run.anchor.rigor,
+        goal: run.anchor.goal,
+        criteria,
+        setup: NamedSetup { setup: setup_of(&policy, setup_name.as_deref()), name: setup_name },
+        fields: policy.fields.clone(),
+        instructions,
+    })
+}
+
+fn nothing_to_validate(name: &str, gate: Option<&str>, gate_labels: &BTreeSet<String>) -> Refusal {
+    let refusal = Kind::NothingToValidate.because("no criterion is left to prove there");
+    match gate {
+        Some(gate) if !gate_labels.contains(gate) => {
+            refusal.choices(gate, gate_labels).suggest("leave out --gate")
+        }
+        _ => refusal.suggest(format!("see how the run stands: git anchors status {name}")),
+    }
+}
+
+fn validator_instructions(run: &Run, name: &str, snapshot: Oid) -> Vec<String> {
     let flags = format!("--snapshot {} --by agent:VENDOR/MODEL", snapshot.short());
-    let instructions = vec![
+    vec![
         format!(
             "You are a validator, not the holder ({}). Do not edit any file, and take none of its claims on \
              trust.",
@@ -52,32 +81,19 @@ pub fn packet(project: &Project, name: &str, gate: Option<String>, expected: Opt
              {flags}"
         ),
         format!("If a criterion does not hold: git anchors fail {name} ID --verdict WHY {flags}"),
-    ];
-    let setup = NamedSetup { setup: setup_of(&policy, setup.as_deref()), name: setup };
-    let (slug, rigor, goal) = (run.anchor.slug, run.anchor.rigor, run.anchor.goal);
-    Ok(Packet {
-        slug,
-        gate,
-        snapshot,
-        rigor,
-        goal,
-        criteria,
-        setup,
-        fields: policy.fields.clone(),
-        instructions,
-    })
+    ]
 }
 
 /// The named setup, with the defaults for what it leaves out.
 pub(super) fn setup_of(policy: &Policy, name: Option<&str>) -> Setup {
-    let (own, defaults) =
-        (name.and_then(|name| policy.setups.get(name)).cloned().unwrap_or_default(), policy.defaults.clone());
-    let validator = match (own.validator, defaults.validator) {
-        (Some(own), Some(default)) => Some(Validator {
-            instructions: own.instructions.or(default.instructions),
-            require: own.require.or(default.require),
+    let named = name.and_then(|name| policy.setups.get(name)).cloned().unwrap_or_default();
+    let defaults = policy.defaults.clone();
+    let validator = match (named.validator, defaults.validator) {
+        (Some(named), Some(default)) => Some(Validator {
+            instructions: named.instructions.or(default.instructions),
+            require: named.require.or(default.require),
         }),
-        (own, default) => own.or(default),
+        (named, default) => named.or(default),
     };
-    Setup { validator, before: own.before.or(defaults.before), after: own.after.or(defaults.after) }
+    Setup { validator, before: named.before.or(defaults.before), after: named.after.or(defaults.after) }
 }

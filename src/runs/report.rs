@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::model::id::Oid;
+use crate::model::path::RepoPath;
 use crate::model::record::{Body, Evidence, Record};
 use crate::model::report::{
     AmendmentReport, Closed, CriterionReport, EvidenceReport, FailureReport, RunReport, TrailEntry,
@@ -13,34 +14,15 @@ use crate::project::Project;
 
 /// With no `tree`, as for verbs that take no snapshot, statuses are those of the last evidence.
 pub fn report(project: &Project, run: &Run, tree: Option<Oid>) -> Result<RunReport> {
-    let criteria = run
-        .criteria
-        .iter()
-        .map(|criterion| criterion_report(project, run, criterion, tree))
-        .collect::<Result<Vec<_>>>()?;
-    let (mut amendments, mut trail) = (Vec::new(), Vec::new());
-    for record in &run.records {
-        let (at, by) = (record.at.clone(), record.by.clone());
-        match &record.body {
-            Body::Amend(amend) => amendments.push(AmendmentReport {
-                id: amend.label.clone(),
-                at,
-                by,
-                reason: amend.reason.clone(),
-            }),
-            Body::Claim(claim) => {
-                trail.push(TrailEntry { at, by, claim: claim.note.clone(), refs: claim.refs.clone() });
-            }
-            _ => {}
-        }
+    let mut criteria = Vec::with_capacity(run.criteria.len());
+    for criterion in &run.criteria {
+        criteria.push(criterion_report(project, run, criterion, tree)?);
     }
-    trail.sort_by(|a, b| a.at.cmp(&b.at));
-    let closed = run.closed().map(|(record, close)| Closed {
-        at: record.at.clone(),
-        by: record.by.clone(),
-        abandoned: close.reason.is_some(),
-        reason: close.reason.clone(),
-    });
+    let next = match tree {
+        Some(_) => next_step(run, &project.name_of_run(run)?, &criteria),
+        None => None,
+    };
+
     Ok(RunReport {
         slug: run.anchor.slug.clone(),
         id: run.id,
@@ -49,16 +31,55 @@ pub fn report(project: &Project, run: &Run, tree: Option<Oid>) -> Result<RunRepo
         plan: run.anchor.plan.clone(),
         holder: run.holder.clone(),
         snapshot: tree,
-        next: tree
-            .map(|_| project.name_of_run(run))
-            .transpose()?
-            .and_then(|name| next_step(run, &name, &criteria)),
-        closed,
+        next,
+        closed: close_report(run),
         criteria,
-        amendments,
-        trail,
+        amendments: amendments(run),
+        trail: trail(run),
         attempts: Vec::new(),
     })
+}
+
+fn close_report(run: &Run) -> Option<Closed> {
+    let (record, close) = run.closed()?;
+    Some(Closed {
+        at: record.at.clone(),
+        by: record.by.clone(),
+        abandoned: close.reason.is_some(),
+        reason: close.reason.clone(),
+    })
+}
+
+fn amendments(run: &Run) -> Vec<AmendmentReport> {
+    let mut amendments = Vec::new();
+    for record in &run.records {
+        if let Body::Amend(amend) = &record.body {
+            amendments.push(AmendmentReport {
+                id: amend.label.clone(),
+                at: record.at.clone(),
+                by: record.by.clone(),
+                reason: amend.reason.clone(),
+            });
+        }
+    }
+    amendments
+}
+
+/// The run's claims, oldest first.
+fn trail(run: &Run) -> Vec<TrailEntry> {
+    let mut trail = Vec::new();
+    for record in &run.records {
+        if let Body::Claim(claim) = &record.body {
+            trail.push(TrailEntry {
+                at: record.at.clone(),
+                by: record.by.clone(),
+                claim: claim.note.clone(),
+                refs: claim.refs.clone(),
+            });
+        }
+    }
+    trail.sort_by(|a, b| a.at.cmp(&b.at));
+    trail
 }
 
 fn criterion_report(
@@ -68,33 +89,28 @@ fn criterion_report(
     tree: Option<Oid>,
 ) -> Result<CriterionReport> {
     let latest = run.undefeated(criterion).next();
-    let scope = match (tree, latest) {
-        (Some(tree), Some(_)) => project.scope_of(criterion, tree)?,
-        (_, latest) => latest.map_or(criterion.id, |(_, evidence)| evidence.scope),
+    let scope = match (latest, tree) {
+        // Without evidence the scope makes no difference, so it is not worked out.
+        (None, _) => criterion.id,
+        (Some(_), Some(tree)) => project.scope_of(criterion, tree)?,
+        (Some((_, evidence)), None) => evidence.scope,
     };
     let status = run.status(criterion, scope);
     let shown = run.proofs(criterion, scope).next().or(latest);
-    let (mut stale, mut advice) = (Vec::new(), None);
-    if let (Status::Stale, Some((_, evidence)), Some(tree)) = (status, shown, tree) {
-        // Another clone's worktree snapshot is not here to compare with.
-        let changes = if project.repo.has(evidence.snapshot) {
-            project.repo.diff(evidence.snapshot, tree)?
-        } else {
-            Vec::new()
-        };
-        let paths = criterion.spec.scope().ok().flatten();
-        stale = changes
-            .into_iter()
-            .map(|change| change.path)
-            .filter(|path| globs::covers(paths.as_ref(), path))
-            .collect();
-        let left: Vec<_> = evidence.left.iter().filter(|path| stale.contains(path)).collect();
-        advice = (!left.is_empty())
-            .then(|| format!("the command itself left {}; add that to .gitignore", text::list(&left, 5)));
+
+    let mut stale = Vec::new();
+    let mut advice = None;
+    if status == Status::Stale
+        && let Some((_, evidence)) = shown
+        && let Some(tree) = tree
+    {
+        stale = paths_changed_since(project, criterion, evidence, tree)?;
+        advice = gitignore_advice(evidence, &stale);
     }
+
     let dropped = criterion.dropped.as_ref();
-    let successor =
-        dropped.and_then(|dropped| run.criteria.iter().find(|other| Some(other.id) == dropped.successor));
+    let successor_id = dropped.and_then(|dropped| dropped.successor);
+    let successor = successor_id.and_then(|id| run.criteria.iter().find(|other| other.id == id));
     Ok(CriterionReport {
         id: run.name_of(criterion),
         hash: criterion.id,
@@ -117,14 +133,42 @@ fn criterion_report(
     })
 }
 
+/// The files in the criterion's scope that differ between the evidence's snapshot and `tree`.
+fn paths_changed_since(
+    project: &Project,
+    criterion: &Criterion,
+    evidence: &Evidence,
+    tree: Oid,
+) -> Result<Vec<RepoPath>> {
+    // Another clone's worktree snapshot is not here to compare with.
+    if !project.repo.has(evidence.snapshot) {
+        return Ok(Vec::new());
+    }
+    let changes = project.repo.diff(evidence.snapshot, tree)?;
+    let scope = criterion.spec.scope().ok().flatten();
+    Ok(changes
+        .into_iter()
+        .map(|change| change.path)
+        .filter(|path| globs::covers(scope.as_ref(), path))
+        .collect())
+}
+
+/// A command that leaves files in the worktree makes its own evidence stale.
+fn gitignore_advice(evidence: &Evidence, changed_paths: &[RepoPath]) -> Option<String> {
+    let leftovers: Vec<_> = evidence.left.iter().filter(|path| changed_paths.contains(path)).collect();
+    if leftovers.is_empty() {
+        return None;
+    }
+    Some(format!("the command itself left {}; add that to .gitignore", text::list(&leftovers, 5)))
+}
+
 fn evidence_report(record: &Record, evidence: &Evidence) -> EvidenceReport {
-    let Evidence { snapshot, grounded, verdict, .. } = evidence.clone();
     EvidenceReport {
         by: "validator",
         who: record.by.clone(),
-        snapshot,
-        grounded,
-        verdict,
+        snapshot: evidence.snapshot,
+        grounded: evidence.grounded.clone(),
+        verdict: evidence.verdict.clone(),
         at: record.at.clone(),
         record: record.id,
     }
@@ -133,53 +177,53 @@ fn evidence_report(record: &Record, evidence: &Evidence) -> EvidenceReport {
 fn failure_report(record: &Record) -> Option<FailureReport> {
     let verdict = match &record.body {
         Body::Fail(fail) => fail.verdict.clone(),
-        Body::Evidence(evidence) => evidence
-            .grounded
-            .iter()
-            .map(|it| &it.command)
-            .chain(&evidence.verdict)
-            .cloned()
-            .collect::<Vec<_>>()
-            .join(": "),
+        Body::Evidence(evidence) => match (&evidence.grounded, &evidence.verdict) {
+            (Some(grounded), Some(verdict)) => format!("{}: {verdict}", grounded.command),
+            (Some(grounded), None) => grounded.command.clone(),
+            (None, verdict) => verdict.clone().unwrap_or_default(),
+        },
         _ => return None,
     };
     Some(FailureReport { who: record.by.clone(), at: record.at.clone(), verdict })
 }
 
-/// What can be done without anybody else comes first.
 fn next_step(run: &Run, name: &str, reports: &[CriterionReport]) -> Option<String> {
-    let undone: Vec<&Criterion> = run
-        .criteria
-        .iter()
-        .zip(reports)
-        .filter(|(_, report)| report.status.is_unproven())
-        .map(|(criterion, _)| criterion)
-        .collect();
-    let first = |wanted: &[Proof]| undone.iter().find(|criterion| wanted.contains(&criterion.spec.proof()));
-    let step = if run.require_provable().is_err() || (undone.is_empty() && !run.is_open()) {
+    let mut unproven = Vec::new();
+    for (criterion, report) in run.criteria.iter().zip(reports) {
+        if report.status.is_unproven() {
+            unproven.push(criterion);
+        }
+    }
+
+    if run.require_provable().is_err() || (unproven.is_empty() && !run.is_open()) {
         return None;
-    } else if run.active().next().is_none() {
-        format!("amend {name}")
-    } else if undone.iter().any(|criterion| criterion.command().is_some())
-        || first(&[Proof::Content]).is_some()
-    {
-        format!("prove {name}")
-    } else if let Some(criterion) = first(&[Proof::Chosen, Proof::Prose]) {
-        format!(
-            "validate {name}{}",
-            criterion
-                .spec
-                .gate
-                .as_ref()
-                .map(|gate| format!(" --gate {}", text::shell_word(gate)))
-                .unwrap_or_default()
-        )
-    } else if first(&[Proof::Judge]).is_some() {
-        format!("judge --run {name}")
-    } else if let Some(criterion) = first(&[Proof::Person]) {
-        format!("evidence {name} {}", run.name_of(criterion))
-    } else {
-        format!("close {name}")
-    };
-    Some(format!("git anchors {step}"))
+    }
+    Some(format!("git anchors {}", next_subcommand(run, name, &unproven)))
+}
+
+/// What can be done without anybody else comes first.
+fn next_subcommand(run: &Run, name: &str, unproven: &[&Criterion]) -> String {
+    let first_needing =
+        |proofs: &[Proof]| unproven.iter().find(|criterion| proofs.contains(&criterion.spec.proof()));
+
+    if run.active().next().is_none() {
+        return format!("amend {name}");
+    }
+    let has_command = unproven.iter().any(|criterion| criterion.command().is_some());
+    if has_command || first_needing(&[Proof::Content]).is_some() {
+        return format!("prove {name}");
+    }
+    if let Some(criterion) = first_needing(&[Proof::Chosen, Proof::Prose]) {
+        return match &criterion.spec.gate {
+            Some(gate) => format!("validate {name} --gate {}", text::shell_word(gate)),
+            None => format!("validate {name}"),
+        };
+    }
+    if first_needing(&[Proof::Judge]).is_some() {
+        return format!("judge --run {name}");
+    }
+    if let Some(criterion) = first_needing(&[Proof::Person]) {
+        return format!("evidence {name} {}", run.name_of(criterion));
+    }
+    format!("close {name}")
 }

@@ -11,45 +11,56 @@ use crate::model::report::{RunList, RunSummary};
 use crate::model::run::{Criterion, Run, Status};
 use crate::project::Project;
 
-/// A run as its last evidence left it, and what that evidence holds for.
+/// A run's summary as far as the ledger alone tells it.
 #[derive(serde::Serialize, serde::Deserialize)]
-struct Listed {
+struct CachedSummary {
     summary: RunSummary,
-    /// Whether a change to the worktree can change the summary.
+    /// Whether the summary depends on the worktree, and so must be worked out again.
     may_be_stale: bool,
 }
 
-/// Open runs stand as of the worktree; closed ones as of their close.
+impl CachedSummary {
+    fn new(run: &Run) -> Self {
+        let scopes_at_close = run.closed().map(|(_, close)| close.scopes.clone()).unwrap_or_default();
+        let has_evidence = |criterion| run.undefeated(criterion).next().is_some();
+        Self {
+            summary: summarise(run, &scopes_at_close),
+            may_be_stale: run.is_open() && run.active().any(has_evidence),
+        }
+    }
+}
+
+/// Open runs are summarised against the worktree, and closed ones as they were when they closed.
 pub fn summaries(project: &Project) -> Result<RunList> {
     project.ledger.require_fetched()?;
-    let listed = project.ledger.derive(LedgerRef::Runs, "runs", |note| {
-        let run = Run::fold(&note)?;
-        let at_close = run.closed().map(|(_, close)| close.scopes.clone()).unwrap_or_default();
-        let may_be_stale =
-            run.is_open() && run.active().any(|criterion| run.undefeated(criterion).next().is_some());
-        Some(Listed { summary: summarise(&run, &at_close), may_be_stale })
-    })?;
-    let current = project.current_run()?.map(|run| run.id);
-    let mut summaries = Vec::with_capacity(listed.len());
-    for Listed { mut summary, may_be_stale } in listed {
-        if let Some(run) = may_be_stale.then(|| project.run_by_id(summary.id).ok()?).flatten() {
-            summary = summarise(&run, &project.scopes_of(&run, project.worktree_snapshot()?.tree)?);
+    let cached = project
+        .ledger
+        .derive(LedgerRef::Runs, "runs", |note| Run::fold(&note).as_ref().map(CachedSummary::new))?;
+    let current_run = project.current_run()?.map(|run| run.id);
+
+    let mut summaries = Vec::with_capacity(cached.len());
+    for CachedSummary { mut summary, may_be_stale } in cached {
+        if may_be_stale && let Ok(Some(run)) = project.run_by_id(summary.id) {
+            let scopes = project.scopes_of(&run, project.worktree_snapshot()?.tree)?;
+            summary = summarise(&run, &scopes);
         }
-        summaries.push(RunSummary { current: Some(summary.id) == current, ..summary });
+        summary.current = Some(summary.id) == current_run;
+        summaries.push(summary);
     }
     summaries.sort_by(|a, b| a.at.cmp(&b.at));
     Ok(RunList(summaries))
 }
 
 fn summarise(run: &Run, scopes: &BTreeMap<Digest, Digest>) -> RunSummary {
+    // With no scope known, the criterion's id stands in: no evidence holds for that.
     let scope = |criterion: &Criterion| scopes.get(&criterion.id).copied().unwrap_or(criterion.id);
     let count =
         |status| run.active().filter(|criterion| run.status(criterion, scope(criterion)) == status).count();
-    let is_opinion = |criterion: &&Criterion| {
-        run.proofs(criterion, scope(criterion))
-            .next()
-            .is_some_and(|(_, evidence)| evidence.layer == Layer::Judgment)
+    let is_proven_by_judgment = |criterion: &Criterion| {
+        let proof = run.proofs(criterion, scope(criterion)).next();
+        proof.is_some_and(|(_, evidence)| evidence.layer == Layer::Judgment)
     };
+
     RunSummary {
         slug: run.anchor.slug.clone(),
         id: run.id,
@@ -63,6 +74,6 @@ fn summarise(run: &Run, scopes: &BTreeMap<Digest, Digest>) -> RunSummary {
         stale: count(Status::Stale),
         failed: count(Status::Failed),
         done: count(Status::Done),
-        judged: run.active().filter(is_opinion).count(),
+        judged: run.active().filter(|criterion| is_proven_by_judgment(criterion)).count(),
     }
 }
