@@ -15,5 +15,6 @@ pub struct Args {
 }
 
 pub fn run(project: &Project, args: &Args) -> Result<RunReport> {
-    runs::amend(project, &args.slug, &input::body("{reason: TEXT, add: [{text: TEXT}], reject: [c1]}")?)
+    let body = input::body("{reason: TEXT, add: [{text: TEXT}], reject: [c1]}")?;
+    runs::amend(project, &args.slug, &body)
 }

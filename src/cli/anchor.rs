@@ -29,21 +29,22 @@ pub struct Args {
 
 pub fn run(project: &Project, args: Args) -> Result<RunReport> {
     let slug = args.slug.parse()?;
-    let described = args
-        .criterion
-        .into_iter()
-        .map(|text| CriterionSpec { text: Some(Text(text)), ..CriterionSpec::default() });
-    let frozen =
-        args.run.into_iter().map(|run| CriterionSpec { run: Some(Text(run)), ..CriterionSpec::default() });
     let body = match args.goal {
-        Some(goal) => AnchorBody {
-            goal: Text(goal),
-            criteria: described.chain(frozen).collect(),
-            ..AnchorBody::default()
-        },
+        Some(goal) => body_from_flags(goal, args.criterion, args.run),
         None => {
             input::body("{goal: TEXT, criteria: [{text: TEXT, run: CMD}]}; or use --goal and --criterion")?
         }
     };
     runs::anchor(project, &slug, body)
+}
+
+fn body_from_flags(goal: String, descriptions: Vec<String>, commands: Vec<String>) -> AnchorBody {
+    let mut criteria = Vec::new();
+    for description in descriptions {
+        criteria.push(CriterionSpec { text: Some(Text(description)), ..CriterionSpec::default() });
+    }
+    for command in commands {
+        criteria.push(CriterionSpec { run: Some(Text(command)), ..CriterionSpec::default() });
+    }
+    AnchorBody { goal: Text(goal), criteria, ..AnchorBody::default() }
 }

@@ -1,7 +1,8 @@
 use anyhow::Result;
 
 use super::input::Content;
-use crate::check::likely_snapshot;
+use crate::assent::Request;
+use crate::check::{Scope, likely_snapshot};
 use crate::inbox;
 use crate::model::content::{Snapshot, Source};
 use crate::model::report::AssentReport;
@@ -38,11 +39,24 @@ pub fn run(project: &Project, args: &Args) -> Result<AssentReport> {
         None if args.worktree => project.worktree_snapshot(),
         None => likely_snapshot(project),
     })?;
-    let requests = match args.overrule.as_ref().zip(args.reason.as_ref()) {
-        Some((gate, reason)) => inbox::overrule(project, &scope, gate, &text::required(reason, "--reason")?)?,
-        None if args.policy => inbox::policy_change(project, &scope)?,
-        None if args.content.rev.is_some() => inbox::gather(project, &scope, true)?,
-        None => inbox::gather(project, &scope, true).map(|_| project.assent_queue().pending())?,
-    };
+    let requests = requests_to_ask(project, args, &scope)?;
     inbox::ask(project, &scope, &requests)
+}
+
+fn requests_to_ask(project: &Project, args: &Args, scope: &Scope) -> Result<Vec<Request>> {
+    if let Some(gate) = &args.overrule
+        && let Some(reason) = &args.reason
+    {
+        return inbox::overrule(project, scope, gate, &text::required(reason, "--reason")?);
+    }
+    if args.policy {
+        return inbox::policy_change(project, scope);
+    }
+
+    let requests_in_scope = inbox::gather(project, scope, true)?;
+    if args.content.rev.is_some() {
+        return Ok(requests_in_scope);
+    }
+    // Gathering has posted those to the queue, which also holds what other commands are waiting for.
+    Ok(project.assent_queue().pending())
 }

@@ -1,8 +1,9 @@
 use std::ffi::OsString;
+use std::fmt::Write;
 use std::sync::Arc;
 
 use anyhow::Result;
-use clap::{Arg, Command, ValueHint};
+use clap::{Arg, ValueHint};
 use clap_complete::{ArgValueCandidates, CompletionCandidate};
 
 use crate::model::console::SilentConsole;
@@ -30,75 +31,96 @@ enum Shell {
     Fish,
 }
 
-/// Names from the repository, each with a description.
-type Names = fn(&Project) -> Result<Vec<(String, String)>>;
-
-pub fn run(args: &Args) -> Result<PlainReport> {
-    let text = match args.shell {
-        _ if !args.typed.is_empty() => offers(&args.typed)?,
-        Shell::Bash => include_str!("../../hooks/completion.bash").to_owned(),
-        Shell::Zsh => include_str!("../../hooks/completion.zsh").to_owned(),
-        Shell::Fish => include_str!("../../hooks/completion.fish").to_owned(),
-    };
-    Ok(PlainReport { text })
+/// A name from the repository that an argument can take.
+struct Candidate {
+    name: String,
+    description: String,
 }
 
-/// Where this offers nothing, the shell offers files.
-fn offers(typed: &[OsString]) -> Result<String> {
-    let mut definition = super::definition().no_binary_name(true).mut_subcommands(with_names);
+type CandidateSource = fn(&Project) -> Result<Vec<Candidate>>;
+
+pub fn run(args: &Args) -> Result<PlainReport> {
+    if !args.typed.is_empty() {
+        return Ok(PlainReport { text: complete(&args.typed)? });
+    }
+    let script = match args.shell {
+        Shell::Bash => include_str!("../../hooks/completion.bash"),
+        Shell::Zsh => include_str!("../../hooks/completion.zsh"),
+        Shell::Fish => include_str!("../../hooks/completion.fish"),
+    };
+    Ok(PlainReport { text: script.to_owned() })
+}
+
+/// One line for each completion of the last word. If there is none, the shell completes file names.
+fn complete(typed: &[OsString]) -> Result<String> {
+    let mut definition = super::definition().no_binary_name(true).mut_subcommands(|subcommand| {
+        let name = subcommand.get_name().to_owned();
+        subcommand.mut_args(|argument| with_candidates(&name, argument))
+    });
+    let completions =
+        clap_complete::engine::complete(&mut definition, typed.to_vec(), typed.len() - 1, None)?;
+
     let wants_flag = typed.last().is_some_and(|word| word.as_encoded_bytes().starts_with(b"-"));
     let mut lines = String::new();
-    for offer in clap_complete::engine::complete(&mut definition, typed.to_vec(), typed.len() - 1, None)? {
-        let word = offer.get_value().to_string_lossy();
-        if word.starts_with('-') == wants_flag {
-            let about = offer.get_help().map(ToString::to_string).unwrap_or_default();
-            let about = text::shorten(&about.replace(char::is_control, " "), 100);
-            lines.extend([&word, "\t", &about, "\n"]);
+    for completion in completions {
+        let word = completion.get_value().to_string_lossy();
+        if word.starts_with('-') != wants_flag {
+            continue;
         }
+        let help = completion.get_help().map(ToString::to_string).unwrap_or_default();
+        let description = text::shorten(&help.replace(char::is_control, " "), 100);
+        writeln!(lines, "{word}\t{description}")?;
     }
     Ok(lines)
 }
 
-fn with_names(command: Command) -> Command {
-    let name = command.get_name().to_owned();
-    command.mut_args(|argument: Arg| {
-        let names: Names = match (name.as_str(), argument.get_id().as_str()) {
-            ("anchor", "slug") | ("validate", "gate") => return argument,
-            (_, "slug") | ("judge", "run") => slugs,
-            (_, "gate" | "overrule") => gates,
-            ("resolve" | "dismiss", "id") => findings,
-            ("act", "name") => grants,
-            _ if argument.get_action().takes_values() => return argument.value_hint(ValueHint::Other),
-            _ => return argument,
-        };
-        argument.add(ArgValueCandidates::new(move || {
-            let names = Project::open(Arc::new(SilentConsole), None).and_then(|project| names(&project));
-            let offer =
-                |(name, about): (String, String)| CompletionCandidate::new(name).help(Some(about.into()));
-            names.unwrap_or_default().into_iter().map(offer).collect()
-        }))
-    })
+fn with_candidates(subcommand: &str, argument: Arg) -> Arg {
+    let source: CandidateSource = match (subcommand, argument.get_id().as_str()) {
+        // The slug of a new run, and a label of criteria rather than a gate of the policy.
+        ("anchor", "slug") | ("validate", "gate") => return argument,
+        (_, "slug") | ("judge", "run") => slugs,
+        (_, "gate" | "overrule") => gates,
+        ("resolve" | "dismiss", "id") => findings,
+        ("act", "name") => grants,
+        _ if argument.get_action().takes_values() => return argument.value_hint(ValueHint::Other),
+        _ => return argument,
+    };
+    argument.add(ArgValueCandidates::new(move || load_candidates(source).unwrap_or_default()))
 }
 
-fn slugs(project: &Project) -> Result<Vec<(String, String)>> {
-    Ok(runs::summaries(project)?.0.into_iter().rev().map(|run| (run.slug.to_string(), run.goal)).collect())
-}
-
-fn gates(project: &Project) -> Result<Vec<(String, String)>> {
-    let policy = project.policies.on_disk_or_empty()?;
-    Ok(policy
-        .gates
-        .iter()
-        .map(|gate| (gate.name.clone(), gate.layer().map(text::word).unwrap_or_default()))
+fn load_candidates(source: CandidateSource) -> Result<Vec<CompletionCandidate>> {
+    let project = Project::open(Arc::new(SilentConsole), None)?;
+    Ok(source(&project)?
+        .into_iter()
+        .map(|Candidate { name, description }| CompletionCandidate::new(name).help(Some(description.into())))
         .collect())
 }
 
-fn findings(project: &Project) -> Result<Vec<(String, String)>> {
-    let open = reviews::findings(project)?.into_iter().filter(|finding| finding.state == FindingState::Open);
-    Ok(open.map(|finding| (finding.id, finding.title)).collect())
+fn slugs(project: &Project) -> Result<Vec<Candidate>> {
+    let newest_first = runs::summaries(project)?.0.into_iter().rev();
+    Ok(newest_first.map(|run| Candidate { name: run.slug.to_string(), description: run.goal }).collect())
 }
 
-fn grants(project: &Project) -> Result<Vec<(String, String)>> {
+fn gates(project: &Project) -> Result<Vec<Candidate>> {
     let policy = project.policies.on_disk_or_empty()?;
-    Ok(policy.grants.iter().map(|(name, grant)| (name.clone(), grant.requires.join(", "))).collect())
+    let mut candidates = Vec::new();
+    for gate in &policy.gates {
+        let layer = gate.layer().map(text::word).unwrap_or_default();
+        candidates.push(Candidate { name: gate.name.clone(), description: layer });
+    }
+    Ok(candidates)
+}
+
+fn findings(project: &Project) -> Result<Vec<Candidate>> {
+    let open = reviews::findings(project)?.into_iter().filter(|finding| finding.state == FindingState::Open);
+    Ok(open.map(|finding| Candidate { name: finding.id, description: finding.title }).collect())
+}
+
+fn grants(project: &Project) -> Result<Vec<Candidate>> {
+    let policy = project.policies.on_disk_or_empty()?;
+    let mut candidates = Vec::new();
+    for (name, grant) in &policy.grants {
+        candidates.push(Candidate { name: name.clone(), description: grant.requires.join(", ") });
+    }
+    Ok(candidates)
 }

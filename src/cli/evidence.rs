@@ -32,20 +32,21 @@ pub struct Args {
 
 pub fn run(project: &Project, args: &Args) -> Result<RunReport> {
     refuse_pasted(args.grounded.as_deref())?;
-    let offer = EvidenceInput {
+    let input = EvidenceInput {
         command: args.run.as_deref(),
         verdict: args.verdict.as_deref(),
         snapshot: args.snapshot.as_deref(),
         confirmed: args.yes,
     };
-    runs::evidence(project, &args.slug, &args.id, &offer)
+    runs::evidence(project, &args.slug, &args.id, &input)
 }
 
 pub fn refuse_pasted(grounded: Option<&str>) -> Result<()> {
-    let refusal = || {
-        Kind::UngroundedEvidence
+    if grounded.is_some() {
+        return Err(Kind::UngroundedEvidence
             .because("pasted output is never evidence")
             .suggest("have the tool execute the command: git anchors evidence SLUG ID --run CMD")
-    };
-    grounded.map_or(Ok(()), |_| Err(refusal().into()))
+            .into());
+    }
+    Ok(())
 }

@@ -10,22 +10,26 @@ use crate::model::refusal::Kind;
 use crate::system;
 
 /// What each kind of report has near its start.
-const MARKS: [&str; 2] =
+const REPORT_MARKERS: [&str; 2] =
     [r#"<meta name="generator" content="git anchors">"#, r#"<testsuites name="git anchors""#];
 
-/// `flag` is easily taken for a switch, so that a source file follows it. Only an earlier report is replaced.
+/// Refuses to overwrite anything but an empty file or an earlier report.
+///
+/// A user who takes `flag` for a switch may follow it with the path of a source file.
 pub fn require_free(file: &Path, flag: &str) -> Result<()> {
-    let Ok(found) = file.metadata() else { return Ok(()) };
-    if found.is_file() {
-        let mut start = Vec::new();
-        std::fs::File::open(file)?.take(1024).read_to_end(&mut start)?;
-        if start.is_empty() || MARKS.iter().any(|mark| start.contains_str(mark)) {
-            return Ok(());
-        }
+    let Ok(metadata) = file.metadata() else { return Ok(()) };
+    if metadata.is_file() && is_empty_or_report(file)? {
+        return Ok(());
     }
     let refusal =
         Kind::Usage.because(format!("{} is there already, and is no report of ours", file.display()));
     Err(refusal.suggest(format!("follow {flag} with the name of a new file")).into())
+}
+
+fn is_empty_or_report(file: &Path) -> Result<bool> {
+    let mut start = Vec::new();
+    std::fs::File::open(file)?.take(1024).read_to_end(&mut start)?;
+    Ok(start.is_empty() || REPORT_MARKERS.iter().any(|marker| start.contains_str(marker)))
 }
 
 pub fn write(file: &Path, report: &str) -> Result<()> {

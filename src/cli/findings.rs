@@ -26,13 +26,19 @@ pub fn run(project: &Project, args: &Args) -> Result<FindingsReport> {
     let paths = input::paths(project, &args.paths)?;
     project.ledger.require_fetched()?;
     let mut findings = reviews::findings(project)?;
-    // A mistyped filter must not read as nothing being open.
-    for path in paths.iter().filter(|path| findings.iter().all(|finding| !finding.path.is_within(path))) {
-        project.require_file(path)?;
+
+    // A filter that matches no finding may be mistyped, which must not look as if nothing were open.
+    for path in &paths {
+        if !findings.iter().any(|finding| finding.path.is_within(path)) {
+            project.require_file(path)?;
+        }
     }
-    for name in args.gate.iter().filter(|name| findings.iter().all(|finding| finding.gate != **name)) {
-        project.policies.require_on_disk()?.require_gate(name)?;
+    for gate in &args.gate {
+        if !findings.iter().any(|finding| finding.gate == *gate) {
+            project.policies.require_on_disk()?.require_gate(gate)?;
+        }
     }
+
     findings.retain(|finding| args.all || finding.state == FindingState::Open);
     findings.retain(|finding| finding.path.is_selected_by(&paths));
     findings.retain(|finding| args.gate.is_empty() || args.gate.contains(&finding.gate));

@@ -38,6 +38,7 @@ pub fn paths(project: &Project, paths: &[PathBuf]) -> Result<Vec<RepoPath>> {
     paths.iter().map(|path| project.locate(path)).collect()
 }
 
+// The flags that choose a snapshot and its base. Not a doc comment, which clap would show as help.
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Content {
@@ -53,6 +54,7 @@ pub struct Content {
 }
 
 impl Content {
+    /// `default` gives the snapshot when neither `--rev` nor `--staged` is set.
     pub fn scope(&self, project: &Project, default: impl FnOnce() -> Result<Snapshot>) -> Result<Scope> {
         let snapshot = match &self.rev {
             Some(revision) => project.repo.snapshot_of(project.repo.resolve(revision)?)?,

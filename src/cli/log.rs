@@ -1,3 +1,4 @@
+use std::fs::Metadata;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -26,26 +27,35 @@ pub fn run(project: &Project, args: &Args) -> Result<LogReport> {
     Ok(LogReport { records: records(project, args)? })
 }
 
-fn records(project: &Project, Args { about, run }: &Args) -> Result<Vec<Record>> {
-    let name = about.to_string_lossy();
-    if *run {
-        return Ok(project.find_run(&name)?.0.records);
+fn records(project: &Project, args: &Args) -> Result<Vec<Record>> {
+    let name = args.about.to_string_lossy();
+    if args.run {
+        let (run, _) = project.find_run(&name)?;
+        return Ok(run.records);
     }
     if let Some(commit) = project.repo.try_resolve(&name)? {
         return reviews::about_commit(project, commit);
     }
-    let records = reviews::about_path(project, &project.locate(about)?)?;
-    let refusal = match about.symlink_metadata() {
-        Ok(found) if found.is_dir() => Kind::NotATarget
+
+    let path_records = reviews::about_path(project, &project.locate(&args.about)?)?;
+    let metadata = args.about.symlink_metadata();
+    if metadata.as_ref().is_ok_and(Metadata::is_dir) {
+        return Err(Kind::NotATarget
             .because(format!("{name} is a folder"))
-            .suggest(format!("name a file, or see: git anchors map {}", shell_word(&name))),
-        Err(_) if records.is_empty() => match project.find_run(&name) {
-            Ok((run, _)) => return Ok(run.records),
-            Err(_) => Kind::UnknownRevision
-                .because(format!("`{name}` names no commit, file or run here"))
-                .suggest(if name == "HEAD" { "make a first commit" } else { "check its spelling" }),
-        },
-        _ => return Ok(records),
-    };
-    Err(refusal.into())
+            .suggest(format!("name a file, or see: git anchors map {}", shell_word(&name)))
+            .into());
+    }
+    // A file that has been deleted may still have records.
+    if metadata.is_ok() || !path_records.is_empty() {
+        return Ok(path_records);
+    }
+
+    if let Ok((run, _)) = project.find_run(&name) {
+        return Ok(run.records);
+    }
+    let next_step = if name == "HEAD" { "make a first commit" } else { "check its spelling" };
+    Err(Kind::UnknownRevision
+        .because(format!("`{name}` names no commit, file or run here"))
+        .suggest(next_step)
+        .into())
 }

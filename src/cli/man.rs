@@ -15,27 +15,44 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<PlainReport> {
+    let page = render_page()?;
+    if !args.install {
+        return Ok(PlainReport { text: String::from_utf8(page)? });
+    }
+
+    let program = std::env::current_exe()?;
+    let install_prefix = program.ancestors().nth(2).unwrap_or(&program);
+    let file = install_prefix.join("share/man/man1/git-anchors.1");
+    system::replace_file(&file, &page, 0o644)?;
+    Ok(PlainReport { text: format!("Wrote {}\n", file.display()) })
+}
+
+fn render_page() -> Result<Vec<u8>> {
     let mut definition = super::definition().disable_help_subcommand(true);
     definition.build();
-    let (manual, mut page) = (clap_mangen::Man::new(definition.clone()), Vec::new());
+
+    let mut page = Vec::new();
+    let manual = clap_mangen::Man::new(definition.clone());
     manual.render_title(&mut page)?;
     manual.render_name_section(&mut page)?;
     manual.render_synopsis_section(&mut page)?;
     manual.render_options_section(&mut page)?;
+
     for command in definition.get_subcommands_mut() {
-        let help = command.render_long_help().to_string();
-        let help = help.split("\nGlobal options:").next().unwrap_or_default().to_owned()
-            + "\n"
-            + &command.get_after_help().map(ToString::to_string).unwrap_or_default();
-        let help =
-            help.replace('\\', r"\e").replace('-', r"\-").replace('\'', r"\(aq").replace("\n.", "\n\\&.");
+        let help = escape_roff(&help_without_global_options(command));
         writeln!(page, ".SH {}\n.nf\n{help}\n.fi", command.get_name().to_uppercase())?;
     }
-    if !args.install {
-        return Ok(PlainReport { text: String::from_utf8(page)? });
-    }
-    let program = std::env::current_exe()?;
-    let file = program.ancestors().nth(2).unwrap_or(&program).join("share/man/man1/git-anchors.1");
-    system::replace_file(&file, &page, 0o644)?;
-    Ok(PlainReport { text: format!("Wrote {}\n", file.display()) })
+    Ok(page)
+}
+
+/// The page lists the global options once, at its top.
+fn help_without_global_options(command: &mut clap::Command) -> String {
+    let full_help = command.render_long_help().to_string();
+    let help = full_help.split("\nGlobal options:").next().unwrap_or_default();
+    let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    format!("{help}\n{examples}")
+}
+
+fn escape_roff(text: &str) -> String {
+    text.replace('\\', r"\e").replace('-', r"\-").replace('\'', r"\(aq").replace("\n.", "\n\\&.")
 }

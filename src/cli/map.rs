@@ -19,8 +19,10 @@ pub struct Args {
 pub fn run(project: &Project, args: &Args) -> Answer {
     let within = project.locate(args.path.as_deref().unwrap_or(Path::new(".")))?;
     let Some(file) = &args.html else { return shown(reviews::map(project, within)) };
+
     export::require_free(file, "--html")?;
     export::write(file, &web::export(project, &within)?)?;
+
     let mut report = SetupReport::default();
     report.ok(format!("wrote {}", file.display()));
     shown(Ok(report))

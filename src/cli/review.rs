@@ -41,39 +41,50 @@ pub struct Args {
 }
 
 pub fn run(project: &Project, args: &Args, format: Format) -> Answer {
-    let (paths, gate) = (input::paths(project, &args.paths)?, args.gate.as_deref());
-    if !paths.is_empty() && !args.pending && !args.diff && args.since.is_none() {
-        let findings = match args.findings.as_deref() {
-            Some("-") => Some(text::decode(&input::stdin(text::MAX_INPUT_BYTES)?, "--findings")?),
-            given => given.map(str::to_owned),
-        };
-        return shown(reviews::record(
-            project,
-            reviews::targets(project, &paths, gate)?,
-            findings.as_deref(),
-        ));
+    let paths = input::paths(project, &args.paths)?;
+    let gate = args.gate.as_deref();
+    let records_review = !paths.is_empty() && !args.pending && !args.diff && args.since.is_none();
+    if records_review {
+        let findings = read_findings(args)?;
+        let targets = reviews::targets(project, &paths, gate)?;
+        return shown(reviews::record(project, targets, findings.as_deref()));
     }
+
     if args.diff && !paths.is_empty() {
-        // A path that is no target must not read as one with nothing to review.
+        // A path that is no target must not look like one with nothing to review.
         reviews::require_targets(project, &paths, gate)?;
     }
-    let since = args.since.as_deref().map(|since| project.repo.resolve(since)).transpose()?;
+    let since = match &args.since {
+        Some(revision) => Some(project.repo.resolve(revision)?),
+        None => None,
+    };
     let pending = reviews::pending(project, gate, &paths, since)?;
-    let has_person =
-        format == Format::Text && std::io::stdout().is_terminal() && project.console.has_terminal();
     if args.diff {
-        shown(reviews::diff(project, &pending.targets))
-    } else if args.pending || !has_person || pending.targets.is_empty() {
-        shown(Ok(PendingReport { show_all: args.all, ..pending }))
-    } else {
-        shown(walk(project, &pending.targets))
+        return shown(reviews::diff(project, &pending.targets));
     }
+
+    let is_interactive =
+        format == Format::Text && std::io::stdout().is_terminal() && project.console.has_terminal();
+    if args.pending || !is_interactive || pending.targets.is_empty() {
+        return shown(Ok(PendingReport { show_all: args.all, ..pending }));
+    }
+    shown(review_interactively(project, &pending.targets))
+}
+
+fn read_findings(args: &Args) -> Result<Option<String>> {
+    if args.findings.as_deref() != Some("-") {
+        return Ok(args.findings.clone());
+    }
+    let bytes = input::stdin(text::MAX_INPUT_BYTES)?;
+    Ok(Some(text::decode(&bytes, "--findings")?))
 }
 
 /// Each answer is recorded at once, on the blob that was shown.
-fn walk(project: &Project, targets: &[DueTarget]) -> Result<ReviewedReport> {
-    let mut walker =
-        Walker::new(project.repo.program("GIT_PAGER").ok(), project.repo.program("GIT_EDITOR").ok())?;
+fn review_interactively(project: &Project, targets: &[DueTarget]) -> Result<ReviewedReport> {
+    let pager = project.repo.program("GIT_PAGER").ok();
+    let editor = project.repo.program("GIT_EDITOR").ok();
+    let mut walker = Walker::new(pager, editor)?;
+
     let mut report = ReviewedReport::default();
     for (number, target) in (1..).zip(targets) {
         let diff = reviews::diff(project, std::slice::from_ref(target))?.diff;
@@ -82,6 +93,7 @@ fn walk(project: &Project, targets: &[DueTarget]) -> Result<ReviewedReport> {
             Choice::Skip => continue,
             Choice::Quit => break,
         };
+
         let reviewed =
             Reviewed { path: target.path.clone(), gate: target.gate.to_string(), blob: target.blob };
         let recorded = reviews::record(project, vec![reviewed], findings.as_deref())?;

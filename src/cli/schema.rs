@@ -9,5 +9,6 @@ use crate::model::report::PlainReport;
 pub struct Args {}
 
 pub fn run(_: &Args) -> Result<PlainReport> {
-    Ok(PlainReport { text: serde_json::to_string_pretty(&schemars::schema_for!(PolicySpec))? + "\n" })
+    let schema = schemars::schema_for!(PolicySpec);
+    Ok(PlainReport { text: serde_json::to_string_pretty(&schema)? + "\n" })
 }

@@ -14,5 +14,6 @@ pub struct Args {
 }
 
 pub fn run(project: &Project, args: &Args) -> Result<SetupReport> {
-    web::serve(project, args.port.unwrap_or(0)).map(|()| SetupReport::default())
+    web::serve(project, args.port.unwrap_or(0))?;
+    Ok(SetupReport::default())
 }

@@ -21,13 +21,11 @@ pub struct Args {
 }
 
 pub fn run(project: &Project, args: &Args) -> Result<RunReport> {
-    let pair = args
-        .value
-        .as_deref()
-        .map(|value| (args.field.as_str(), value))
-        .or_else(|| args.field.split_once('='));
-    let (field, value) = pair.ok_or_else(|| {
-        Kind::Usage.because("the field has no value").suggest("give FIELD VALUE, or FIELD=VALUE")
-    })?;
+    let (field, value) = match &args.value {
+        Some(value) => (args.field.as_str(), value.as_str()),
+        None => args.field.split_once('=').ok_or_else(|| {
+            Kind::Usage.because("the field has no value").suggest("give FIELD VALUE, or FIELD=VALUE")
+        })?,
+    };
     runs::set(project, &args.slug, &args.id, field, value)
 }

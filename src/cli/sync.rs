@@ -14,6 +14,6 @@ pub struct Args {
 
 pub fn run(project: &Project, args: &Args) -> Result<SyncReport> {
     let fetched = project.ledger.fetch()?;
-    let published = (!args.fetch).then(|| project.ledger.publish(&|_, _| true)).transpose()?;
+    let published = if args.fetch { None } else { Some(project.ledger.publish(&|_, _| true)?) };
     Ok(SyncReport { remote: project.ledger.remote()?.to_owned(), fetched, published })
 }
