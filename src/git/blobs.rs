@@ -17,19 +17,26 @@ use crate::model::id::Oid;
 use crate::model::text::is_data;
 
 /// gix holds all of a blob in memory. A larger text is streamed through git instead.
-const LARGEST_WHOLE: u64 = 32 << 20;
-const PIECE_BYTES: u64 = 1 << 20;
-/// Fewer blobs are not worth starting threads for.
-const SHARE_FROM: usize = 32;
+const MAX_IN_MEMORY_BYTES: u64 = 32 << 20;
+const CHUNK_BYTES: u64 = 1 << 20;
+/// Up to this many blobs are not worth starting threads for.
+const MAX_SEQUENTIAL_BLOBS: usize = 32;
 
 impl Repo {
-    /// Applies `work` to the place and the content of each blob.
+    /// Applies `work` to each blob's index in `ids` and its content.
     pub fn map_blobs<T: Send>(&self, ids: &[Oid], work: impl Fn(usize, &[u8]) -> T + Sync) -> Result<Vec<T>> {
-        let results = map_stored(&self.gix.objects.store(), ids, &work).into_iter().enumerate();
-        results.map(|(at, done)| done.map_or_else(|| Ok(work(at, &self.blob(ids[at])?)), Ok)).collect()
+        let stored_results = map_stored_blobs(&self.gix.objects.store(), ids, &work);
+        stored_results
+            .into_iter()
+            .enumerate()
+            .map(|(index, result)| match result {
+                Some(result) => Ok(result),
+                None => Ok(work(index, &self.blob(ids[index])?)),
+            })
+            .collect()
     }
 
-    /// What `count` finds in each blob that is text. A huge one is given to it in pieces of whole lines.
+    /// What `count` finds in each blob that is text. A huge one is given to it in chunks of whole lines.
     pub fn count_in_texts(
         &self,
         ids: &[Oid],
@@ -38,66 +45,104 @@ impl Repo {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let in_whole = |at, content: &[u8]| if is_data(content) { 0 } else { count(at, content) };
-        let otherwise = |at: usize| match self.size(ids[at]) {
-            Some(size) if size > LARGEST_WHOLE => self.count_in_pieces(ids[at], |piece| count(at, piece)),
-            _ => Ok(in_whole(at, &self.blob(ids[at])?)),
-        };
-        let results = map_stored(&self.store_of_small_objects()?, ids, in_whole).into_iter().enumerate();
-        results.map(|(at, done)| done.map_or_else(|| otherwise(at), Ok)).collect()
+        let count_if_text = |index, content: &[u8]| if is_data(content) { 0 } else { count(index, content) };
+        let stored_counts = map_stored_blobs(&self.store_of_small_objects()?, ids, count_if_text);
+
+        let mut counts = Vec::with_capacity(ids.len());
+        for (index, stored_count) in stored_counts.into_iter().enumerate() {
+            let id = ids[index];
+            counts.push(match stored_count {
+                Some(stored_count) => stored_count,
+                None if self.is_huge(id) => self.count_in_chunks(id, |chunk| count(index, chunk))?,
+                None => count_if_text(index, &self.blob(id)?),
+            });
+        }
+        Ok(counts)
     }
 
-    /// The same objects, apart from the huge ones. That spares asking each for its size.
+    fn is_huge(&self, id: Oid) -> bool {
+        self.size(id).is_some_and(|size| size > MAX_IN_MEMORY_BYTES)
+    }
+
+    /// The object database, set to refuse huge objects. That is cheaper than asking for the size of each.
     fn store_of_small_objects(&self) -> Result<Arc<gix::odb::Store>> {
         let decode_limits =
-            DecodeLimits { max_decode_workspace_bytes: Some(LARGEST_WHOLE), ..DecodeLimits::default() };
-        let (folder, options) =
-            (self.gix.objects.store_ref().path(), Options { decode_limits, ..Options::default() });
+            DecodeLimits { max_decode_workspace_bytes: Some(MAX_IN_MEMORY_BYTES), ..DecodeLimits::default() };
+        let options = Options { decode_limits, ..Options::default() };
+        let folder = self.gix.objects.store_ref().path();
         Ok(gix::odb::at_opts(folder, self.gix.object_hash(), None, options)?.store())
     }
 
-    fn count_in_pieces(&self, id: Oid, count: impl Fn(&[u8]) -> u64) -> Result<u64> {
-        let mut git = self.git(["-c", "core.bigFileThreshold=1m", "cat-file", "blob", &id.to_string()]);
-        let mut git =
-            git.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().context("cannot start git")?;
+    fn count_in_chunks(&self, id: Oid, count: impl Fn(&[u8]) -> u64) -> Result<u64> {
+        let mut git = self
+            .git(["-c", "core.bigFileThreshold=1m", "cat-file", "blob", &id.to_string()])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .context("cannot start git")?;
         let mut content = BufReader::new(git.stdout.take().context("git has no output")?);
-        let mut piece = Vec::new();
-        content.by_ref().take(PIECE_BYTES).read_to_end(&mut piece)?;
-        if is_data(&piece) {
+
+        let mut chunk = Vec::new();
+        content.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)?;
+        if is_data(&chunk) {
             git.kill()?;
             git.wait()?;
             return Ok(0);
         }
-        let mut sum = 0;
-        while !piece.is_empty() {
-            content.read_until(b'\n', &mut piece)?;
-            sum += count(&piece);
-            piece.clear();
-            content.by_ref().take(PIECE_BYTES).read_to_end(&mut piece)?;
+
+        let mut total = 0;
+        while !chunk.is_empty() {
+            // Finish the last line, so that none is split between two chunks.
+            content.read_until(b'\n', &mut chunk)?;
+            total += count(&chunk);
+            chunk.clear();
+            content.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)?;
         }
-        let ended = git.wait_with_output()?;
-        ensure!(ended.status.success(), "cannot read the blob {id}: {}", complaint(&ended));
-        Ok(sum)
+
+        let output = git.wait_with_output()?;
+        ensure!(output.status.success(), "cannot read the blob {id}: {}", complaint(&output));
+        Ok(total)
     }
 }
 
-/// `None` for a blob that `store` does not give, such as one that a partial clone has yet to fetch.
-fn map_stored<T: Send>(
+/// One thread's handle on the object database, with a buffer that it reuses.
+struct BlobReader {
+    objects: gix::odb::HandleArc,
+    buffer: Vec<u8>,
+}
+
+impl BlobReader {
+    fn new(store: &Arc<gix::odb::Store>) -> Self {
+        let mut objects = store.to_cache_arc().with_pack_cache(|| Box::<StaticLinkedList<64>>::default());
+        objects.ignore_replacements = true;
+        Self { objects, buffer: Vec::new() }
+    }
+
+    fn read(&mut self, id: Oid) -> Option<&[u8]> {
+        match self.objects.try_find(&Repo::gix_id(id), &mut self.buffer) {
+            Ok(Some(object)) => Some(object.data),
+            Ok(None) | Err(_) => None,
+        }
+    }
+}
+
+/// Has `None` for a blob that `store` does not give, such as one that a partial clone has yet to fetch.
+fn map_stored_blobs<T: Send>(
     store: &Arc<gix::odb::Store>,
     ids: &[Oid],
     work: impl Fn(usize, &[u8]) -> T + Sync,
 ) -> Vec<Option<T>> {
-    let open = || {
-        let mut objects = store.to_cache_arc().with_pack_cache(|| Box::<StaticLinkedList<64>>::default());
-        objects.ignore_replacements = true;
-        (objects, Vec::new())
+    let process = |reader: &mut BlobReader, (index, id): (usize, &Oid)| {
+        reader.read(*id).map(|content| work(index, content))
     };
-    let read = |(objects, buffer): &mut (gix::odb::HandleArc, Vec<u8>), (at, id): (usize, &Oid)| {
-        Some(work(at, objects.try_find(&Repo::gix_id(*id), buffer).ok()??.data))
-    };
-    if ids.len() > SHARE_FROM {
-        return ids.par_iter().enumerate().with_min_len(16).map_init(open, read).collect();
+    if ids.len() > MAX_SEQUENTIAL_BLOBS {
+        return ids
+            .par_iter()
+            .enumerate()
+            .with_min_len(16)
+            .map_init(|| BlobReader::new(store), process)
+            .collect();
     }
-    let mut reader = open();
-    ids.iter().enumerate().map(|blob| read(&mut reader, blob)).collect()
+    let mut reader = BlobReader::new(store);
+    ids.iter().enumerate().map(|blob| process(&mut reader, blob)).collect()
 }

@@ -4,25 +4,40 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::Repo;
-use crate::model::content::Entry;
+use crate::model::content::{Change, Entry};
 use crate::model::globs::Globs;
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::system::store::Store;
 
-/// Saving a long list costs more than working out this many files again.
-const SAVE_FROM: usize = 64;
-const UNUSED_FOR: Duration = Duration::from_hours(30 * 24);
+/// With fewer changed files, working them out again costs less than saving a long listing.
+const MIN_CHANGES_TO_SAVE: usize = 64;
+const EXPIRE_AFTER: Duration = Duration::from_hours(30 * 24);
 
-/// Where a listing is remembered.
+/// Where a listing, a value for each file of a tree, is cached.
 pub struct ListingCache {
+    /// The name of its file in [`Repo::listings`].
     pub name: String,
-    /// Stands for all that the values depend on, apart from the files. A new key starts the listing anew.
+    /// A digest of all that the values depend on, apart from the files. A new key discards the listing.
     pub key: Digest,
+}
+
+/// A listing as it is stored. `Rows` is owned when it is loaded, and borrowed when it is saved.
+#[derive(Serialize, Deserialize)]
+struct StoredListing<Rows> {
+    key: Digest,
+    tree: Oid,
+    rows: Rows,
+}
+
+/// A cached listing of another tree, and how the wanted tree differs from that one.
+struct OutdatedListing<T> {
+    rows: Vec<(RepoPath, T)>,
+    changes: Vec<Change>,
 }
 
 impl ListingCache {
@@ -33,21 +48,23 @@ impl ListingCache {
 }
 
 impl Repo {
-    /// What `work` gives for the blobs of `tree`, asking it only about those that are new to `memory`.
+    /// What `compute` gives for the blobs of `tree`. It is asked only about those that `cache` lacks.
     pub fn derive<T: Serialize + DeserializeOwned>(
         &self,
-        memory: Option<ListingCache>,
+        cache: Option<ListingCache>,
         tree: Oid,
-        work: impl FnOnce(Vec<(RepoPath, Oid)>) -> Result<Vec<(RepoPath, T)>>,
+        compute: impl FnOnce(Vec<(RepoPath, Oid)>) -> Result<Vec<(RepoPath, T)>>,
     ) -> Result<Vec<(RepoPath, T)>> {
-        self.derive_from_entries(memory, tree, |files| {
-            work(files.into_iter().filter_map(|(path, entry)| Some((path, entry.blob()?))).collect())
+        self.derive_from_entries(cache, tree, |files| {
+            let blobs = files.into_iter().filter_map(|(path, entry)| Some((path, entry.blob()?)));
+            compute(blobs.collect())
         })
     }
 
     /// The files of `tree` that `globs` match.
     pub fn files_matching(&self, tree: Oid, globs: &Globs) -> Result<Vec<(RepoPath, Entry)>> {
-        self.derive_from_entries(Some(ListingCache::of("files", Digest::of(globs))), tree, |mut files| {
+        let cache = ListingCache::of("files", Digest::of(globs));
+        self.derive_from_entries(Some(cache), tree, |mut files| {
             files.retain(|(path, _)| globs.matches(path));
             Ok(files)
         })
@@ -60,35 +77,55 @@ impl Repo {
 
     fn derive_from_entries<T: Serialize + DeserializeOwned>(
         &self,
-        memory: Option<ListingCache>,
+        cache: Option<ListingCache>,
         tree: Oid,
-        work: impl FnOnce(Vec<(RepoPath, Entry)>) -> Result<Vec<(RepoPath, T)>>,
+        compute: impl FnOnce(Vec<(RepoPath, Entry)>) -> Result<Vec<(RepoPath, T)>>,
     ) -> Result<Vec<(RepoPath, T)>> {
-        let store = self.listings();
-        let known = memory.as_ref().and_then(|memory| {
-            let (key, old, rows) = store.load::<(Digest, Oid, Vec<(RepoPath, T)>)>(&memory.name)?;
-            // `git gc` may have taken the earlier tree.
-            (key == memory.key && self.has(old)).then_some((old, rows))
-        });
-        let updated = known.and_then(|(old, rows)| Some((self.diff(old, tree).ok()?, rows)));
-        let is_new = updated.is_none();
-        let (changes, mut rows) =
-            updated.map_or_else(|| anyhow::Ok((self.diff(self.empty_tree(), tree)?, Vec::new())), Ok)?;
+        let cached = cache.as_ref().and_then(|cache| self.load_listing(cache, tree));
+        let is_worth_saving =
+            cached.as_ref().is_none_or(|cached| cached.changes.len() >= MIN_CHANGES_TO_SAVE);
+        let OutdatedListing { mut rows, changes } = match cached {
+            Some(cached) => cached,
+            None => OutdatedListing { rows: Vec::new(), changes: self.diff(self.empty_tree(), tree)? },
+        };
+
         if !rows.is_empty() && !changes.is_empty() {
-            let outdated: HashSet<&RepoPath> = changes.iter().map(|change| &change.path).collect();
-            rows.retain(|(path, _)| !outdated.contains(path));
+            let changed_paths: HashSet<&RepoPath> = changes.iter().map(|change| &change.path).collect();
+            rows.retain(|(path, _)| !changed_paths.contains(path));
         }
-        let is_worth_saving = is_new || changes.len() >= SAVE_FROM;
-        rows.extend(work(changes.into_iter().filter_map(|it| Some((it.path, it.after?))).collect())?);
-        rows.sort_by(|a, b| a.0.cmp(&b.0));
-        if let Some(ListingCache { name, key }) =
-            memory.filter(|_| is_worth_saving && self.write(tree).is_ok())
-        {
-            if !store.has(&name) {
-                store.expire(UNUSED_FOR);
-            }
-            store.cache(&name, &(key, tree, &rows));
+        let changed_files = changes.into_iter().filter_map(|change| Some((change.path, change.after?)));
+        rows.extend(compute(changed_files.collect())?);
+        rows.sort_by(|(a, _), (b, _)| a.cmp(b));
+
+        if is_worth_saving && let Some(cache) = cache {
+            self.save_listing(&cache, tree, &rows);
         }
         Ok(rows)
+    }
+
+    fn load_listing<T: DeserializeOwned>(
+        &self,
+        cache: &ListingCache,
+        tree: Oid,
+    ) -> Option<OutdatedListing<T>> {
+        let stored: StoredListing<Vec<(RepoPath, T)>> = self.listings().load(&cache.name)?;
+        // `git gc` may have removed the earlier tree.
+        if stored.key != cache.key || !self.has(stored.tree) {
+            return None;
+        }
+        let changes = self.diff(stored.tree, tree).ok()?;
+        Some(OutdatedListing { rows: stored.rows, changes })
+    }
+
+    fn save_listing<T: Serialize>(&self, cache: &ListingCache, tree: Oid, rows: &[(RepoPath, T)]) {
+        // The listing is of no use unless a later process can read its tree.
+        if self.write(tree).is_err() {
+            return;
+        }
+        let store = self.listings();
+        if !store.has(&cache.name) {
+            store.expire(EXPIRE_AFTER);
+        }
+        store.cache(&cache.name, &StoredListing { key: cache.key, tree, rows });
     }
 }

@@ -9,6 +9,7 @@ use super::command::succeed;
 use crate::model::content::{Change, Snapshot, Source};
 use crate::model::id::Oid;
 
+/// The parts of a commit that place it in history.
 pub struct Commit {
     pub tree: Oid,
     /// As the commit names them; a shallow clone may lack them.
@@ -27,7 +28,10 @@ impl Repo {
 
     /// The tree of a commit, or the empty tree where there is none.
     pub fn tree_of(&self, commit: Option<Oid>) -> Result<Oid> {
-        commit.map_or(Ok(self.empty_tree()), |commit| Ok(self.commit(commit)?.tree))
+        match commit {
+            Some(commit) => Ok(self.commit(commit)?.tree),
+            None => Ok(self.empty_tree()),
+        }
     }
 
     pub fn snapshot_of(&self, commit: Oid) -> Result<Snapshot> {
@@ -37,14 +41,16 @@ impl Repo {
     /// What a commit changed. One whose parent is not here added all of its files.
     pub fn changes_of(&self, commit: Oid) -> Result<Vec<Change>> {
         let Commit { tree, parents } = self.commit(commit)?;
-        self.diff(self.tree_of(parents.first().copied().filter(|parent| self.has(*parent)))?, tree)
+        let first_parent = parents.first().copied().filter(|parent| self.has(*parent));
+        self.diff(self.tree_of(first_parent)?, tree)
     }
 
     pub fn message(&self, commit: Oid) -> Result<Vec<u8>> {
-        Ok(self
-            .read(commit, Kind::Commit)?
-            .split_once_str("\n\n")
-            .map_or(Vec::new(), |(_, message)| message.to_vec()))
+        let data = self.read(commit, Kind::Commit)?;
+        match data.split_once_str("\n\n") {
+            Some((_headers, message)) => Ok(message.to_vec()),
+            None => Ok(Vec::new()),
+        }
     }
 
     /// The commit behind `id`, which may be a tag's. `None` if it is missing or leads elsewhere.
@@ -52,7 +58,7 @@ impl Repo {
         self.require_peeled(id).ok()?
     }
 
-    /// The same, but `None` only for what is known to be no commit.
+    /// Like [`Self::peel_to_commit`], but an object that cannot be read is an error.
     pub fn require_peeled(&self, id: Oid) -> Result<Option<Oid>> {
         ensure!(self.could_hold(id), "{id} is an id of another kind of repository");
         let object = self.gix.find_object(Self::gix_id(id))?.peel_tags_to_end()?;
@@ -61,11 +67,16 @@ impl Repo {
 
     /// The merge base of `tip` and a commit that would have `heads` as its parents.
     pub fn merge_base(&self, tip: Oid, heads: &[Oid]) -> Result<Option<Oid>> {
-        if heads.is_empty() || heads.contains(&tip) {
-            return Ok(heads.first().map(|_| tip));
+        if heads.is_empty() {
+            return Ok(None);
         }
+        if heads.contains(&tip) {
+            return Ok(Some(tip));
+        }
+
         let heads: Vec<_> = heads.iter().copied().map(Self::gix_id).collect();
-        Ok(self.gix.merge_bases_many(Self::gix_id(tip), &heads)?.first().map(|id| Self::oid(id)))
+        let bases = self.gix.merge_bases_many(Self::gix_id(tip), &heads)?;
+        Ok(bases.first().map(|id| Self::oid(id)))
     }
 
     pub fn is_ancestor(&self, ancestor: Oid, descendant: Oid) -> Result<bool> {
@@ -74,10 +85,15 @@ impl Repo {
 
     /// The commits that `tips` have and `hidden` lack, newest first.
     pub fn commits(&self, tips: &[Oid], hidden: &[Oid]) -> Result<Vec<Oid>> {
+        if tips.is_empty() {
+            return Ok(Vec::new());
+        }
+
         let mut git = self.git(["rev-list"]);
-        git.args(tips.iter().map(ToString::to_string)).args(hidden.iter().map(|id| format!("^{id}")));
-        let listed = if tips.is_empty() { Vec::new() } else { succeed(&mut git)? };
-        Ok(listed.to_str_lossy().lines().filter_map(|line| line.parse().ok()).collect())
+        git.args(tips.iter().map(ToString::to_string));
+        git.args(hidden.iter().map(|id| format!("^{id}")));
+        let stdout = succeed(&mut git)?;
+        Ok(stdout.to_str_lossy().lines().filter_map(|line| line.parse().ok()).collect())
     }
 
     pub fn is_shallow(&self) -> bool {

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 use gix::objs::{Find, Kind, Write as _};
+use gix::odb::pack::data::entry::Header;
 use gix::zlib::Compression;
 use gix::zlib::stream::deflate;
 
@@ -15,9 +16,18 @@ use crate::model::content::Mode;
 use crate::model::id::Oid;
 
 /// From this many objects on, a pack is cheaper than loose files.
-const PACK_FROM: usize = 64;
-const ATTEMPTS: usize = 5;
-const MOST_RECENT: usize = 1024;
+const MIN_OBJECTS_TO_PACK: usize = 64;
+const MAX_WRITE_ATTEMPTS: usize = 5;
+const MAX_CACHED_OBJECTS: usize = 1024;
+/// The signature of a pack file, and its format's version.
+const PACK_HEADER: &[u8] = b"PACK\0\0\0\x02";
+
+/// An object that so far exists only in memory.
+struct UnwrittenObject {
+    id: Oid,
+    kind: Kind,
+    data: Bytes,
+}
 
 impl Repo {
     pub fn empty_tree(&self) -> Oid {
@@ -36,7 +46,8 @@ impl Repo {
     }
 
     pub fn size(&self, id: Oid) -> Option<u64> {
-        Some(self.gix.try_find_header(Self::gix_id(id)).ok()??.size())
+        let header = self.gix.try_find_header(Self::gix_id(id)).ok().flatten()?;
+        Some(header.size())
     }
 
     pub fn blob(&self, id: Oid) -> Result<Vec<u8>> {
@@ -45,7 +56,10 @@ impl Repo {
 
     /// A blob's content, or nothing where there is no blob.
     pub fn blob_or_empty(&self, id: Option<Oid>) -> Result<Vec<u8>> {
-        id.map_or_else(|| Ok(Vec::new()), |id| self.blob(id))
+        match id {
+            Some(id) => self.blob(id),
+            None => Ok(Vec::new()),
+        }
     }
 
     pub(super) fn read(&self, id: Oid, kind: Kind) -> Result<Vec<u8>> {
@@ -69,7 +83,7 @@ impl Repo {
         }
         let data = Rc::new(self.read(id, kind)?);
         let mut recent = self.recent.borrow_mut();
-        if recent.len() >= MOST_RECENT {
+        if recent.len() >= MAX_CACHED_OBJECTS {
             recent.clear();
         }
         recent.insert((id, kind), data.clone());
@@ -88,12 +102,12 @@ impl Repo {
 
     /// Makes a commit that needs no identity, in memory until it is written.
     pub fn new_commit(&self, tree: Oid, parent: Option<Oid>, message: &str) -> Result<Oid> {
-        let parent = parent.map(|parent| format!("parent {parent}\n")).unwrap_or_default();
-        let who = format!("git anchors <anchors@localhost> {} +0000", jiff::Timestamp::now().as_second());
-        self.new_object(
-            Kind::Commit,
-            format!("tree {tree}\n{parent}author {who}\ncommitter {who}\n\n{message}\n").into_bytes(),
-        )
+        let parent_line = parent.map(|parent| format!("parent {parent}\n")).unwrap_or_default();
+        let signature =
+            format!("git anchors <anchors@localhost> {} +0000", jiff::Timestamp::now().as_second());
+        let commit =
+            format!("tree {tree}\n{parent_line}author {signature}\ncommitter {signature}\n\n{message}\n");
+        self.new_object(Kind::Commit, commit.into_bytes())
     }
 
     pub(super) fn new_object(&self, kind: Kind, data: Vec<u8>) -> Result<Oid> {
@@ -104,7 +118,7 @@ impl Repo {
 
     /// Writes a tree or a blob where git can read it, without waiting for the disk.
     pub fn write(&self, root: Oid) -> Result<()> {
-        for (id, kind, data) in self.unwritten_below(&[root])? {
+        for UnwrittenObject { id, kind, data } in self.unwritten_below(&[root])? {
             if !self.gix.has_object(Self::gix_id(id))? || id == self.empty_tree() {
                 self.gix.objects.write_buf(kind, &data).context("cannot write to the object database")?;
             }
@@ -119,18 +133,23 @@ impl Repo {
         if objects.is_empty() {
             return Ok(());
         }
-        let pack = self.pack(&objects)?;
-        let store =
-            if objects.len() < PACK_FROM { ["unpack-objects", "-q"] } else { ["index-pack", "--stdin"] };
-        for _ in 0..ATTEMPTS {
+
+        let pack = self.build_pack(&objects)?;
+        let store_command = if objects.len() < MIN_OBJECTS_TO_PACK {
+            ["unpack-objects", "-q"]
+        } else {
+            ["index-pack", "--stdin"]
+        };
+        for _ in 0..MAX_WRITE_ATTEMPTS {
             let mut git =
                 self.git(["-c", "core.fsync=objects,pack-metadata", "-c", "core.fsyncMethod=batch"]);
-            feed(git.args(store), &pack).context("cannot write to the object database")?;
-            // Git reports success although it dropped an object whose folder `git gc` had just removed.
-            if objects.iter().all(|(id, ..)| self.is_stored(*id)) {
+            feed(git.args(store_command), &pack).context("cannot write to the object database")?;
+
+            // Git reports success even if it dropped an object whose folder `git gc` had just removed.
+            if objects.iter().all(|object| self.is_stored(object.id)) {
                 let mut unwritten = self.unwritten.borrow_mut();
-                for (id, ..) in &objects {
-                    unwritten.remove(id);
+                for object in &objects {
+                    unwritten.remove(&object.id);
                 }
                 return Ok(());
             }
@@ -142,13 +161,14 @@ impl Repo {
         self.gix.has_object(Self::gix_id(id)).unwrap_or(false)
     }
 
-    fn pack(&self, objects: &[(Oid, Kind, Bytes)]) -> Result<Vec<u8>> {
-        let mut pack = [&b"PACK\0\0\0\x02"[..], &u32::try_from(objects.len())?.to_be_bytes()].concat();
-        for (_, kind, data) in objects {
+    fn build_pack(&self, objects: &[UnwrittenObject]) -> Result<Vec<u8>> {
+        let mut pack = PACK_HEADER.to_vec();
+        pack.extend(u32::try_from(objects.len())?.to_be_bytes());
+        for UnwrittenObject { kind, data, .. } in objects {
             let header = match kind {
-                Kind::Commit => gix::odb::pack::data::entry::Header::Commit,
-                Kind::Tree => gix::odb::pack::data::entry::Header::Tree,
-                Kind::Blob | Kind::Tag => gix::odb::pack::data::entry::Header::Blob,
+                Kind::Commit => Header::Commit,
+                Kind::Tree => Header::Tree,
+                Kind::Blob | Kind::Tag => Header::Blob,
             };
             header.write_to(data.len() as u64, &mut pack)?;
             let mut compressed = deflate::Write::new(&mut pack, Compression::BEST_SPEED);
@@ -168,25 +188,28 @@ impl Repo {
     }
 
     /// The objects in memory that `roots` need, each after those that it refers to.
-    fn unwritten_below(&self, roots: &[Oid]) -> Result<Vec<(Oid, Kind, Bytes)>> {
-        let mut found = Vec::new();
+    fn unwritten_below(&self, roots: &[Oid]) -> Result<Vec<UnwrittenObject>> {
+        let mut objects = Vec::new();
         let mut visited = HashSet::new();
         let mut pending = roots.to_vec();
         while let Some(id) = pending.pop() {
-            let Some((kind, data)) = self.unwritten.borrow().get(&id).cloned().filter(|_| visited.insert(id))
-            else {
+            let Some((kind, data)) = self.unwritten.borrow().get(&id).cloned() else { continue };
+            if !visited.insert(id) {
                 continue;
-            };
+            }
+
             match kind {
                 Kind::Commit => pending.push(self.commit(id)?.tree),
                 Kind::Tree => self.for_each_child(id, |_, entry| {
-                    pending.extend((entry.mode != Mode::Submodule).then_some(entry.id));
+                    if entry.mode != Mode::Submodule {
+                        pending.push(entry.id);
+                    }
                 })?,
                 Kind::Blob | Kind::Tag => {}
             }
-            found.push((id, kind, data));
+            objects.push(UnwrittenObject { id, kind, data });
         }
-        found.reverse();
-        Ok(found)
+        objects.reverse();
+        Ok(objects)
     }
 }

@@ -17,13 +17,22 @@ use crate::system::store::Lock;
 
 /// Moves a ref only if it is still at `old`.
 pub struct RefUpdate {
+    /// The ref's full name.
     pub name: String,
+    /// `None` if the ref must not exist yet.
     pub old: Option<Oid>,
     pub new: Oid,
 }
 
-/// Git holds a ref's lock for an instant. One this old was left by a kill.
+/// One of this clone's pushes, which moved a remote-tracking ref from `old` to `new`.
+pub struct Push {
+    pub old: Oid,
+    pub new: Oid,
+}
+
+/// Git holds a ref's lock for an instant. One this old was left by a git that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3);
+const MAX_SYMBOLIC_REF_DEPTH: usize = 5;
 
 impl Repo {
     /// `None` on an unborn branch.
@@ -34,10 +43,12 @@ impl Repo {
     /// Where the ref with this full name points.
     pub fn reference(&self, name: &str) -> Result<Option<Oid>> {
         if self.uses_reftable() {
-            return Ok(self.ask_git(&["rev-parse", "-q", "--verify", name])?.and_then(|id| id.parse().ok()));
+            let id = self.ask_git(&["rev-parse", "-q", "--verify", name])?;
+            return Ok(id.and_then(|id| id.parse().ok()));
         }
+
         let mut name = name.to_owned();
-        for _ in 0..5 {
+        for _ in 0..MAX_SYMBOLIC_REF_DEPTH {
             match self.target(&name)? {
                 Some(Target::Object(id)) => return Ok(Some(Self::oid(&id))),
                 Some(Target::Symbolic(target)) => name = target.to_string(),
@@ -47,12 +58,13 @@ impl Repo {
         Ok(None)
     }
 
-    /// gix opens the packed refs first, and so finds an old value if `git pack-refs` runs before its next step.
+    /// Looks for the loose ref first. gix's own lookup opens the packed refs before the loose one, and so
+    /// finds an old value if `git pack-refs` runs in between.
     fn target(&self, name: &str) -> Result<Option<Target>> {
-        Ok(match self.gix.refs.try_find_loose(name)? {
-            Some(loose) => Some(loose.target),
-            None => self.gix.refs.try_find(name)?.map(|found| found.target),
-        })
+        if let Some(loose) = self.gix.refs.try_find_loose(name)? {
+            return Ok(Some(loose.target));
+        }
+        Ok(self.gix.refs.try_find(name)?.map(|reference| reference.target))
     }
 
     /// The ref that a symbolic ref stands for.
@@ -60,46 +72,76 @@ impl Repo {
         if self.uses_reftable() {
             return self.ask_git(&["symbolic-ref", "-q", name]);
         }
-        Ok(self.target(name)?.and_then(|target| Some(target.try_name()?.to_string())))
+        match self.target(name)? {
+            Some(Target::Symbolic(target)) => Ok(Some(target.to_string())),
+            Some(Target::Object(_)) | None => Ok(None),
+        }
     }
 
     /// The refs below `prefix`, which ends in `/`, by their full names.
     pub fn references(&self, prefix: &str) -> Result<Vec<(String, Oid)>> {
         if self.uses_reftable() {
-            let listed =
-                succeed(&mut self.git(["for-each-ref", "--format=%(refname) %(objectname)", prefix]))?;
-            let listed = listed.to_str_lossy();
-            let pairs = listed.lines().filter_map(|line| line.split_once(' '));
-            return Ok(pairs.filter_map(|(name, id)| Some((name.to_owned(), id.parse().ok()?))).collect());
+            return self.references_from_git(prefix);
         }
-        let all = self.gix.references()?;
-        let direct = all
-            .prefixed(prefix)?
-            .flatten()
-            .filter_map(|found| Some((found.name().to_string(), Self::oid(&found.try_id()?))));
-        Ok(direct.collect())
+
+        let mut references = Vec::new();
+        for reference in self.gix.references()?.prefixed(prefix)?.flatten() {
+            if let Some(id) = reference.try_id() {
+                references.push((reference.name().to_string(), Self::oid(&id)));
+            }
+        }
+        Ok(references)
+    }
+
+    fn references_from_git(&self, prefix: &str) -> Result<Vec<(String, Oid)>> {
+        let stdout = succeed(&mut self.git(["for-each-ref", "--format=%(refname) %(objectname)", prefix]))?;
+        let mut references = Vec::new();
+        for line in stdout.to_str_lossy().lines() {
+            if let Some((name, id)) = line.split_once(' ')
+                && let Ok(id) = id.parse()
+            {
+                references.push((name.to_owned(), id));
+            }
+        }
+        Ok(references)
     }
 
     /// How this clone's own recent pushes moved a remote-tracking ref, oldest first.
-    pub fn pushes(&self, name: &str) -> Result<Vec<(Oid, Oid)>> {
-        let log = self
+    pub fn pushes(&self, name: &str) -> Result<Vec<Push>> {
+        let reflog = self
             .ask_git(&["log", "-g", "-n", "200", "--no-show-signature", "--format=%H %gs", name, "--"])?
             .unwrap_or_default();
-        let moves: Vec<(&str, &str)> = log.lines().rev().filter_map(|line| line.split_once(' ')).collect();
-        let pushes = moves.windows(2).filter(|pair| pair[1].1 == "update by push");
-        Ok(pushes.filter_map(|pair| pair[0].0.parse().ok().zip(pair[1].0.parse().ok())).collect())
+
+        let mut pushes = Vec::new();
+        let mut previous = None;
+        for line in reflog.lines().rev() {
+            let Some((id, message)) = line.split_once(' ') else { continue };
+            let current = id.parse().ok();
+            if message == "update by push"
+                && let Some(old) = previous
+                && let Some(new) = current
+            {
+                pushes.push(Push { old, new });
+            }
+            previous = current;
+        }
+        Ok(pushes)
     }
 
     /// The commit that the user means by `revision`.
     pub fn resolve(&self, revision: &str) -> Result<Oid> {
-        self.try_resolve(revision)?.ok_or_else(|| {
-            let next = if revision == "HEAD" {
-                "make a first commit, or use `git anchors check`"
-            } else {
-                "check its spelling, or fetch it"
-            };
-            Kind::UnknownRevision.because(format!("`{revision}` names no commit here")).suggest(next).into()
-        })
+        if let Some(commit) = self.try_resolve(revision)? {
+            return Ok(commit);
+        }
+        let next_step = if revision == "HEAD" {
+            "make a first commit, or use `git anchors check`"
+        } else {
+            "check its spelling, or fetch it"
+        };
+        Err(Kind::UnknownRevision
+            .because(format!("`{revision}` names no commit here"))
+            .suggest(next_step)
+            .into())
     }
 
     pub fn try_resolve(&self, revision: &str) -> Result<Option<Oid>> {
@@ -107,59 +149,53 @@ impl Repo {
     }
 
     pub fn resolve_tree(&self, name: &str) -> Result<Oid> {
-        let refusal = || Kind::UnknownRevision.because(format!("`{name}` names no tree here"));
-        Ok(self.peel(name, "tree")?.ok_or_else(|| refusal().suggest("check its spelling"))?)
+        if let Some(tree) = self.peel(name, "tree")? {
+            return Ok(tree);
+        }
+        let refusal = Kind::UnknownRevision.because(format!("`{name}` names no tree here"));
+        Err(refusal.suggest("check its spelling").into())
     }
 
     fn peel(&self, name: &str, kind: &str) -> Result<Option<Oid>> {
-        let found = self.ask_git(&[
-            "rev-parse",
-            "-q",
-            "--verify",
-            "--end-of-options",
-            &format!("{name}^{{{kind}}}"),
-        ])?;
-        Ok(found.and_then(|id| id.parse().ok()))
+        let revision = format!("{name}^{{{kind}}}");
+        let id = self.ask_git(&["rev-parse", "-q", "--verify", "--end-of-options", &revision])?;
+        Ok(id.and_then(|id| id.parse().ok()))
     }
 
     /// The commits that a merge in progress brings in.
     pub fn merge_heads(&self) -> Vec<Oid> {
+        let merge_head = std::fs::read_to_string(self.git_dir.join("MERGE_HEAD")).unwrap_or_default();
+        let mut heads: Vec<Oid> = merge_head.lines().filter_map(|line| line.parse().ok()).collect();
+
         // A clean merge has no MERGE_HEAD yet when its hook runs, only a variable for each head.
-        let from_variables =
-            std::env::vars_os().filter_map(|(name, _)| name.to_str()?.strip_prefix("GITHEAD_")?.parse().ok());
-        let file = std::fs::read_to_string(self.git_dir.join("MERGE_HEAD")).unwrap_or_default();
-        let heads = file.lines().filter_map(|line| line.parse().ok()).chain(from_variables);
-        heads.filter_map(|id| self.peel_to_commit(id)).collect()
+        for (variable, _) in std::env::vars_os() {
+            if let Some(id) = variable.to_str().and_then(|name| name.strip_prefix("GITHEAD_"))
+                && let Ok(id) = id.parse()
+            {
+                heads.push(id);
+            }
+        }
+        heads.into_iter().filter_map(|id| self.peel_to_commit(id)).collect()
     }
 
     /// Moves the refs together and durably. gix's own swap loses updates while `git pack-refs` runs.
     pub fn update_refs(&self, updates: &[RefUpdate], lock: &Lock) -> Result<()> {
-        let mut script = String::from("start\n");
+        let null_id = Self::oid(&self.gix.object_hash().null());
+        let mut transaction = String::from("start\n");
         for RefUpdate { name, old, new } in updates {
-            let old = old.map_or_else(|| self.gix.object_hash().null().to_string(), |old| old.to_string());
-            writeln!(script, "update {name} {new} {old}")?;
+            writeln!(transaction, "update {name} {new} {}", old.unwrap_or(null_id))?;
         }
-        let mut git = self.git([
-            "-c",
-            "core.fsync=reference",
-            "-c",
-            "core.filesRefLockTimeout=1000",
-            "-c",
-            "reftable.lockTimeout=1000",
-        ]);
-        // In a group of its own, git finishes and unlocks even if our whole group is killed.
+        transaction.push_str("commit\n");
+
+        let mut git = self.git(["-c", "core.fsync=reference"]);
+        git.args(["-c", "core.filesRefLockTimeout=1000", "-c", "reftable.lockTimeout=1000"]);
+        git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.logAllRefUpdates=false"]);
+        git.args(["update-ref", "--stdin"]);
+        // In a process group of its own, git finishes and unlocks even if our whole group is killed.
         // The next writer must wait for that, so git shares our lock.
-        git.args([
-            "-c",
-            "core.hooksPath=/dev/null",
-            "-c",
-            "core.logAllRefUpdates=false",
-            "update-ref",
-            "--stdin",
-        ])
-        .process_group(0)
-        .stdout(lock.share()?);
-        feed(&mut git, (script + "commit\n").as_bytes()).map(drop)
+        git.process_group(0).stdout(lock.share()?);
+        feed(&mut git, transaction.as_bytes())?;
+        Ok(())
     }
 
     /// Removes the lock that a killed git left on one of our refs, or waits a little for a young one.
@@ -177,8 +213,12 @@ impl Repo {
         self.config("extensions.refStorage").as_deref() == Some("reftable")
     }
 
+    /// What git prints, trimmed, or `None` if it fails.
     fn ask_git(&self, arguments: &[&str]) -> Result<Option<String>> {
         let output = attempt(&mut self.git(arguments))?;
-        Ok(output.status.success().then(|| output.stdout.trim().to_str_lossy().into_owned()))
+        if !output.status.success() {
+            return Ok(None);
+        }
+        Ok(Some(output.stdout.trim().to_str_lossy().into_owned()))
     }
 }

@@ -1,17 +1,25 @@
 //! Talking to a remote, through git and with the user's credentials.
 
+use std::process::{Command, Output};
+
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::Repo;
 use super::command::{attempt, complaint};
+use super::{RefUpdate, Repo};
 use crate::model::id::Oid;
 use crate::model::refusal::Kind;
 
+/// What git says when a push failed because another one moved or locked the ref first.
+const LOST_RACE_MESSAGES: [&str; 5] =
+    ["stale info", "but expected", "File exists", "already exists", "incorrect old value"];
+
+/// How a push ended.
 pub enum PushOutcome {
     Accepted,
     /// The remote's ref was not where we expected it: someone else was quicker.
     Overtaken,
+    /// Any other failure, with git's reason.
     Refused(String),
 }
 
@@ -22,80 +30,69 @@ impl Repo {
 
     /// Whether `name`, as git tells it to a pre-push hook, is `remote` or its URL.
     pub fn is_remote(&self, remote: &str, name: &str) -> bool {
-        name == remote
-            || ["url", "pushurl"]
-                .iter()
-                .any(|key| self.config(&format!("remote.{remote}.{key}")).as_deref() == Some(name))
+        let has_url = |key: &str| self.config(&format!("remote.{remote}.{key}")).as_deref() == Some(name);
+        name == remote || has_url("url") || has_url("pushurl")
     }
 
     /// Fetches exactly `refspecs`, and changes nothing else of the user's.
     pub fn fetch(&self, remote: &str, options: &[&str], refspecs: &[String]) -> Result<()> {
-        let mut git = self.git([
-            "-c",
-            "core.logAllRefUpdates=false",
-            "-c",
-            "fetch.pruneTags=false",
-            "fetch",
-            "--quiet",
-            "--no-tags",
-            "--refmap=",
-        ]);
+        let mut git = self.git(["-c", "core.logAllRefUpdates=false", "-c", "fetch.pruneTags=false"]);
+        git.args(["fetch", "--quiet", "--no-tags", "--refmap="]);
         git.args(["--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-maintenance"]);
-        Self::reach(remote, git.args(options).arg("--").arg(remote).args(refspecs)).map(drop)
+        git.args(options).arg("--").arg(remote).args(refspecs);
+        read_from_remote(remote, &mut git)?;
+        Ok(())
     }
 
     /// The branch that the remote's HEAD names.
     pub fn ask_default_branch(&self, remote: &str) -> Result<Option<String>> {
-        let listed = Self::reach(remote, &mut self.git(["ls-remote", "--symref", "--", remote, "HEAD"]))?;
+        let stdout =
+            read_from_remote(remote, &mut self.git(["ls-remote", "--symref", "--", remote, "HEAD"]))?;
         let branch =
-            listed.lines().find_map(|line| line.strip_prefix(b"ref: refs/heads/")?.strip_suffix(b"\tHEAD"));
+            stdout.lines().find_map(|line| line.strip_prefix(b"ref: refs/heads/")?.strip_suffix(b"\tHEAD"));
         Ok(branch.map(|branch| branch.to_str_lossy().into_owned()))
     }
 
     /// Moves each remote ref to a commit, if it is still at the commit that we last saw there.
-    pub fn push(&self, remote: &str, updates: &[super::RefUpdate]) -> Result<PushOutcome> {
-        let mut git =
-            self.git(["-c", &format!("remote.{remote}.mirror=false"), "push", "--porcelain", "--no-verify"]);
-        git.args(["--no-follow-tags", "--recurse-submodules=no"]);
+    pub fn push(&self, remote: &str, updates: &[RefUpdate]) -> Result<PushOutcome> {
+        let mut git = self.git(["-c", &format!("remote.{remote}.mirror=false")]);
+        git.args(["push", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"]);
         for update in updates {
-            git.arg(format!(
-                "--force-with-lease={}:{}",
-                update.name,
-                update.old.as_ref().map(Oid::to_string).unwrap_or_default()
-            ));
+            let expected = update.old.as_ref().map(Oid::to_string).unwrap_or_default();
+            git.arg(format!("--force-with-lease={}:{expected}", update.name));
         }
-        git.arg("--")
-            .arg(remote)
-            .args(updates.iter().map(|update| format!("{}:{}", update.new, update.name)));
-        let output = attempt(&mut git)?;
-        if output.status.success() {
-            return Ok(PushOutcome::Accepted);
+        git.arg("--").arg(remote);
+        for update in updates {
+            git.arg(format!("{}:{}", update.new, update.name));
         }
-        let said = format!("{}\n{}", output.stdout.to_str_lossy(), output.stderr.to_str_lossy());
-        let races = ["stale info", "but expected", "File exists", "already exists", "incorrect old value"];
-        Ok(if races.iter().any(|race| said.contains(race)) {
-            PushOutcome::Overtaken
-        } else {
-            let rejected =
-                said.lines().find(|line| line.starts_with('!')).and_then(|line| line.rsplit('\t').next());
-            PushOutcome::Refused(
-                rejected
-                    .into_iter()
-                    .map(str::to_owned)
-                    .chain([complaint(&output)])
-                    .collect::<Vec<_>>()
-                    .join("; "),
-            )
-        })
+        Ok(push_outcome(&attempt(&mut git)?))
+    }
+}
+
+fn push_outcome(output: &Output) -> PushOutcome {
+    if output.status.success() {
+        return PushOutcome::Accepted;
+    }
+    let messages = format!("{}\n{}", output.stdout.to_str_lossy(), output.stderr.to_str_lossy());
+    if LOST_RACE_MESSAGES.iter().any(|message| messages.contains(message)) {
+        return PushOutcome::Overtaken;
     }
 
-    fn reach(remote: &str, git: &mut std::process::Command) -> Result<Vec<u8>> {
-        let output = attempt(git)?;
-        if output.status.success() {
-            return Ok(output.stdout);
-        }
-        let refusal =
-            Kind::RemoteUnreachable.because(format!("cannot fetch from `{remote}`: {}", complaint(&output)));
-        Err(refusal.suggest("nothing was lost; try again when the remote can be reached").into())
+    // With `--porcelain`, a rejected ref has the line `!<TAB>FROM:TO<TAB>REASON`.
+    let rejection = messages.lines().find(|line| line.starts_with('!'));
+    match rejection.and_then(|line| line.rsplit('\t').next()) {
+        Some(reason) => PushOutcome::Refused(format!("{reason}; {}", complaint(output))),
+        None => PushOutcome::Refused(complaint(output)),
     }
+}
+
+/// Runs `git` and returns its stdout. Any failure is reported as an unreachable remote.
+fn read_from_remote(remote: &str, git: &mut Command) -> Result<Vec<u8>> {
+    let output = attempt(git)?;
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let refusal =
+        Kind::RemoteUnreachable.because(format!("cannot fetch from `{remote}`: {}", complaint(&output)));
+    Err(refusal.suggest("nothing was lost; try again when the remote can be reached").into())
 }

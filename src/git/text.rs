@@ -5,47 +5,49 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bstr::ByteSlice;
-use similar::{DiffOp, DiffTag};
+use similar::{Algorithm, DiffOp, DiffTag, TextDiff};
 
 use super::Repo;
 use super::command::attempt;
-use crate::model::content::Change;
+use crate::model::content::{Change, Entry};
 use crate::model::text::is_binary;
 
 /// After this long a diff settles for a correct answer that is not the shortest.
-const PATIENCE: Duration = Duration::from_secs(2);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// The lines of two texts, and the operations that turn the first into the second.
 pub struct LineDiff<'t> {
     before: Vec<&'t [u8]>,
     after: Vec<&'t [u8]>,
-    steps: Vec<DiffOp>,
+    operations: Vec<DiffOp>,
 }
 
 impl<'t> LineDiff<'t> {
     /// Line ends are not compared.
     pub fn new(before: &'t [u8], after: &'t [u8]) -> Self {
-        let (before, after): (Vec<_>, Vec<_>) = (before.lines().collect(), after.lines().collect());
-        let steps = similar::capture_diff_slices_deadline(
-            similar::Algorithm::Myers,
-            &before,
-            &after,
-            Some(Instant::now() + PATIENCE),
-        );
-        Self { before, after, steps }
+        let before: Vec<_> = before.lines().collect();
+        let after: Vec<_> = after.lines().collect();
+        let deadline = Instant::now() + DIFF_TIMEOUT;
+        let operations =
+            similar::capture_diff_slices_deadline(Algorithm::Myers, &before, &after, Some(deadline));
+        Self { before, after, operations }
     }
 
-    /// The added lines, with their places counted from 0.
+    /// The added lines, each with its index in the new text.
     pub fn added(&self) -> impl Iterator<Item = (usize, &'t [u8])> {
-        self.changes().flat_map(DiffOp::new_range).map(|at| (at, self.after[at]))
+        self.changes().flat_map(DiffOp::new_range).map(|index| (index, self.after[index]))
     }
 
     pub fn removed(&self) -> impl Iterator<Item = &'t [u8]> {
-        self.changes().flat_map(DiffOp::old_range).map(|at| self.before[at])
+        self.changes().flat_map(DiffOp::old_range).map(|index| self.before[index])
     }
 
     /// The line above each place that changed.
     pub fn places(&self) -> impl Iterator<Item = &'t [u8]> {
-        self.changes().filter_map(|step| self.before.get(step.old_range().start.checked_sub(1)?).copied())
+        self.changes().filter_map(|change| {
+            let index_above = change.old_range().start.checked_sub(1)?;
+            self.before.get(index_above).copied()
+        })
     }
 
     /// Added plus removed lines. Binary content that differs counts as one.
@@ -58,7 +60,7 @@ impl<'t> LineDiff<'t> {
     }
 
     fn changes(&self) -> impl Iterator<Item = &DiffOp> {
-        self.steps.iter().filter(|step| step.tag() != DiffTag::Equal)
+        self.operations.iter().filter(|operation| operation.tag() != DiffTag::Equal)
     }
 }
 
@@ -67,42 +69,26 @@ impl Repo {
     pub fn patch(&self, changes: &[Change]) -> Result<String> {
         let mut patch = String::new();
         for change in changes {
-            let side = |prefix: &str, exists: bool| {
-                if exists { format!("{prefix}/{}", change.path) } else { "/dev/null".to_owned() }
-            };
-            writeln!(
-                patch,
-                "--- {}\n+++ {}",
-                side("a", change.before.is_some()),
-                side("b", change.after.is_some())
-            )?;
-            if let Some((before, after)) =
-                change.before.zip(change.after).filter(|(before, after)| before.mode != after.mode)
-            {
-                writeln!(patch, "{}", format!("mode {:?} -> {:?}", before.mode, after.mode).to_lowercase())?;
-            }
-            let (before, after) =
-                (self.blob_or_empty(change.blob_before())?, self.blob_or_empty(change.blob_after())?);
-            if change.blob_before().or(change.blob_after()).is_none()
-                || is_binary(&before)
-                || is_binary(&after)
-            {
-                let [before, after] = [change.before, change.after]
-                    .map(|side| side.map_or("nothing".to_owned(), |entry| entry.id.short()));
-                writeln!(patch, "not text: {before} -> {after}")?;
-            } else {
-                let (before, after) = (before.to_str_lossy(), after.to_str_lossy());
-                write!(
-                    patch,
-                    "{}",
-                    similar::TextDiff::configure()
-                        .timeout(PATIENCE)
-                        .diff_lines(&*before, &*after)
-                        .unified_diff()
-                )?;
-            }
+            write_patch_header(&mut patch, change)?;
+            self.write_patch_body(&mut patch, change)?;
         }
         Ok(patch)
+    }
+
+    fn write_patch_body(&self, patch: &mut String, change: &Change) -> Result<()> {
+        let before = self.blob_or_empty(change.blob_before())?;
+        let after = self.blob_or_empty(change.blob_after())?;
+        let has_blob = change.blob_before().is_some() || change.blob_after().is_some();
+        if !has_blob || is_binary(&before) || is_binary(&after) {
+            writeln!(patch, "not text: {} -> {}", short_id(change.before), short_id(change.after))?;
+            return Ok(());
+        }
+
+        let before = before.to_str_lossy();
+        let after = after.to_str_lossy();
+        let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&*before, &*after);
+        write!(patch, "{}", diff.unified_diff())?;
+        Ok(())
     }
 
     /// `ours` with the change from `base` to `theirs`; `None` where they conflict or are not text.
@@ -110,13 +96,42 @@ impl Repo {
         if ours == base || ours == theirs {
             return Ok(Some(theirs.to_vec()));
         }
+
         let folder = tempfile::tempdir()?;
         let mut git = self.git(["merge-file", "--stdout", "--quiet"]);
         for (name, content) in [("ours", ours), ("base", base), ("theirs", theirs)] {
-            std::fs::write(folder.path().join(name), content)?;
-            git.arg(folder.path().join(name));
+            let file = folder.path().join(name);
+            std::fs::write(&file, content)?;
+            git.arg(file);
         }
         let output = attempt(&mut git)?;
         Ok(output.status.success().then_some(output.stdout))
+    }
+}
+
+fn write_patch_header(patch: &mut String, change: &Change) -> std::fmt::Result {
+    match change.before {
+        Some(_) => writeln!(patch, "--- a/{}", change.path)?,
+        None => writeln!(patch, "--- /dev/null")?,
+    }
+    match change.after {
+        Some(_) => writeln!(patch, "+++ b/{}", change.path)?,
+        None => writeln!(patch, "+++ /dev/null")?,
+    }
+
+    if let Some(before) = change.before
+        && let Some(after) = change.after
+        && before.mode != after.mode
+    {
+        let modes = format!("{:?} -> {:?}", before.mode, after.mode);
+        writeln!(patch, "mode {}", modes.to_lowercase())?;
+    }
+    Ok(())
+}
+
+fn short_id(entry: Option<Entry>) -> String {
+    match entry {
+        Some(entry) => entry.id.short(),
+        None => "nothing".to_owned(),
     }
 }

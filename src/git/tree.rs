@@ -16,6 +16,12 @@ use crate::model::path::RepoPath;
 /// A name in a tree, and what it stands for.
 pub(super) type Child<'a> = (&'a [u8], Entry);
 
+/// An [`Edit`] whose path starts at the folder that is being edited.
+struct RelativeEdit<'a> {
+    path: &'a [u8],
+    entry: Option<Entry>,
+}
+
 /// Git's own default for `core.maxTreeDepth`.
 const MAX_DEPTH: usize = 2048;
 
@@ -27,7 +33,7 @@ impl Repo {
                 return Ok(None);
             }
             let data = self.cached_tree(entry.id)?;
-            match self.children(&data)?.into_iter().find(|(found, _)| *found == name) {
+            match self.children(&data)?.into_iter().find(|(child_name, _)| *child_name == name) {
                 Some((_, child)) => entry = child,
                 None => return Ok(None),
             }
@@ -39,8 +45,8 @@ impl Repo {
     pub fn entries(&self, tree: Oid, paths: &[RepoPath]) -> Result<Vec<Option<Entry>>> {
         let mut entries = Vec::with_capacity(paths.len());
         for siblings in paths.chunk_by(|a, b| a.parent() == b.parent()) {
-            let folder = self.entry(tree, &siblings[0].parent())?.filter(|entry| entry.mode == Mode::Tree);
-            let data = self.cached_tree(folder.map_or(self.empty_tree(), |folder| folder.id))?;
+            let folder = self.entry(tree, &siblings[0].parent())?;
+            let data = self.cached_tree(self.tree_or_empty(folder))?;
             let children: HashMap<&[u8], Entry> = self.children(&data)?.into_iter().collect();
             entries.extend(siblings.iter().map(|path| children.get(path.name()).copied()));
         }
@@ -53,7 +59,10 @@ impl Repo {
     }
 
     pub fn for_each_child(&self, tree: Oid, mut visit: impl FnMut(&[u8], Entry)) -> Result<()> {
-        self.children(&self.cached_tree(tree)?)?.into_iter().for_each(|(name, entry)| visit(name, entry));
+        let data = self.cached_tree(tree)?;
+        for (name, entry) in self.children(&data)? {
+            visit(name, entry);
+        }
         Ok(())
     }
 
@@ -79,43 +88,63 @@ impl Repo {
         after: Oid,
         visit: &mut dyn FnMut(Change) -> Result<()>,
     ) -> Result<()> {
-        self.compare(&RepoPath::default(), 0, [before, after], visit)
+        self.compare_trees(&RepoPath::default(), 0, before, after, visit)
     }
 
-    fn compare(
+    fn compare_trees(
         &self,
         folder: &RepoPath,
         depth: usize,
-        trees: [Oid; 2],
+        old_tree: Oid,
+        new_tree: Oid,
         visit: &mut dyn FnMut(Change) -> Result<()>,
     ) -> Result<()> {
         ensure!(depth <= MAX_DEPTH, "folders are nested more than {MAX_DEPTH} deep");
-        if trees[0] == trees[1] {
+        if old_tree == new_tree {
             return Ok(());
         }
-        let data = [self.cached_tree(trees[0])?, self.cached_tree(trees[1])?];
-        let (mut old, mut new) = (
-            self.children(&data[0])?.into_iter().peekable(),
-            self.children(&data[1])?.into_iter().peekable(),
-        );
+
+        let old_data = self.cached_tree(old_tree)?;
+        let new_data = self.cached_tree(new_tree)?;
+        let mut old_children = self.children(&old_data)?.into_iter().peekable();
+        let mut new_children = self.children(&new_data)?.into_iter().peekable();
+
+        // Both lists are sorted, so they are walked side by side. A file and a folder never pair up.
         loop {
-            let order = match (old.peek(), new.peek()) {
+            let order = match (old_children.peek(), new_children.peek()) {
                 (Some(old), Some(new)) => in_tree_order(old, new),
                 (Some(_), None) => Ordering::Less,
                 (None, _) => Ordering::Greater,
             };
-            let (before, after) = (old.next_if(|_| order.is_le()), new.next_if(|_| order.is_ge()));
-            let Some((name, entry)) = before.or(after) else { return Ok(()) };
-            if before == after {
+            let old_child = if order.is_le() { old_children.next() } else { None };
+            let new_child = if order.is_ge() { new_children.next() } else { None };
+            let Some((name, entry)) = old_child.or(new_child) else { return Ok(()) };
+            if old_child == new_child {
                 continue;
             }
-            let (before, after) = (before.map(|child| child.1), after.map(|child| child.1));
+
+            let path = folder.join(name);
+            let before = old_child.map(|(_, entry)| entry);
+            let after = new_child.map(|(_, entry)| entry);
             if entry.mode == Mode::Tree {
-                let trees = [before, after].map(|side| side.map_or(self.empty_tree(), |entry| entry.id));
-                self.compare(&folder.join(name), depth + 1, trees, visit)?;
+                self.compare_trees(
+                    &path,
+                    depth + 1,
+                    self.tree_or_empty(before),
+                    self.tree_or_empty(after),
+                    visit,
+                )?;
             } else {
-                visit(Change { path: folder.join(name), before, after })?;
+                visit(Change { path, before, after })?;
             }
+        }
+    }
+
+    /// The tree that `entry` stands for, or the empty tree if it is missing or no folder.
+    fn tree_or_empty(&self, entry: Option<Entry>) -> Oid {
+        match entry {
+            Some(Entry { mode: Mode::Tree, id }) => id,
+            _ => self.empty_tree(),
         }
     }
 
@@ -124,33 +153,55 @@ impl Repo {
         if edits.is_empty() {
             return Ok(tree);
         }
-        let mut edits: Vec<_> = edits.iter().map(|(path, entry)| (path.as_bytes(), *entry)).collect();
-        edits.sort_by(|a, b| a.0.split(|byte| *byte == b'/').cmp(b.0.split(|byte| *byte == b'/')));
+        let mut edits: Vec<_> =
+            edits.iter().map(|(path, entry)| RelativeEdit { path: path.as_bytes(), entry: *entry }).collect();
+        // Sorting by component keeps the edits below a name together, right after those of the name itself.
+        edits.sort_by(|a, b| components(a.path).cmp(components(b.path)));
         self.edit_folder(tree, &edits)
     }
 
-    fn edit_folder(&self, tree: Oid, edits: &[(&[u8], Option<Entry>)]) -> Result<Oid> {
+    fn edit_folder(&self, tree: Oid, edits: &[RelativeEdit]) -> Result<Oid> {
         let data = self.cached_tree(tree)?;
         let mut children: BTreeMap<&[u8], Entry> = self.children(&data)?.into_iter().collect();
-        for group in edits.chunk_by(|a, b| first_component(a.0) == first_component(b.0)) {
-            let name = first_component(group[0].0);
-            let (own, below) = group.split_at(group.partition_point(|(path, _)| path.len() == name.len()));
-            let old = children.remove(name);
-            let mut new = own.last().map_or(old, |(_, entry)| *entry);
-            let is_file = new.is_some_and(|entry| entry.mode != Mode::Tree);
-            // Removing what was below a name leaves a file of that name alone.
-            if below.iter().any(|(_, entry)| !is_file || entry.is_some()) {
-                let below: Vec<_> =
-                    below.iter().map(|(path, entry)| (&path[name.len() + 1..], *entry)).collect();
-                let id = self.edit_folder(
-                    new.filter(|_| !is_file).map_or(self.empty_tree(), |entry| entry.id),
-                    &below,
-                )?;
-                new = (id != self.empty_tree()).then_some(Entry { mode: Mode::Tree, id });
+        for child_edits in edits.chunk_by(|a, b| first_component(a.path) == first_component(b.path)) {
+            let name = first_component(child_edits[0].path);
+            let old_entry = children.remove(name);
+            if let Some(new_entry) = self.edit_child(name, old_entry, child_edits)? {
+                children.insert(name, new_entry);
             }
-            children.extend(new.map(|entry| (name, entry)));
         }
         self.new_tree(children.into_iter().collect())
+    }
+
+    /// What the child `name` becomes under `edits`, which are all of that name or of paths below it.
+    fn edit_child(
+        &self,
+        name: &[u8],
+        old_entry: Option<Entry>,
+        edits: &[RelativeEdit],
+    ) -> Result<Option<Entry>> {
+        let (direct, nested) = edits.split_at(edits.partition_point(|edit| edit.path.len() == name.len()));
+        let entry = match direct.last() {
+            Some(edit) => edit.entry,
+            None => old_entry,
+        };
+        if nested.is_empty() {
+            return Ok(entry);
+        }
+
+        // Removing what was below a name leaves a file of that name alone.
+        let is_file = entry.is_some_and(|entry| entry.mode != Mode::Tree);
+        if is_file && nested.iter().all(|edit| edit.entry.is_none()) {
+            return Ok(entry);
+        }
+
+        let nested: Vec<_> = nested
+            .iter()
+            .map(|edit| RelativeEdit { path: &edit.path[name.len() + 1..], entry: edit.entry })
+            .collect();
+        let id = self.edit_folder(self.tree_or_empty(entry), &nested)?;
+        // Git keeps no empty folders.
+        Ok((id != self.empty_tree()).then_some(Entry { mode: Mode::Tree, id }))
     }
 
     pub(super) fn new_tree(&self, mut children: Vec<Child>) -> Result<Oid> {
@@ -172,10 +223,8 @@ impl Repo {
         let mut children = Vec::with_capacity(data.len() / 29);
         for child in TreeRefIter::from_bytes(data, self.gix.object_hash()) {
             let child = child?;
-            children.push((
-                child.filename.as_bytes(),
-                Entry { mode: mode(child.mode.kind()), id: Self::oid(child.oid) },
-            ));
+            let entry = Entry { mode: mode(child.mode.kind()), id: Self::oid(child.oid) };
+            children.push((child.filename.as_bytes(), entry));
         }
         Ok(children)
     }
@@ -185,8 +234,12 @@ pub(super) fn first_component(path: &[u8]) -> &[u8] {
     &path[..path.find_byte(b'/').unwrap_or(path.len())]
 }
 
-fn in_tree_order(a: &Child, b: &Child) -> Ordering {
-    name_order(a.0, a.1.mode == Mode::Tree, b.0, b.1.mode == Mode::Tree)
+fn components(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    path.split(|byte| *byte == b'/')
+}
+
+fn in_tree_order((a_name, a_entry): &Child, (b_name, b_entry): &Child) -> Ordering {
+    name_order(a_name, a_entry.mode == Mode::Tree, b_name, b_entry.mode == Mode::Tree)
 }
 
 pub(super) fn mode(kind: EntryKind) -> Mode {
