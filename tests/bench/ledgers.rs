@@ -135,8 +135,7 @@ pub fn import(repo: &Repo, book: &str, notes: impl Iterator<Item = Note>) {
     let mut git =
         repo.command(&["git", "fast-import", "--quiet", "--depth=5"]).stdin(Stdio::piped()).spawn().unwrap();
     let mut out = BufWriter::new(git.stdin.take().unwrap());
-    write!(out, "commit refs/anchors/{book}\ncommitter Bench <bench@example.com> 0 +0000\ndata 0\n")
-        .unwrap();
+    write!(out, "commit refs/anchors/{book}\ncommitter Bench <bench@example.com> 0 +0000\ndata 0\n").unwrap();
     for (subject, lines) in notes {
         let hex = subject.to_string();
         write!(
