@@ -16,7 +16,7 @@ use crate::{reviews, runs};
 pub fn gather(project: &Project, scope: &Scope, refused_too: bool) -> Result<Vec<Request>> {
     let scope = scope.clone().asking("assent", WaitMode::None);
     let mut gates = in_force(project, &scope, &Selection::any())?;
-    gates.retain(|gate| gate.layer() == Some(Layer::Assent));
+    gates.retain(|gate| gate.condition.layer() == Layer::Assent);
     let evaluator = Evaluator::new(project, &scope);
     let mut requests = Vec::new();
     for (gate, report) in gates.iter().zip(evaluator.evaluate(&gates)?) {
@@ -34,7 +34,7 @@ pub fn gather(project: &Project, scope: &Scope, refused_too: bool) -> Result<Vec
 
 pub fn overrule(project: &Project, scope: &Scope, name: &str, reason: &str) -> Result<Vec<Request>> {
     let mut gates = in_force(project, scope, &Selection::named(&[name.to_owned()]))?;
-    gates.retain(|gate| gate.name == name);
+    gates.retain(|gate| gate.name() == name);
     let evaluator = Evaluator::new(project, scope);
     gates.iter().map(|gate| evaluator.overrule_request(gate, reason)).collect()
 }
@@ -59,7 +59,7 @@ pub fn ask(project: &Project, scope: &Scope, requests: &[Request]) -> Result<Ass
             (yes, &request.purpose)
         {
             let ended: Vec<_> = subjects.iter().map(|(_, gate)| (gate.as_str(), paths.as_slice())).collect();
-            reviews::end_judged(project, scope.snapshot.tree, FindingStep::Overruled, &ended)?;
+            reviews::close_judge_findings(project, scope.snapshot.tree, FindingStep::Overruled, &ended)?;
         }
         if yes == Some(true) && !matches!(request.purpose, Purpose::Assent { on: AssentKind::Action, .. }) {
             warn_if_unsigned(project);

@@ -4,8 +4,12 @@
 
 pub mod agent;
 mod assent;
+mod cache;
 mod check;
+mod ci;
 pub mod cli;
+mod dependencies;
+mod exec;
 mod git;
 mod inbox;
 mod install;
@@ -14,12 +18,12 @@ mod ledger;
 mod letter;
 pub mod model;
 mod project;
+mod publish;
 mod reviews;
 mod runs;
 mod system;
 mod ui;
 mod web;
-mod workspace;
 
 /// Property tests are quick, and try the same cases every time.
 #[cfg(test)]

@@ -166,7 +166,7 @@ fn objection_to_unfinished_run(project: &Project) -> Result<Option<String>> {
 fn describe_unfinished_run(report: &RunReport, run_name: &str, unproven: &[&CriterionReport]) -> String {
     let mut message = format!("The run `{}` is not closed, so the work is not done.\n", report.slug);
     for criterion in unproven.iter().take(20) {
-        let status = text::word(criterion.status);
+        let status = text::variant_name(criterion.status);
         let summary = text::shorten(&text::one_line(&criterion.text), 200);
         let _ = writeln!(message, "  {} is {status}: {summary}", criterion.id);
     }

@@ -128,7 +128,7 @@ impl AssentQueue<'_> {
     /// Records an answer. Returns `false` if the request was answered or replaced first.
     pub fn answer(&self, request: &Request, answer: &Answer) -> Result<bool> {
         let drafts = drafts_for(request, answer);
-        self.ledger.exclusively(|| {
+        self.ledger.with_lock(|| {
             if !self.is_waiting(request) {
                 return Ok(false);
             }

@@ -34,7 +34,7 @@ pub fn act(project: &Project, name: &str, command: &[OsString], quiet: bool) -> 
             .suggest("add it under `grants`")
             .into());
     }
-    if !system::process::can_start(&command[0], ".".as_ref())? {
+    if !system::shell::can_start(&command[0], ".".as_ref())? {
         let refusal = Kind::Usage.because(format!("there is no program `{}`", command[0].display()));
         return Err(refusal
             .suggest("give the program and its arguments as separate words, or use `sh -c`")
@@ -102,7 +102,7 @@ fn take_assent(
             WaitMode::Unlimited,
         )?;
     }
-    project.ledger.exclusively(|| match standing()?.filter(|_| tickets.load(&action) == Some(ticket)) {
+    project.ledger.with_lock(|| match standing()?.filter(|_| tickets.load(&action) == Some(ticket)) {
         Some(decision) => Ok(std::fs::remove_file(tickets.path(&action)).map(|()| decision)?),
         None => Ok(Decision::new(State::Pending, "waits for a person")
             .with_next(format!("{}; then run this again", assent::how_to_answer(transport, "")))),

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Evaluator, InForce, Scope};
+use super::{Evaluator, Requirement, Scope};
 use crate::assent;
 use crate::model::clause::Layer;
 use crate::model::content::{Snapshot, Source};
@@ -14,23 +14,23 @@ use crate::project::Project;
 
 /// What `assent` is about unless told: what is staged, else the worktree.
 pub fn likely_snapshot(project: &Project) -> Result<Snapshot> {
-    let Project { repo, workspace, .. } = project;
+    let Project { repo, worktree, .. } = project;
     // In `git commit -a`, a hook has an index that will be gone when the person answers.
-    let tree = workspace.ordinary_index()?;
-    if workspace.staged().is_ok() && tree != repo.tree_of(repo.head()?)? {
+    let tree = worktree.ordinary_index_tree()?;
+    if worktree.staged().is_ok() && tree != repo.tree_of(repo.head()?)? {
         return Ok(Snapshot { tree, source: Source::Index });
     }
-    workspace.worktree()
+    worktree.snapshot()
 }
 
 impl Evaluator<'_> {
-    pub(super) fn advice(&self, gate: &InForce, decision: &Decision) -> Result<Option<String>> {
+    pub(super) fn advice(&self, gate: &Requirement, decision: &Decision) -> Result<Option<String>> {
         let trust = &self.scope.trust;
-        if gate.replaced.is_some() {
+        if gate.replacement().is_some() {
             return self.how_to_accept(gate).map(Some);
         }
         if !trust.is_local() && self.has_unbelieved_overrule(gate)? {
-            let name = shell_word(&gate.name);
+            let name = shell_word(gate.name());
             return Ok(Some(format!(
                 "The overrule of {name} counts here only if a key that `trust` allows assent signed it"
             )));
@@ -59,20 +59,20 @@ impl Evaluator<'_> {
         Ok(content + &base.unwrap_or_default())
     }
 
-    fn how_to_accept(&self, gate: &InForce) -> Result<String> {
+    fn how_to_accept(&self, gate: &Requirement) -> Result<String> {
         let how = if self.scope.trust.is_local() {
             format!("A person can accept that: git anchors assent --policy{}", self.naming_arguments()?)
         } else {
             "Once a person has approved that: git anchors verify --accept-policy".to_owned()
         };
-        Ok(format!("The change alters or removes {}. {how}", shell_word(&gate.name)))
+        Ok(format!("The change alters or removes {}. {how}", shell_word(gate.name())))
     }
 
-    fn how_to_pass(&self, gate: &InForce, decision: &Decision) -> Result<String> {
-        let (name, Snapshot { source, tree }) = (shell_word(&gate.name), self.scope.snapshot);
+    fn how_to_pass(&self, gate: &Requirement, decision: &Decision) -> Result<String> {
+        let (name, Snapshot { source, tree }) = (shell_word(gate.name()), self.scope.snapshot);
         let has_rewritten_files = gate.command().is_some() && !decision.details.is_empty();
-        Ok(match (&gate.fix, source) {
-            (Some(_), Source::Index) if self.project.workspace.ordinary_index()? == tree => {
+        Ok(match (gate.gate().and_then(|in_force| in_force.gate.fix.as_ref()), source) {
+            (Some(_), Source::Index) if self.project.worktree.ordinary_index_tree()? == tree => {
                 "Repair it: git anchors fix --staged".to_owned()
             }
             (Some(_), Source::Commit(_)) => "Repair it, and commit that: git anchors fix".to_owned(),
@@ -87,7 +87,7 @@ impl Evaluator<'_> {
         })
     }
 
-    fn has_unbelieved_overrule(&self, gate: &InForce) -> Result<bool> {
+    fn has_unbelieved_overrule(&self, gate: &Requirement) -> Result<bool> {
         let subject = self.change_subject(AssentKind::Overrule, gate, &self.target_changes(gate)?)?;
         let standing =
             assent::standing(&self.project.ledger, &TrustPolicy::Local, AssentKind::Overrule, subject);

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anyhow::Result;
 
 use super::judge::JudgeSession;
-use super::{Evaluator, InForce, Scope, Selection, in_force};
+use super::{Evaluator, Requirement, Scope, Selection, in_force};
 use crate::judgment::Section;
 use crate::model::clause::Layer;
 use crate::model::record::{Body, LedgerRef};
@@ -44,23 +44,23 @@ pub fn results(session: &JudgeSession) -> Result<Section> {
 fn of_gates(evaluator: &Evaluator, runs_no_code: bool) -> Result<String> {
     let Evaluator { project, scope, .. } = evaluator;
     let gates = in_force(project, scope, &Selection::new(&Selection::OF_CHECK, &[]))?;
-    let letter = gates.into_iter().filter(|gate| gate.layer() == Some(Layer::Letter));
-    let (unrun, gates): (Vec<InForce>, Vec<InForce>) =
+    let letter = gates.into_iter().filter(|gate| gate.condition.layer() == Layer::Letter);
+    let (unrun, gates): (Vec<Requirement>, Vec<Requirement>) =
         letter.partition(|gate| runs_no_code && gate.command().is_some());
     let mut facts = String::new();
     for report in evaluator.evaluate(&gates)? {
         let summary = if report.decision.state == State::Passed { "" } else { &report.decision.summary };
-        writeln!(facts, "gate {}: {} {summary}", report.name, text::word(report.decision.state))?;
+        writeln!(facts, "gate {}: {} {summary}", report.name, text::variant_name(report.decision.state))?;
     }
     let records = project.ledger.records(LedgerRef::Evidence, scope.snapshot.tree)?;
     for gate in unrun {
         let recorded = records.iter().rev().find_map(|record| match &record.body {
-            Body::Result(result) if result.definition == gate.digest => {
+            Body::Result(result) if result.definition == gate.condition.digest => {
                 Some(if result.passed { "passed, as recorded" } else { "failed, as recorded" })
             }
             _ => None,
         });
-        writeln!(facts, "gate {}: {}", gate.name, recorded.unwrap_or("no result"))?;
+        writeln!(facts, "gate {}: {}", gate.name(), recorded.unwrap_or("no result"))?;
     }
     Ok(facts)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Evaluator, InForce};
+use super::{Evaluator, Requirement};
 use crate::letter;
 use crate::model::id::Oid;
 use crate::model::record::{LedgerRef, PatchFingerprint, Tag};
@@ -21,7 +21,7 @@ pub fn patch_fingerprints(project: &Project, from: Oid, tree: Oid) -> Result<Vec
     letter::patch_fingerprints(&project.repo, &project.repo.diff(from, tree)?, MAX_FINGERPRINTS)
 }
 
-pub(super) struct ClosedRun {
+pub struct ClosedRun {
     pub run: Run,
     /// Whether it is for this change, rather than only likely to be once it is proven here.
     pub is_certain: bool,
@@ -37,16 +37,13 @@ impl std::ops::Deref for ClosedRun {
 
 impl Evaluator<'_> {
     /// The runs that closed proven on this change.
-    pub(super) fn closed_runs(&self) -> Result<Vec<ClosedRun>> {
+    pub fn closed_runs(&self) -> Result<Vec<ClosedRun>> {
         let (project, base) = (self.project, self.scope.base);
         if project.ledger.tree(LedgerRef::Runs)? == project.repo.empty_tree() {
             return Ok(Vec::new());
         }
-        let edits = letter::patch_fingerprints(
-            &project.repo,
-            &self.diff(project.repo.tree_of(base)?)?,
-            10 * MAX_FINGERPRINTS,
-        )?;
+        let edits =
+            letter::patch_fingerprints(&project.repo, &self.diff_from_commit(base)?, 10 * MAX_FINGERPRINTS)?;
         let tags: Vec<Tag> =
             edits.iter().map(|edit| Tag::ClosedWith(&edit.patch)).chain([Tag::ClosedOn(base)]).collect();
         let ids: BTreeSet<Oid> =
@@ -61,7 +58,7 @@ impl Evaluator<'_> {
         Ok(runs.into_iter().filter_map(matched).collect())
     }
 
-    pub(super) fn not_done<'r>(&self, run: &'r Run) -> Result<Vec<&'r Criterion>> {
+    pub fn not_done<'r>(&self, run: &'r Run) -> Result<Vec<&'r Criterion>> {
         self.project.unproven(run, self.scope.snapshot.tree)
     }
 
@@ -122,7 +119,7 @@ impl Evaluator<'_> {
         let (project, scope) = (self.project, self.scope);
         let (mut unbelieved, mut gates, mut signers) = (Vec::new(), Vec::new(), BTreeSet::new());
         for criterion in run.active() {
-            let content = project.scope_of(criterion, scope.snapshot.tree)?;
+            let content = project.content_digest(criterion, scope.snapshot.tree)?;
             if let Some(signer) = run
                 .proofs(criterion, content)
                 .find_map(|(record, evidence)| scope.trust.signer(record, evidence.layer))
@@ -138,7 +135,7 @@ impl Evaluator<'_> {
                 continue;
             }
             let policy = project.policies.in_tree(scope.snapshot.tree)?.unwrap_or_default();
-            gates.push(InForce::criterion(
+            gates.push(Requirement::criterion(
                 run,
                 criterion,
                 command.map(|(command, _)| command),

@@ -1,26 +1,26 @@
-//! The one evaluator of clauses, for gates and criteria alike.
+//! The one evaluator of requirements, for gates and criteria alike: plan, execute, record, report.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::in_force::brought_in;
-use super::{InForce, Scope};
-use crate::model::clause::{Clause, ContentRule, Judgment, Layer};
+use super::plan::{Action, Step};
+use super::{Requirement, Scope};
+use crate::letter;
+use crate::model::clause::Layer;
 use crate::model::content::Change;
 use crate::model::id::{Digest, Oid};
 use crate::model::refusal::{Exit, Refusal};
-use crate::model::report::{Decision, GateReport, Origin, State};
+use crate::model::report::{Decision, GateReport, State};
 use crate::project::Project;
-use crate::{judgment, letter};
 
 pub struct Evaluator<'a> {
     pub(super) project: &'a Project,
     pub(super) scope: &'a Scope,
     /// The snapshot's differences from each tree that was asked about.
-    diffs: RefCell<HashMap<Oid, Rc<Vec<Change>>>>,
+    pub(super) diffs: RefCell<HashMap<Oid, Rc<Vec<Change>>>>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -28,164 +28,70 @@ impl<'a> Evaluator<'a> {
         Self { project, scope, diffs: RefCell::default() }
     }
 
-    /// People are asked last, and only if nothing else blocks, so that no answer is wasted.
-    pub fn evaluate(&self, gates: &[InForce]) -> Result<Vec<GateReport>> {
-        let mut decisions: Vec<Option<Decision>> =
-            gates.iter().map(|gate| or_error(self.decide_at_once(gate).transpose()?).into()).collect();
-        let files_digest = self.run_commands(gates, &mut decisions)?;
-        let mut reports: Vec<Option<GateReport>> = Vec::new();
-        for ((gate, decision), files_digest) in gates.iter().zip(decisions).zip(files_digest) {
-            reports.push(decision.map(|decision| self.report(gate, decision, files_digest)));
-        }
+    /// One report for each requirement, in their order.
+    pub fn evaluate(&self, requirements: &[Requirement]) -> Result<Vec<GateReport>> {
+        let mut plan = self.plan(requirements)?;
+        self.execute(&mut plan)?;
+
+        let reports: Vec<Option<GateReport>> =
+            plan.iter().map(|step| self.report_without_asking(step)).collect();
+        // People are asked last, and only if nothing else blocks, so that no answer is wasted.
         let may_ask = reports.iter().flatten().all(|report| !report.blocks)
-            || self.scope.asking.is_some_and(|it| it.occasion == "action");
-        let ask = |gate| self.report(gate, or_error(self.decide_assent(gate, may_ask)), Digest::of(&()));
-        Ok(gates.iter().zip(reports).map(|(gate, report)| report.unwrap_or_else(|| ask(gate))).collect())
+            || self.scope.asking.is_some_and(|asking| asking.occasion == "action");
+        let ask = |step: &Step| self.report(step, or_error(self.decide_assent(step.requirement, may_ask)));
+        Ok(plan.iter().zip(reports).map(|(step, report)| report.unwrap_or_else(|| ask(step))).collect())
     }
 
-    /// `None` for what takes a command or a person.
-    fn decide_at_once(&self, gate: &InForce) -> Result<Option<Decision>> {
-        if let Some(accepted) = self.accepted_change(gate)? {
-            return Ok(Some(accepted));
+    /// Runs the plan's commands that have no cached pass, and records what came of them.
+    fn execute(&self, plan: &mut [Step]) -> Result<()> {
+        if !plan.iter().any(|step| matches!(step.action, Action::NeedsCommand(_))) {
+            return Ok(());
         }
-        let has_targets =
-            gate.paths.is_some() || gate.command().is_some_and(|command| command.script.takes_files());
-        let may_skip = has_targets && gate.origin != Origin::Run && !self.scope.all_files;
-        Ok(match &gate.clause {
-            Some(Clause::Judgment(judgment)) => Some(self.decide_judgment(gate, judgment)?),
-            Some(Clause::Assent(_)) => None,
-            _ if may_skip && !self.concerns(gate)? => {
-                Some(Decision::new(State::Skipped, "no target changed"))
-            }
-            Some(Clause::Content(form)) => Some(self.decide_content(gate, form)?),
-            Some(Clause::ClosedRun) => Some(self.decide_closed_run()?),
-            Some(Clause::Run(_)) | None => None,
-        })
-    }
-
-    fn decide_content(&self, gate: &InForce, form: &ContentRule) -> Result<Decision> {
-        let Scope { snapshot, fresh, .. } = *self.scope;
-        let mut changes = if form.needs_base() { self.target_changes(gate)? } else { Vec::new() };
-        if gate.is_new && !changes.is_empty() {
-            // What differs from the gate's start only because upstream moved is not the change's doing.
-            let since_start = self.diff(brought_in(self.project, self.scope, gate)?)?;
-            changes = also_in(&since_start, &changes);
+        let mut passes = self.passes()?;
+        let mut jobs: Vec<_> = plan.iter_mut().filter_map(Step::job_mut).collect();
+        for job in &mut jobs {
+            passes.look_up(job, self.scope.snapshot.tree)?;
         }
-        letter::decide(
-            form,
-            letter::Facts {
-                repo: &self.project.repo,
-                condition: &gate.condition().context("no clause")?,
-                tree: snapshot.tree,
-                changes,
-                fresh,
-            },
-        )
+        self.executor()?.execute(&mut jobs)?;
+        for job in jobs {
+            passes.record(job, self.scope.snapshot.tree)?;
+        }
+        Ok(())
     }
 
-    fn decide_judgment(&self, gate: &InForce, judgment: &Judgment) -> Result<Decision> {
-        let cases = self.cases(gate, judgment)?;
-        let decisions = cases.iter().map(|case| self.standing(case)).collect::<Result<_>>()?;
-        let decision = judgment::combine(&cases, decisions);
-        Ok(match (decision.state, self.scope.trust.is_local()) {
-            (State::Pending, true) => decision
-                .with_next(format!("Ask the judge: git anchors judge{}", self.scope.snapshot.rev_flag())),
-            (State::Pending, false) => decision.with_next(
-                "Ask the judge here with `verify --judge`, or sync a verdict that a key in `trust` signed",
-            ),
-            _ => decision,
-        })
+    /// `None` for what needs a person.
+    fn report_without_asking(&self, step: &Step) -> Option<GateReport> {
+        let decision = match &step.action {
+            Action::Decided(decision) => decision.clone(),
+            Action::Skipped(_) => Decision::new(State::Skipped, "no target changed"),
+            Action::NeedsCommand(job) => letter::decide_command(job),
+            Action::NeedsPerson => return None,
+        };
+        Some(self.report(step, decision))
     }
 
-    pub fn cases(&self, gate: &InForce, judgment: &Judgment) -> Result<Vec<judgment::Case>> {
-        let judge = gate.policy.judge.as_ref().context("the policy has no judge")?;
-        let (changes, tree) = (self.changes(gate)?, self.scope.snapshot.tree);
-        let all_files = self.scope.all_files || (gate.origin == Origin::Run && gate.paths.is_some());
-        judgment::cases(
-            judgment,
-            judgment::Facts {
-                repo: &self.project.repo,
-                condition: &gate.condition().context("no clause")?,
-                judge,
-                tree,
-                changes: &changes,
-                all_files,
-            },
-        )
-    }
-
-    pub fn standing(&self, case: &judgment::Case) -> Result<Decision> {
-        judgment::standing(&self.project.ledger, &self.scope.trust, &self.scope.own, case)
-    }
-
-    fn report(&self, gate: &InForce, decision: Decision, files_digest: Digest) -> GateReport {
-        let layer = gate.layer().unwrap_or(Layer::Letter);
-        let stands_in_the_way = decision.state.exit() != Exit::Yes && gate.origin != Origin::Run;
-        let decision =
-            if stands_in_the_way { or_error(self.apply_overrule(gate, decision)) } else { decision };
+    fn report(&self, step: &Step, mut decision: Decision) -> GateReport {
+        let requirement = step.requirement;
+        if decision.state.exit() != Exit::Yes && requirement.gate().is_some() {
+            decision = or_error(self.apply_overrule(requirement, decision));
+        }
+        let layer = requirement.condition.layer();
         let only_warns =
             layer == Layer::Judgment && decision.state == State::Pending && self.scope.trust.is_local();
-        let blocks = gate.blocking && !only_warns && decision.state.exit() != Exit::Yes;
         GateReport {
-            name: gate.name.clone(),
+            name: requirement.name().to_owned(),
             layer,
+            blocks: requirement.is_blocking() && !only_warns && decision.state.exit() != Exit::Yes,
             decision,
-            blocks,
-            from: gate.origin,
-            definition: gate.digest,
-            files_digest,
+            from: requirement.origin(),
+            definition: requirement.condition.digest,
+            files_digest: step.files_digest.unwrap_or_else(|| Digest::of(&())),
         }
     }
-
-    /// Everything that differs from the base, or from where a criterion's run began.
-    pub(super) fn changes(&self, gate: &InForce) -> Result<Rc<Vec<Change>>> {
-        self.diff(gate.since.map_or_else(|| self.project.repo.tree_of(self.scope.base), Ok)?)
-    }
-
-    pub(super) fn target_changes(&self, gate: &InForce) -> Result<Vec<Change>> {
-        Ok(self.changes(gate)?.iter().filter(|change| gate.covers(&change.path)).cloned().collect())
-    }
-
-    /// Whether any target changed. What a merge brings in counts, since it may break what is here.
-    fn concerns(&self, gate: &InForce) -> Result<bool> {
-        let changes = self.diff(self.project.repo.tree_of(self.scope.changed_from)?)?;
-        Ok(changes.iter().any(|change| gate.covers(&change.path)))
-    }
-
-    /// What counts as changed when filling `{files}`.
-    pub(super) fn changed(&self, gate: &InForce) -> Result<Rc<Vec<Change>>> {
-        gate.since.map_or_else(|| self.own_changes(), |since| self.diff(since))
-    }
-
-    /// In a merge, a file that is as the base has it came from upstream, and is not the commit's own.
-    pub(super) fn own_changes(&self) -> Result<Rc<Vec<Change>>> {
-        let repo = &self.project.repo;
-        let changes = self.diff(repo.tree_of(self.scope.changed_from)?)?;
-        if self.scope.heads.len() < 2 {
-            return Ok(changes);
-        }
-        let ours = self.diff(repo.tree_of(self.scope.base)?)?;
-        Ok(Rc::new(also_in(&changes, &ours)))
-    }
-
-    pub(super) fn diff(&self, from: Oid) -> Result<Rc<Vec<Change>>> {
-        if let Some(known) = self.diffs.borrow().get(&from) {
-            return Ok(known.clone());
-        }
-        let changes = Rc::new(self.project.repo.diff(from, self.scope.snapshot.tree)?);
-        self.diffs.borrow_mut().insert(from, changes.clone());
-        Ok(changes)
-    }
-}
-
-/// Those of `changes` whose path `others`, which are sorted, change too.
-fn also_in(changes: &[Change], others: &[Change]) -> Vec<Change> {
-    let is_shared = |change: &&Change| others.binary_search_by(|other| other.path.cmp(&change.path)).is_ok();
-    changes.iter().filter(is_shared).cloned().collect()
 }
 
 /// One gate that cannot be decided does not hide how the others came out.
-fn or_error(decision: Result<Decision>) -> Decision {
+pub(super) fn or_error(decision: Result<Decision>) -> Decision {
     decision.unwrap_or_else(|error| {
         let Refusal { message, suggestions, .. } = Refusal::from_error(&error);
         Decision { next: suggestions.into_iter().next(), ..Decision::new(State::Error, message) }

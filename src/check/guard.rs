@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::{Evaluator, InForce, Scope, Selection, in_force};
+use super::{Evaluator, Scope, Selection, in_force};
 use crate::model::clause::{Clause, ContentRule};
 use crate::model::path::RepoPath;
 use crate::model::policy::{Gate, Policy};
-use crate::model::report::{GateReport, State};
+use crate::model::report::State;
 use crate::model::run::CriterionSpec;
 use crate::project::Project;
 
@@ -22,11 +22,7 @@ pub fn binding_policies(project: &Project) -> Result<Vec<Rc<Policy>>> {
 
 /// The `untouched` clause that forbids an edit of `path`. A file that is touched already may be put back.
 pub fn protector(project: &Project, path: &RepoPath) -> Result<Option<String>> {
-    let protects = |gate: &Gate| {
-        gate.blocking
-            && matches!(gate.clause, Some(Clause::Content(ContentRule::Untouched)))
-            && gate.covers(path)
-    };
+    let protects = |gate: &Gate| gate.blocking && is_untouched(gate.clause.as_ref()) && gate.covers(path);
     // Most edits are nowhere near such a clause, and are let through without a look at any file.
     let in_policy = binding_policies(project)?.iter().flat_map(|policy| &policy.gates).any(protects);
     let guards = |spec: &CriterionSpec| {
@@ -38,12 +34,23 @@ pub fn protector(project: &Project, path: &RepoPath) -> Result<Option<String>> {
         return Ok(None);
     }
     let scope = Scope::of(project, project.worktree_snapshot()?)?;
-    let mut gates = in_force(project, &scope, &Selection::any())?;
-    gates.retain(|gate| protects(gate));
-    let reports = Evaluator::new(project, &scope).evaluate(&gates)?;
-    let binds = |(gate, report): &(&InForce, GateReport)| {
-        let is_accepted = gate.replaced.is_some() && report.decision.state == State::Overruled;
-        !is_accepted && report.decision.details.iter().all(|detail| detail.path != *path)
-    };
-    Ok(gates.iter().zip(reports).find(binds).map(|(gate, _)| gate.name.clone()))
+    let mut requirements = in_force(project, &scope, &Selection::any())?;
+    requirements.retain(|requirement| {
+        requirement.is_blocking()
+            && is_untouched(Some(&requirement.condition.clause))
+            && requirement.condition.covers(path)
+    });
+    let reports = Evaluator::new(project, &scope).evaluate(&requirements)?;
+    for (requirement, report) in requirements.iter().zip(reports) {
+        let is_accepted = requirement.replacement().is_some() && report.decision.state == State::Overruled;
+        let is_touched = report.decision.details.iter().any(|detail| detail.path == *path);
+        if !is_accepted && !is_touched {
+            return Ok(Some(report.name));
+        }
+    }
+    Ok(None)
+}
+
+fn is_untouched(clause: Option<&Clause>) -> bool {
+    matches!(clause, Some(Clause::Content(ContentRule::Untouched)))
 }

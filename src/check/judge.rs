@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Evaluator, InForce, Scope, background};
+use super::{Evaluator, Requirement, Scope, background};
 use crate::judgment::{self, Case, Judge, JudgePrompt, Section};
 use crate::ledger::Draft;
 use crate::model::id::Digest;
@@ -24,7 +24,7 @@ type LabelledPrompt = (String, JudgePrompt);
 pub struct JudgeSession<'a> {
     pub project: &'a Project,
     pub scope: &'a Scope,
-    pub gates: &'a [InForce],
+    pub gates: &'a [Requirement],
     /// Only the targets within these, unless empty.
     pub paths: &'a [RepoPath],
     /// The run that pays, and whose plan and trail the judge reads.
@@ -139,7 +139,7 @@ impl JudgeSession<'_> {
         let drafts = cases
             .iter()
             .map(|case| Draft::on(LedgerRef::Evidence, case.subject, Body::Verdict(verdict(case))));
-        self.project.ledger.append(&self.project.by(), drafts.collect(), &[])?;
+        self.project.ledger.append(&self.project.author(), drafts.collect(), &[])?;
         let (cases, decisions) = self.cases()?;
         Ok(JudgeReport { verdicts: reports(cases, decisions), ..JudgeReport::default() })
     }
@@ -160,7 +160,7 @@ impl JudgeSession<'_> {
         let judge = Judge::new(&project.repo, policy, spends.sum())?;
         let model = judge.settings.model();
         let mut workers =
-            project.agent_model().into_iter().chain([project.by()]).filter(|_| self.run.is_none());
+            project.agent_model().into_iter().chain([project.author()]).filter(|_| self.run.is_none());
         if self.run.is_some_and(|run| run.is_held_by_model(model))
             || workers.any(|worker| worker.runs_on(model))
         {
@@ -177,8 +177,11 @@ impl JudgeSession<'_> {
         let evaluator = Evaluator::new(self.project, self.scope);
         let mut cases = Vec::new();
         for gate in self.gates {
-            if let Some(judgment) =
-                gate.judgment().filter(|_| matches!(evaluator.accepted_change(gate), Ok(None)))
+            if let Some(judgment) = gate
+                .condition
+                .clause
+                .judgment()
+                .filter(|_| matches!(evaluator.accepted_change(gate), Ok(None)))
             {
                 cases.extend(evaluator.cases(gate, judgment)?);
             }

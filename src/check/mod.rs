@@ -1,20 +1,23 @@
-//! Picks the clauses in force, and asks the layer of each.
+//! Picks the requirements in force, plans how to decide each, and reports how they came out.
 
 pub mod act;
 mod advice;
 mod background;
-mod carried;
+mod changes;
 mod closed_run;
-mod commands;
+pub mod commit;
+mod decide;
 mod evaluator;
 pub mod fix;
 mod guard;
 mod in_force;
 pub mod judge;
+mod passes;
 mod patterns;
 mod people;
-pub mod push;
+mod plan;
 pub mod receive;
+mod requirement;
 mod results;
 mod scope;
 mod selection;
@@ -26,8 +29,9 @@ pub use self::advice::likely_snapshot;
 pub use self::closed_run::patch_fingerprints;
 pub use self::evaluator::Evaluator;
 pub use self::guard::{binding_policies, protector};
-pub use self::in_force::{InForce, in_force};
+pub use self::in_force::in_force;
 pub use self::patterns::unused_patterns;
+pub use self::requirement::Requirement;
 pub use self::results::record;
 pub use self::scope::Scope;
 pub use self::selection::Selection;
@@ -46,7 +50,11 @@ pub fn check(
     for report in reports.iter_mut().filter(|report| report.decision.state == State::Passed) {
         report.decision.output.clear();
     }
-    let own = gates.iter().filter(|gate| gate.origin == Origin::Snapshot).map(|gate| &gate.gate);
+    let own = gates
+        .iter()
+        .filter_map(Requirement::gate)
+        .filter(|gate| gate.origin == Origin::Snapshot)
+        .map(|gate| &gate.gate);
     let warnings = if occasion == Occasion::Check {
         patterns::unused_patterns_once(project, scope, &own.collect::<Vec<_>>())?
     } else {

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::in_force::Replacement;
-use super::{Evaluator, InForce};
+use super::requirement::Replacement;
+use super::{Evaluator, Requirement};
 use crate::assent::{self, Purpose, Request};
 use crate::model::clause::Clause;
 use crate::model::console::Question;
@@ -14,7 +14,7 @@ use crate::model::record::AssentKind;
 use crate::model::report::{Decision, Detail, State};
 
 impl Evaluator<'_> {
-    pub(super) fn decide_assent(&self, gate: &InForce, may_ask: bool) -> Result<Decision> {
+    pub(super) fn decide_assent(&self, gate: &Requirement, may_ask: bool) -> Result<Decision> {
         let (assent_queue, changes) = (self.project.assent_queue(), self.target_changes(gate)?);
         let subject = self.change_subject(AssentKind::Change, gate, &changes)?;
         let standing =
@@ -48,33 +48,34 @@ impl Evaluator<'_> {
     }
 
     /// The question of an assent gate about the current change.
-    pub fn change_request(&self, gate: &InForce, occasion: &str) -> Result<Request> {
+    pub fn change_request(&self, gate: &Requirement, occasion: &str) -> Result<Request> {
         self.request(
             AssentKind::Change,
             gate,
             self.slot(gate, occasion),
-            format!("Assent to {}", gate.name),
+            format!("Assent to {}", gate.name()),
             clause_of(gate),
             None,
         )
     }
 
-    pub fn overrule_request(&self, gate: &InForce, reason: &str) -> Result<Request> {
+    pub fn overrule_request(&self, gate: &Requirement, reason: &str) -> Result<Request> {
         let clause = format!("This change may pass although the gate does not hold. Reason: {reason}");
         self.request(
             AssentKind::Overrule,
             gate,
             self.slot(gate, "overrule"),
-            format!("Overrule {}", gate.name),
+            format!("Overrule {}", gate.name()),
             clause,
             Some(reason),
         )
     }
 
     /// One question about all the gates that the change alters or removes, and that are not accepted yet.
-    pub fn policy_request(&self, gates: &[InForce]) -> Result<Option<Request>> {
+    pub fn policy_request(&self, gates: &[Requirement]) -> Result<Option<Request>> {
         let (mut subjects, mut shown) = (Vec::new(), String::new());
         for gate in gates {
+            let Some(in_force) = gate.gate() else { continue };
             let Some(subject) =
                 self.policy_subject(gate)?.filter(|_| matches!(self.accepted_change(gate), Ok(None)))
             else {
@@ -82,16 +83,16 @@ impl Evaluator<'_> {
             };
             let spell = |gate: &Gate| serde_yaml::to_string(&gate.definition);
             let new =
-                if let Some(Replacement::By(new)) = &gate.replaced { spell(new)? } else { String::new() };
-            let diff = similar::TextDiff::from_lines(spell(gate)?, new)
+                if let Some(Replacement::By(new)) = gate.replacement() { spell(new)? } else { String::new() };
+            let diff = similar::TextDiff::from_lines(spell(&in_force.gate)?, new)
                 .unified_diff()
                 .context_radius(99)
-                .header(&gate.name, &gate.name)
+                .header(gate.name(), gate.name())
                 .to_string();
             shown += &diff;
-            subjects.push((subject, gate.name.clone()));
+            subjects.push((subject, gate.name().to_owned()));
         }
-        let mut changes = self.diff(self.project.repo.tree_of(self.scope.base)?)?.to_vec();
+        let mut changes = self.diff_from_commit(self.scope.base)?.to_vec();
         changes.retain(|change| policy::is_policy_file(&change.path));
         let clause = "These gates may be changed or removed.".to_owned();
         let question = Question {
@@ -110,7 +111,7 @@ impl Evaluator<'_> {
     }
 
     /// Whether a person, or the forge, accepted that the change alters or removes this gate.
-    pub(super) fn accepted_change(&self, gate: &InForce) -> Result<Option<Decision>> {
+    pub(super) fn accepted_change(&self, gate: &Requirement) -> Result<Option<Decision>> {
         let Some(subject) = self.policy_subject(gate)? else { return Ok(None) };
         if self.scope.accept_policy {
             return Ok(Some(Decision::new(State::Overruled, "its change is accepted by --accept-policy")));
@@ -121,7 +122,7 @@ impl Evaluator<'_> {
     }
 
     /// A gate that does not hold reads `overruled` if a person allowed this change; else it says how one can.
-    pub(super) fn apply_overrule(&self, gate: &InForce, decision: Decision) -> Result<Decision> {
+    pub(super) fn apply_overrule(&self, gate: &Requirement, decision: Decision) -> Result<Decision> {
         let subject = self.change_subject(AssentKind::Overrule, gate, &self.target_changes(gate)?)?;
         if let Some(overruled) = self.allowed(AssentKind::Overrule, subject)? {
             return Ok(Decision {
@@ -142,14 +143,14 @@ impl Evaluator<'_> {
     fn request(
         &self,
         on: AssentKind,
-        gate: &InForce,
+        gate: &Requirement,
         slot: String,
         title: String,
         clause: String,
         reason: Option<&str>,
     ) -> Result<Request> {
         let changes = self.target_changes(gate)?;
-        let subjects = vec![(self.change_subject(on, gate, &changes)?, gate.name.clone())];
+        let subjects = vec![(self.change_subject(on, gate, &changes)?, gate.name().to_owned())];
         let question = Question {
             title,
             clause,
@@ -166,31 +167,39 @@ impl Evaluator<'_> {
     }
 
     /// The targets' blobs before and after, so that an answer survives a rebase and fits nothing else.
-    pub(super) fn change_subject(&self, on: AssentKind, gate: &InForce, changes: &[Change]) -> Result<Oid> {
-        assent::subject(&self.project.repo, on, &(gate.digest, changes))
+    pub(super) fn change_subject(
+        &self,
+        on: AssentKind,
+        gate: &Requirement,
+        changes: &[Change],
+    ) -> Result<Oid> {
+        assent::subject(&self.project.repo, on, &(gate.condition.digest, changes))
     }
 
-    fn policy_subject(&self, gate: &InForce) -> Result<Option<Oid>> {
+    fn policy_subject(&self, gate: &Requirement) -> Result<Option<Oid>> {
         let new = |replaced: &Replacement| {
             if let Replacement::By(new) = replaced { Some(new.digest) } else { None }
         };
-        gate.replaced
-            .as_ref()
+        gate.replacement()
             .map(|replaced| {
-                assent::subject(&self.project.repo, AssentKind::Policy, &(gate.digest, new(replaced)))
+                assent::subject(
+                    &self.project.repo,
+                    AssentKind::Policy,
+                    &(gate.condition.digest, new(replaced)),
+                )
             })
             .transpose()
     }
 
-    fn slot(&self, gate: &InForce, occasion: &str) -> String {
-        self.project.assent_queue().slot(occasion, &(gate.digest, self.scope.snapshot.commit()))
+    fn slot(&self, gate: &Requirement, occasion: &str) -> String {
+        self.project.assent_queue().slot(occasion, &(gate.condition.digest, self.scope.snapshot.commit()))
     }
 }
 
-fn clause_of(gate: &Gate) -> String {
-    if let Some(Clause::Assent(clause)) = &gate.clause { clause.clone() } else { String::new() }
+fn clause_of(gate: &Requirement) -> String {
+    if let Clause::Assent(clause) = &gate.condition.clause { clause.clone() } else { String::new() }
 }
 
-fn transport(gate: &InForce) -> Transport {
+fn transport(gate: &Requirement) -> Transport {
     gate.policy.transport.unwrap_or(Transport::Cli)
 }

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::push::scope_of;
-use super::{Selection, check};
+use super::{Scope, Selection, check};
+use crate::exec::Reuse;
 use crate::ledger;
 use crate::model::policy::Stage;
 use crate::model::push::PushedRef;
@@ -19,8 +19,11 @@ pub fn pre_receive(project: &Project, refs: &[PushedRef]) -> Result<PushReport> 
             let trust = project.upstream.trust();
             let objection = ledger::check_update(&project.repo, pushed.old, pushed.new, &trust)?;
             report.refs.extend(objection.is_some().then_some(RefReport { name, check: None, objection }));
-        } else if let Some(mut scope) = scope_of(project, pushed, true)?.filter(|_| pushed.holds_code()) {
-            (scope.fresh, scope.trust) = (true, TrustPolicy::Signed(project.policies.trust_in(scope.rules)));
+        } else if let Some(mut scope) =
+            Scope::of_pushed(project, pushed, true)?.filter(|_| pushed.holds_code())
+        {
+            scope.reuse = Reuse::Dependencies;
+            scope.trust = TrustPolicy::Signed(project.policies.trust_in(scope.rules));
             let selection = Selection {
                 stages: vec![Stage::Commit, Stage::Push],
                 without_commands: true,

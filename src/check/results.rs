@@ -11,8 +11,8 @@ use crate::project::Project;
 /// The check stands whether or not this works, so a failure is only mentioned.
 pub fn record(project: &Project, report: &CheckReport) {
     let write = |drafts| match report.occasion {
-        Occasion::Push => project.ledger.append_to_journal(&project.by(), drafts),
-        _ => project.ledger.append(&project.by(), drafts, &[]).map(drop),
+        Occasion::Push => project.ledger.append_to_journal(&project.author(), drafts),
+        _ => project.ledger.append(&project.author(), drafts, &[]).map(drop),
     };
     if let Err(error) = drafts(project, report).and_then(write) {
         project.console.notice(&format!("the results were not recorded: {error:#}"));
@@ -25,7 +25,7 @@ fn drafts(project: &Project, report: &CheckReport) -> Result<Vec<Draft>> {
     if results.is_empty() {
         return Ok(Vec::new());
     }
-    let (by, signs) = (project.by(), project.ledger.signing_key().is_some());
+    let (by, signs) = (project.author(), project.ledger.signing_key().is_some());
     let mut known = project.ledger.records(LedgerRef::Evidence, report.snapshot)?;
     known.retain(|record| record.by == by);
     let is_new = |result: &GateResult| {

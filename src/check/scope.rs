@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::assent::WaitMode;
+use crate::exec::Reuse;
 use crate::model::content::{Snapshot, Source};
 use crate::model::id::{Digest, Oid};
+use crate::model::push::PushedRef;
 use crate::model::trust::TrustPolicy;
 use crate::project::Project;
 
@@ -21,11 +23,11 @@ pub struct Scope {
     /// What "changed" is measured from: the base, or at a commit HEAD.
     pub changed_from: Option<Oid>,
     pub all_files: bool,
-    pub fresh: bool,
+    pub reuse: Reuse,
     pub message: Option<PathBuf>,
     pub trust: TrustPolicy,
     /// Verdicts that this process got from the judge itself.
-    pub own: Vec<Digest>,
+    pub own_verdicts: Vec<Digest>,
     /// `None` only reports what a person has yet to answer.
     pub asking: Option<AssentMode>,
     /// The forge's approval stands in for `assent --policy`.
@@ -69,6 +71,22 @@ impl Scope {
         Ok(Self::new(snapshot, heads, Some(base)))
     }
 
+    /// What a pushed ref is compared with. `None` for a deletion, or a tag of something that is no commit.
+    pub fn of_pushed(project: &Project, pushed: &PushedRef, to_upstream: bool) -> Result<Option<Self>> {
+        let Some(new) = pushed.new else { return Ok(None) };
+        let unreadable = || format!("{} is to become {new}, which cannot be read", pushed.name);
+        let Some(commit) = project.repo.require_peeled(new).with_context(unreadable)? else {
+            return Ok(None);
+        };
+        let old = pushed.old.and_then(|old| project.repo.peel_to_commit(old));
+        let branch = pushed.name.strip_prefix("refs/heads/");
+        let base = match branch {
+            Some(branch) if to_upstream && old.is_some() && project.upstream.is_protected(branch)? => old,
+            _ => project.upstream.base(&[commit])?.or(old),
+        };
+        Ok(Some(Self::new(project.repo.snapshot_of(commit)?, vec![commit], base)))
+    }
+
     pub fn new(snapshot: Snapshot, heads: Vec<Oid>, base: Option<Oid>) -> Self {
         Self {
             snapshot,
@@ -77,10 +95,10 @@ impl Scope {
             base,
             rules: base,
             all_files: false,
-            fresh: false,
+            reuse: Reuse::Results,
             message: None,
             trust: TrustPolicy::Local,
-            own: Vec::new(),
+            own_verdicts: Vec::new(),
             asking: None,
             accept_policy: false,
             prove: None,

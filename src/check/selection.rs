@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::InForce;
+use super::Requirement;
 use crate::model::policy::{Gate, Stage};
 use crate::model::refusal::Kind;
 use crate::model::text::shell_word;
@@ -40,33 +40,34 @@ impl Selection {
         Self { policy_optional: true, ..Self::named(&[]) }
     }
 
-    /// The selected gates that have a clause, each after those that it waits for.
-    pub(super) fn pick(&self, mut gates: Vec<InForce>) -> Result<Vec<InForce>> {
-        self.names.iter().try_for_each(|name| self.require(name, &gates))?;
-        gates.retain(|gate| self.takes(gate));
-        let (gates, mut wanted) = (in_order(gates), self.names.clone());
-        for gate in gates.iter().rev() {
-            if wanted.contains(&gate.name) {
-                wanted.extend(gate.after.clone());
-            }
-        }
-        Ok(gates.into_iter().filter(|gate| wanted.is_empty() || wanted.contains(&gate.name)).collect())
-    }
-
-    fn takes(&self, gate: &InForce) -> bool {
+    /// Whether the gate has something to decide at these stages.
+    pub(super) fn takes(&self, gate: &Gate) -> bool {
         gate.clause.is_some()
             && gate.stages.iter().any(|stage| self.stages.contains(stage))
             && !(self.without_commands && gate.command().is_some())
     }
 
-    fn require(&self, name: &str, gates: &[InForce]) -> Result<()> {
-        let named: Vec<&InForce> = gates.iter().filter(|gate| gate.name == name).collect();
+    /// The named requirements and those that they wait for, each after those that it waits for.
+    pub(super) fn pick(&self, mut requirements: Vec<Requirement>) -> Vec<Requirement> {
+        if !self.names.is_empty() {
+            let mut wanted = self.names.clone();
+            for named in requirements.iter().filter(|found| self.names.contains(&found.condition.name)) {
+                wanted.extend_from_slice(named.waits_for());
+            }
+            requirements.retain(|requirement| wanted.contains(&requirement.condition.name));
+        }
+        in_order(requirements)
+    }
+
+    /// Refuses a name under which none of `gates` has anything to decide here.
+    pub(super) fn require(&self, name: &str, gates: &[&Gate]) -> Result<()> {
+        let named: Vec<&&Gate> = gates.iter().filter(|gate| gate.name == name).collect();
         if named.iter().any(|gate| self.takes(gate)) {
             return Ok(());
         }
         let flag = format!("--gate {}", shell_word(name));
         let refusal = match named.first() {
-            None => Gate::unknown(name, gates.iter().map(|it| &it.gate)),
+            None => Gate::unknown(name, gates.iter().copied()),
             Some(gate) if gate.clause.is_none() => Kind::UnknownGate
                 .because(format!("`{name}` is only reviewed, and has nothing to decide"))
                 .suggest(format!("git anchors review --pending {flag}")),
@@ -78,11 +79,12 @@ impl Selection {
     }
 }
 
-fn in_order(mut waiting: Vec<InForce>) -> Vec<InForce> {
+fn in_order(mut waiting: Vec<Requirement>) -> Vec<Requirement> {
     let mut ordered = Vec::with_capacity(waiting.len());
     while !waiting.is_empty() {
-        let is_ready =
-            |gate: &InForce| gate.after.iter().all(|name| waiting.iter().all(|other| other.name != *name));
+        let is_ready = |requirement: &Requirement| {
+            requirement.waits_for().iter().all(|name| waiting.iter().all(|other| other.name() != name))
+        };
         // Two policies may order the same gates in opposite ways.
         ordered.push(waiting.remove(waiting.iter().position(is_ready).unwrap_or(0)));
     }

@@ -2,6 +2,7 @@ use anyhow::Result;
 
 use super::input::Content;
 use crate::check::{self, Selection};
+use crate::exec::Reuse;
 use crate::model::policy::Stage;
 use crate::model::report::{CheckReport, Occasion};
 use crate::project::Project;
@@ -22,14 +23,17 @@ pub struct Args {
     /// Take every target, changed or not
     #[arg(long)]
     all_files: bool,
-    /// Execute commands even if they have passed on this content
+    /// Execute commands even if they have passed on this content, and make the kept copy anew
     #[arg(long)]
     fresh: bool,
 }
 
 pub fn run(project: &Project, args: &Args) -> Result<CheckReport> {
     let mut scope = args.content.scope(project, || project.worktree_snapshot())?;
-    (scope.all_files, scope.fresh) = (args.all_files, args.fresh);
+    scope.all_files = args.all_files;
+    if args.fresh {
+        scope.reuse = Reuse::Nothing;
+    }
     let message = (args.stage == Some(Stage::Message)).then(tempfile::NamedTempFile::new).transpose()?;
     if let Some(file) = &message {
         std::fs::write(

@@ -105,7 +105,7 @@ fn gates(project: &Project) -> Result<Vec<Candidate>> {
     let policy = project.policies.on_disk_or_empty()?;
     let mut candidates = Vec::new();
     for gate in &policy.gates {
-        let layer = gate.layer().map(text::word).unwrap_or_default();
+        let layer = gate.layer().map(text::variant_name).unwrap_or_default();
         candidates.push(Candidate { name: gate.name.clone(), description: layer });
     }
     Ok(candidates)

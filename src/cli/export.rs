@@ -16,7 +16,7 @@ const REPORT_MARKERS: [&str; 2] =
 /// Refuses to overwrite anything but an empty file or an earlier report.
 ///
 /// A user who takes `flag` for a switch may follow it with the path of a source file.
-pub fn require_free(file: &Path, flag: &str) -> Result<()> {
+pub fn require_overwritable(file: &Path, flag: &str) -> Result<()> {
     let Ok(metadata) = file.metadata() else { return Ok(()) };
     if metadata.is_file() && is_empty_or_report(file)? {
         return Ok(());

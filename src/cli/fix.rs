@@ -1,5 +1,6 @@
 use anyhow::Result;
 
+use crate::check::fix::Fixes;
 use crate::check::{self, Scope, Selection};
 use crate::model::report::FixReport;
 use crate::project::Project;
@@ -22,5 +23,5 @@ pub struct Args {
 pub fn run(project: &Project, args: &Args) -> Result<FixReport> {
     let snapshot = if args.staged { project.staged_snapshot()? } else { project.worktree_snapshot()? };
     let scope = Scope { all_files: args.all_files, ..Scope::of(project, snapshot)? };
-    check::fix::fix(project, &scope, &Selection::new(&Selection::OF_VERIFY, &args.gate), false)
+    check::fix::fix(project, &scope, &Selection::new(&Selection::OF_VERIFY, &args.gate), Fixes::All)
 }

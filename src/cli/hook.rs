@@ -12,9 +12,8 @@ use crate::model::policy::Stage;
 use crate::model::push::PushedRef;
 use crate::model::refusal::{Exit, Kind};
 use crate::model::report::{CheckReport, Occasion};
-use crate::model::text;
 use crate::project::Project;
-use crate::{agent, ui};
+use crate::{agent, publish, ui};
 
 const MAX_STDIN_BYTES: usize = 64 << 20;
 
@@ -51,7 +50,7 @@ pub fn run(project: &Project, args: Args) -> Answer {
         Vec::new()
     };
     let earlier =
-        args.after.as_deref().map(EarlierHook::Aside).or(args.around.as_deref().map(EarlierHook::Around));
+        args.after.as_deref().map(EarlierHook::Moved).or(args.around.as_deref().map(EarlierHook::Wrapping));
     if let Some(failed) = earlier.map(|hook| hook.run(&args.arguments, &input)).transpose()?.flatten() {
         return shown(Ok(failed));
     }
@@ -62,13 +61,11 @@ pub fn run(project: &Project, args: Args) -> Answer {
     };
     let first = args.arguments.into_iter().next().ok_or_else(missing);
     match args.name {
-        Name::PreCommit | Name::PreMergeCommit => shown(before_commit(project, args.name == Name::PreCommit)),
+        Name::PreCommit | Name::PreMergeCommit => shown(before_commit(project, args.name)),
         Name::CommitMsg => shown(on_message(project, &PathBuf::from(first?))),
-        Name::PrePush => shown(check::push::pre_push(
-            project,
-            &first?.to_string_lossy(),
-            &PushedRef::from_pre_push(&input)?,
-        )),
+        Name::PrePush => {
+            shown(publish::pre_push(project, &first?.to_string_lossy(), &PushedRef::from_pre_push(&input)?))
+        }
         Name::PreReceive => {
             shown(check::receive::pre_receive(project, &PushedRef::from_pre_receive(&input)?))
         }
@@ -79,26 +76,15 @@ pub fn run(project: &Project, args: Args) -> Answer {
     }
 }
 
-/// Git does not read the index again after the hook of a clean merge, so nothing is fixed there.
-fn before_commit(project: &Project, may_fix: bool) -> Result<CheckReport> {
-    let selection = Selection::of_hook(Stage::Commit);
-    let mut scope = Scope::of(project, project.staged_snapshot()?)?;
-    if may_fix {
-        let fixes = check::fix::fix(project, &scope, &selection, true)?;
-        for (paths, what) in [
-            (&fixes.fixed, "fixed"),
-            (&fixes.conflicts, "not fixed, since that conflicts with unstaged edits:"),
-        ] {
-            if !paths.is_empty() {
-                project.console.notice(&format!("{what} {}", text::list(paths, 10)));
-                scope.snapshot = project.staged_snapshot()?;
-            }
-        }
+fn before_commit(project: &Project, hook: Name) -> Result<CheckReport> {
+    let scope = Scope::of(project, project.staged_snapshot()?)?;
+    let message_gates = check::in_force(project, &scope, &Selection::of_hook(Stage::Message))?;
+    install::announce_message_gates(&project.repo, !message_gates.is_empty());
+    // Git does not read the index again after the hook of a clean merge, so nothing is fixed there.
+    if hook == Name::PreMergeCommit {
+        return check::commit::check_commit(project, &scope);
     }
-    let has_message_gates =
-        !check::in_force(project, &scope, &Selection::of_hook(Stage::Message))?.is_empty();
-    install::announce_message_gates(&project.repo, has_message_gates);
-    check::check(project, &scope.asking("commit", WaitMode::Unlimited), &selection, Occasion::Commit)
+    check::commit::fix_and_check_commit(project, &scope)
 }
 
 fn on_message(project: &Project, file: &Path) -> Result<CheckReport> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Answer, input, shown};
 use crate::check::judge::JudgeSession;
-use crate::check::{InForce, Scope, Selection, in_force};
+use crate::check::{Requirement, Scope, Selection, in_force};
 use crate::judgment::{self, Example, Judge};
 use crate::model::clause::Builtin;
 use crate::model::policy::Policy;
@@ -77,9 +77,9 @@ pub fn run(project: &Project, args: &Args) -> Answer {
     let named = run.as_ref().filter(|_| args.run.is_some());
     let criteria =
         named.map(|run| runs::judged_gates(project, run, &scope, &policy)).transpose()?.unwrap_or_default();
-    let mut gates: Vec<InForce> = in_force(project, &scope, &Selection::named(&args.gate))?;
-    gates.retain(|gate| gate.judgment().is_some());
-    if let Some(name) = args.gate.iter().find(|name| gates.iter().all(|gate| gate.name != **name)) {
+    let mut gates: Vec<Requirement> = in_force(project, &scope, &Selection::named(&args.gate))?;
+    gates.retain(|gate| gate.condition.clause.judgment().is_some());
+    if let Some(name) = args.gate.iter().find(|name| gates.iter().all(|gate| gate.name() != *name)) {
         let refusal = Kind::UnknownGate.because(format!("no model decides `{name}`"));
         return Err(refusal.suggest(format!("git anchors check --gate {}", shell_word(name))).into());
     }
@@ -107,7 +107,7 @@ pub fn run(project: &Project, args: &Args) -> Answer {
 fn end_findings(project: &Project, scope: &Scope, report: &JudgeReport) -> Result<()> {
     let passed = report.verdicts.iter().filter(|verdict| verdict.decision.state == State::Passed);
     let ended: Vec<_> = passed.map(|verdict| (verdict.gate.as_str(), verdict.paths.as_slice())).collect();
-    reviews::end_judged(project, scope.snapshot.tree, FindingStep::Passed, &ended)
+    reviews::close_judge_findings(project, scope.snapshot.tree, FindingStep::Passed, &ended)
 }
 
 fn calibrate(project: &Project, policy: &Policy, args: &Args) -> Result<CalibrationReport> {

@@ -20,7 +20,7 @@ pub fn run(project: &Project, args: &Args) -> Answer {
     let within = project.locate(args.path.as_deref().unwrap_or(Path::new(".")))?;
     let Some(file) = &args.html else { return shown(reviews::map(project, within)) };
 
-    export::require_free(file, "--html")?;
+    export::require_overwritable(file, "--html")?;
     export::write(file, &web::export(project, &within)?)?;
 
     let mut report = SetupReport::default();

@@ -16,7 +16,7 @@ use crate::model::refusal::{Exit, Kind, Refusal};
 use crate::model::text;
 use crate::project::Project;
 use crate::system;
-use crate::ui::{Format, Output, Shown, Terminal};
+use crate::ui::{AnyReport, Format, Output, Terminal};
 
 /// Gates, runs and reviews for git: nothing passes without proof tied to the exact content
 #[derive(clap::Parser)]
@@ -109,9 +109,9 @@ enum Command {
 const RUN_COMMANDS: [&str; 10] =
     ["anchor", "claim", "amend", "validate", "evidence", "fail", "set", "status", "close", "prove"];
 
-type Answer = Result<Box<dyn Shown>>;
+type Answer = Result<Box<dyn AnyReport>>;
 
-fn shown(report: Result<impl Shown + 'static>) -> Answer {
+fn shown(report: Result<impl AnyReport + 'static>) -> Answer {
     Ok(Box::new(report?))
 }
 

@@ -8,7 +8,7 @@ use crate::model::report::{DueTarget, PendingReport, Reviewed, ReviewedReport};
 use crate::model::text;
 use crate::project::Project;
 use crate::reviews;
-use crate::ui::{Choice, Format, Walker};
+use crate::ui::{Choice, Format, InteractiveReview};
 
 /// Record a review, or see what is to review
 ///
@@ -83,7 +83,7 @@ fn read_findings(args: &Args) -> Result<Option<String>> {
 fn review_interactively(project: &Project, targets: &[DueTarget]) -> Result<ReviewedReport> {
     let pager = project.repo.program("GIT_PAGER").ok();
     let editor = project.repo.program("GIT_EDITOR").ok();
-    let mut walker = Walker::new(pager, editor)?;
+    let mut walker = InteractiveReview::new(pager, editor)?;
 
     let mut report = ReviewedReport::default();
     for (number, target) in (1..).zip(targets) {

@@ -41,14 +41,14 @@ pub struct Args {
 }
 
 pub fn run(project: &Project, args: &Args) -> Result<CheckReport> {
-    args.junit.iter().try_for_each(|file| export::require_free(file, "--junit"))?;
+    args.junit.iter().try_for_each(|file| export::require_overwritable(file, "--junit"))?;
     let scope = verify::scope(project, project.repo.resolve(&args.rev)?, args.base.as_deref())?;
     let mut scope =
         Scope { accept_policy: args.accept_policy, prove: args.prove.then_some(args.yes), ..scope };
     let selection = Selection::new(&Selection::OF_VERIFY, &args.gate);
     verify::fetch_ledger_if_needed(project, &scope, &selection, args.judge)?;
     if args.judge {
-        scope.own = verify::judge(project, &scope, &selection)?;
+        scope.own_verdicts = verify::judge(project, &scope, &selection)?;
     }
     let report = check::check(project, &scope, &selection, Occasion::Verify)?;
     check::record(project, &report);

@@ -12,7 +12,7 @@ use gix::odb::store::init::Options;
 use rayon::prelude::*;
 
 use super::Repo;
-use super::command::complaint;
+use super::command::error_summary;
 use crate::model::id::Oid;
 use crate::model::text::is_data;
 
@@ -100,7 +100,7 @@ impl Repo {
         }
 
         let output = git.wait_with_output()?;
-        ensure!(output.status.success(), "cannot read the blob {id}: {}", complaint(&output));
+        ensure!(output.status.success(), "cannot read the blob {id}: {}", error_summary(&output));
         Ok(total)
     }
 }

@@ -49,10 +49,6 @@ impl Checkout {
         &self.root
     }
 
-    pub fn file_count(&self) -> usize {
-        self.index.entries().len()
-    }
-
     pub fn cache(&self) -> &Store {
         &self.cache
     }
@@ -71,11 +67,9 @@ impl Checkout {
         &mut self.index
     }
 
-    /// The index that a gate's own git would read, if that is not this one, as in `git commit -a`.
-    pub fn ordinary_index(&self) -> Result<Option<Self>> {
-        let ordinary = self.repo.git_dir.join("index");
-        let is_this = self.index.path().canonicalize().map_or(true, |path| path == ordinary);
-        (!is_this).then(|| Self::in_place(&self.repo, ordinary)).transpose()
+    /// The file of this index, if it is one that git made for `git commit -a` or `git commit PATH`.
+    pub fn temporary_index(&self) -> Option<PathBuf> {
+        self.index.path().canonicalize().ok().filter(|path| *path != self.repo.git_dir.join("index"))
     }
 
     pub(super) fn filters(&self, source: attributes::Source) -> Result<gix::filter::Pipeline<'_>> {

@@ -1,8 +1,7 @@
 //! Starting git, and keeping our repository away from the gits that gates start.
 
 use std::ffi::OsStr;
-use std::hash::{BuildHasher, RandomState};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, bail};
@@ -41,48 +40,6 @@ pub fn clear_environment(command: &mut Command) {
     }
 }
 
-/// How a command used git.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GitUse {
-    None,
-    Some,
-    /// It asked what is staged.
-    Staged,
-}
-
-/// A file in which every git below a command leaves a line.
-pub struct GitTrace(PathBuf);
-
-impl GitTrace {
-    pub fn new() -> Self {
-        // The standard library seeds each hasher from the system's randomness.
-        let name = format!("git-anchors-{:016x}.trace", RandomState::new().hash_one(std::process::id()));
-        let file = std::env::temp_dir().join(name);
-        Self(std::path::absolute(&file).unwrap_or(file))
-    }
-
-    pub fn attach(&self, command: &mut Command) {
-        command.env("GIT_TRACE2", &self.0).env("GIT_TRACE2_BRIEF", "1");
-    }
-
-    /// How git was used by the processes that worked below `root`, or in no repository at all.
-    pub fn read(self, root: &Path) -> GitUse {
-        let Ok(trace) = std::fs::read(&self.0) else { return GitUse::None };
-        let _ = std::fs::remove_file(&self.0);
-        let mut asked_for_staged = false;
-        for line in trace.lines() {
-            if line.starts_with(b"start ") {
-                asked_for_staged = line.fields().any(|word| matches!(word, b"--cached" | b"--staged"));
-            } else if asked_for_staged
-                && line.strip_prefix(b"worktree ") == Some(root.as_os_str().as_encoded_bytes())
-            {
-                return GitUse::Staged;
-            }
-        }
-        GitUse::Some
-    }
-}
-
 impl Repo {
     pub(super) fn git<S: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = S>) -> Command {
         let mut git = Command::new("git");
@@ -96,39 +53,40 @@ impl Repo {
 
     /// Changes the repository's own settings, with the arguments of `git config`.
     pub fn configure(&self, arguments: &[&str]) -> Result<()> {
-        succeed(self.git(["config", "--local"]).args(arguments)).map(drop)
+        run_checked(self.git(["config", "--local"]).args(arguments)).map(drop)
     }
 
     /// The program that git would use, for `GIT_PAGER` or `GIT_EDITOR`.
     pub fn program(&self, variable: &str) -> Result<String> {
-        Ok(succeed(&mut self.git(["var", variable]))?.trim().to_str_lossy().into_owned())
+        Ok(run_checked(&mut self.git(["var", variable]))?.trim().to_str_lossy().into_owned())
     }
 
     /// Where git looks for hooks.
     pub fn hooks_dir(&self) -> Result<PathBuf> {
-        let path = succeed(&mut self.git(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]))?;
+        let path =
+            run_checked(&mut self.git(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]))?;
         Ok(path.trim_end().to_path_lossy().into_owned())
     }
 }
 
-pub(super) fn attempt(git: &mut Command) -> Result<Output> {
+pub(super) fn run_unchecked(git: &mut Command) -> Result<Output> {
     git.output().context("cannot start git")
 }
 
 /// The command's stdout, or its stderr as the error.
-pub(super) fn succeed(git: &mut Command) -> Result<Vec<u8>> {
-    let output = attempt(git)?;
+pub(super) fn run_checked(git: &mut Command) -> Result<Vec<u8>> {
+    let output = run_unchecked(git)?;
     if !output.status.success() {
-        bail!("git failed: {}", complaint(&output));
+        bail!("git failed: {}", error_summary(&output));
     }
     Ok(output.stdout)
 }
 
-pub(super) fn feed(git: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
-    succeed(git.stdin(file_with(input).context("cannot write a temporary file")?))
+pub(super) fn run_with_input(git: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
+    run_checked(git.stdin(file_with(input).context("cannot write a temporary file")?))
 }
 
-pub(super) fn complaint(output: &Output) -> String {
+pub(super) fn error_summary(output: &Output) -> String {
     let said = output.stderr.to_str_lossy();
     let lines = said.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("hint:"));
     match lines.take(4).collect::<Vec<_>>().join("; ") {

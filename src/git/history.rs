@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use gix::objs::{CommitRefIter, Kind};
 
 use super::Repo;
-use super::command::succeed;
+use super::command::run_checked;
 use crate::model::content::{Change, Snapshot, Source};
 use crate::model::id::Oid;
 
@@ -92,7 +92,7 @@ impl Repo {
         let mut git = self.git(["rev-list"]);
         git.args(tips.iter().map(ToString::to_string));
         git.args(hidden.iter().map(|id| format!("^{id}")));
-        let stdout = succeed(&mut git)?;
+        let stdout = run_checked(&mut git)?;
         Ok(stdout.to_str_lossy().lines().filter_map(|line| line.parse().ok()).collect())
     }
 

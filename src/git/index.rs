@@ -7,9 +7,9 @@ use gix::index::entry::{Flags, Stage};
 use gix::index::extension::Tree as CachedTree;
 
 use super::Checkout;
-use super::command::feed;
+use super::command::run_with_input;
 use super::tree::{entry_kind, first_component, mode};
-use crate::model::content::{Entry, Mode};
+use crate::model::content::{Edit, Entry, Mode};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 
@@ -92,12 +92,16 @@ impl Checkout {
         paths
     }
 
-    /// The indexed files that have one of these names.
-    pub fn files_named(&self, names: &[&str]) -> Vec<RepoPath> {
-        let has_name = |path: &[u8], name: &str| {
-            path.strip_suffix(name.as_bytes()).is_some_and(|folder| matches!(folder, [] | [.., b'/']))
-        };
-        self.paths_where(|_, path| names.iter().any(|name| has_name(path, name)))
+    /// The paths of the index, in order.
+    pub fn indexed_paths(&self) -> impl Iterator<Item = &[u8]> {
+        self.index.entries().iter().map(|entry| entry.path(&self.index).as_ref())
+    }
+
+    /// Whether the index has this file, or files in this folder.
+    pub fn tracks(&self, path: &RepoPath) -> bool {
+        let as_folder = [path.as_bytes(), b"/"].concat();
+        self.index.entry_range(path.as_bytes().into()).is_some()
+            || self.index.prefixed_entries(as_folder.as_slice().into()).is_some()
     }
 
     pub(super) fn paths_where(&self, wanted: impl Fn(&IndexEntry, &[u8]) -> bool) -> Vec<RepoPath> {
@@ -105,19 +109,19 @@ impl Checkout {
         entries.map(|entry| RepoPath::new(entry.path(&self.index).to_vec())).collect()
     }
 
-    /// Stages these blobs, in the index that this checkout was read from.
-    pub fn stage(&self, files: &[(RepoPath, Entry)]) -> Result<()> {
-        let line = |(path, entry): &(RepoPath, Entry)| {
-            [
-                format!("{} {}\t", entry_kind(entry.mode).as_octal_str(), entry.id).as_bytes(),
-                path.as_bytes(),
-                b"\0",
-            ]
-            .concat()
-        };
+    /// Makes these edits in the index that this checkout was read from.
+    pub fn stage(&self, edits: &[Edit]) -> Result<()> {
+        let mut input = Vec::new();
+        for (path, entry) in edits {
+            let fields = match entry {
+                Some(entry) => format!("{} {}\t", entry_kind(entry.mode).as_octal_str(), entry.id),
+                None => format!("0 {}\t", self.gix.object_hash().null()),
+            };
+            input.extend([fields.as_bytes(), path.as_bytes(), b"\0"].concat());
+        }
         let mut git = self.repo.git(["update-index", "-z", "--index-info"]);
-        feed(git.env("GIT_INDEX_FILE", self.index.path()), &files.iter().flat_map(line).collect::<Vec<_>>())
-            .map(drop)
+        run_with_input(git.env("GIT_INDEX_FILE", self.index.path()), &input)?;
+        Ok(())
     }
 
     /// The index that replaces the ordinary one after `git commit PATH`, which commits a third.

@@ -6,19 +6,21 @@ mod blobs;
 mod checkout;
 mod command;
 mod derive;
+mod hasher;
 mod history;
 mod index;
 mod objects;
-mod reader;
 mod refs;
 mod remote;
 mod renames;
 mod scan;
 mod scratch;
 mod stat;
-mod survey;
 mod text;
+mod trace;
 mod tree;
+mod walk;
+mod worktree;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -29,14 +31,16 @@ use std::rc::Rc;
 use anyhow::Result;
 
 pub use self::checkout::Checkout;
-pub use self::command::{GitTrace, GitUse, clear_environment};
+pub use self::command::clear_environment;
 pub use self::derive::ListingCache;
 pub use self::refs::RefUpdate;
 pub use self::remote::PushOutcome;
 pub use self::scan::{Blobs, Scan};
-pub use self::scratch::ScratchRepo;
-pub use self::stat::FileTime;
+pub use self::scratch::{Head, ScratchRepo};
 pub use self::text::LineDiff;
+pub use self::trace::{GitTrace, GitUse};
+pub use self::worktree::{Worktree, WorktreeScan};
+use crate::model::content::Snapshot;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::refusal::Kind;
@@ -68,10 +72,11 @@ impl Repo {
             return Self::new(gix);
         }
         // Someone else's repository chooses commands for us to run. Git knows whether the user allows that.
-        let asked = command::attempt(std::process::Command::new("git").args(["rev-parse", "--git-dir"]))?;
+        let asked =
+            command::run_unchecked(std::process::Command::new("git").args(["rev-parse", "--git-dir"]))?;
         if !asked.status.success() {
             let refusal = Kind::Untrusted
-                .because(format!("git refuses this repository: {}", command::complaint(&asked)));
+                .because(format!("git refuses this repository: {}", command::error_summary(&asked)));
             return Err(refusal.suggest("if you trust its owner, add it to git's `safe.directory`").into());
         }
         Self::new(options().with_trust(gix::sec::Trust::Full).discover_with_environment_overrides(".")?)
@@ -105,6 +110,22 @@ impl Repo {
                 .suggest("run the command in a clone")
         };
         Ok(self.root.as_deref().ok_or_else(refusal)?)
+    }
+
+    pub fn git_dir(&self) -> &Path {
+        &self.git_dir
+    }
+
+    /// The branch that holds `snapshot`: the current one, or for another commit a branch that ends there.
+    pub fn branch_of(&self, snapshot: Snapshot) -> Result<Option<String>> {
+        let name = match snapshot.commit() {
+            Some(commit) if self.head()? != Some(commit) => {
+                let branches = self.references("refs/heads/")?;
+                branches.into_iter().find(|(_, tip)| *tip == commit).map(|(name, _)| name)
+            }
+            _ => self.symbolic_target("HEAD")?,
+        };
+        Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned)))
     }
 
     pub fn common_dir(&self) -> &Path {

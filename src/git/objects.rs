@@ -10,7 +10,7 @@ use gix::odb::pack::data::entry::Header;
 use gix::zlib::Compression;
 use gix::zlib::stream::deflate;
 
-use super::command::{feed, succeed};
+use super::command::{run_checked, run_with_input};
 use super::{Bytes, Repo};
 use crate::model::content::Mode;
 use crate::model::id::Oid;
@@ -71,7 +71,7 @@ impl Repo {
             Ok(Some(found)) if found.kind == kind => Ok(buffer),
             _ if id == self.empty_tree() => Ok(Vec::new()),
             // In a partial clone only git can fetch it.
-            _ => succeed(&mut self.git(["cat-file", &kind.to_string(), &id.to_string()]))
+            _ => run_checked(&mut self.git(["cat-file", &kind.to_string(), &id.to_string()]))
                 .with_context(|| format!("cannot read the {kind} {id}")),
         }
     }
@@ -143,7 +143,7 @@ impl Repo {
         for _ in 0..MAX_WRITE_ATTEMPTS {
             let mut git =
                 self.git(["-c", "core.fsync=objects,pack-metadata", "-c", "core.fsyncMethod=batch"]);
-            feed(git.args(store_command), &pack).context("cannot write to the object database")?;
+            run_with_input(git.args(store_command), &pack).context("cannot write to the object database")?;
 
             // Git reports success even if it dropped an object whose folder `git gc` had just removed.
             if objects.iter().all(|object| self.is_stored(object.id)) {

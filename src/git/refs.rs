@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use gix::refs::Target;
 
 use super::Repo;
-use super::command::{attempt, feed, succeed};
+use super::command::{run_checked, run_unchecked, run_with_input};
 use crate::model::id::Oid;
 use crate::model::refusal::Kind;
 use crate::system;
@@ -94,7 +94,8 @@ impl Repo {
     }
 
     fn references_from_git(&self, prefix: &str) -> Result<Vec<(String, Oid)>> {
-        let stdout = succeed(&mut self.git(["for-each-ref", "--format=%(refname) %(objectname)", prefix]))?;
+        let stdout =
+            run_checked(&mut self.git(["for-each-ref", "--format=%(refname) %(objectname)", prefix]))?;
         let mut references = Vec::new();
         for line in stdout.to_str_lossy().lines() {
             if let Some((name, id)) = line.split_once(' ')
@@ -194,7 +195,7 @@ impl Repo {
         // In a process group of its own, git finishes and unlocks even if our whole group is killed.
         // The next writer must wait for that, so git shares our lock.
         git.process_group(0).stdout(lock.share()?);
-        feed(&mut git, transaction.as_bytes())?;
+        run_with_input(&mut git, transaction.as_bytes())?;
         Ok(())
     }
 
@@ -215,7 +216,7 @@ impl Repo {
 
     /// What git prints, trimmed, or `None` if it fails.
     fn ask_git(&self, arguments: &[&str]) -> Result<Option<String>> {
-        let output = attempt(&mut self.git(arguments))?;
+        let output = run_unchecked(&mut self.git(arguments))?;
         if !output.status.success() {
             return Ok(None);
         }

@@ -5,7 +5,7 @@ use std::process::{Command, Output};
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::command::{attempt, complaint};
+use super::command::{error_summary, run_unchecked};
 use super::{RefUpdate, Repo};
 use crate::model::id::Oid;
 use crate::model::refusal::Kind;
@@ -65,7 +65,7 @@ impl Repo {
         for update in updates {
             git.arg(format!("{}:{}", update.new, update.name));
         }
-        Ok(push_outcome(&attempt(&mut git)?))
+        Ok(push_outcome(&run_unchecked(&mut git)?))
     }
 }
 
@@ -81,18 +81,18 @@ fn push_outcome(output: &Output) -> PushOutcome {
     // With `--porcelain`, a rejected ref has the line `!<TAB>FROM:TO<TAB>REASON`.
     let rejection = messages.lines().find(|line| line.starts_with('!'));
     match rejection.and_then(|line| line.rsplit('\t').next()) {
-        Some(reason) => PushOutcome::Refused(format!("{reason}; {}", complaint(output))),
-        None => PushOutcome::Refused(complaint(output)),
+        Some(reason) => PushOutcome::Refused(format!("{reason}; {}", error_summary(output))),
+        None => PushOutcome::Refused(error_summary(output)),
     }
 }
 
 /// Runs `git` and returns its stdout. Any failure is reported as an unreachable remote.
 fn read_from_remote(remote: &str, git: &mut Command) -> Result<Vec<u8>> {
-    let output = attempt(git)?;
+    let output = run_unchecked(git)?;
     if output.status.success() {
         return Ok(output.stdout);
     }
     let refusal =
-        Kind::RemoteUnreachable.because(format!("cannot fetch from `{remote}`: {}", complaint(&output)));
+        Kind::RemoteUnreachable.because(format!("cannot fetch from `{remote}`: {}", error_summary(&output)));
     Err(refusal.suggest("nothing was lost; try again when the remote can be reached").into())
 }

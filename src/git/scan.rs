@@ -1,20 +1,19 @@
 //! What a checkout's files really hold.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::os::unix::ffi::OsStrExt;
 
 use anyhow::Result;
 use rustix::fs::Stat;
 
 use super::Checkout;
+use super::hasher::FileHasher;
 use super::index::{IndexEntry, mode_of, staged};
-use super::reader::FileHasher;
-use super::stat::{FileTime, is_folder, stamp};
-use super::survey::StatWalker;
+use super::stat::{is_folder, stamp};
+use super::walk::{StatWalk, StatWalker};
 use crate::model::content::{Edit, Entry, Mode};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
+use crate::system::files::names_in;
 
 /// Whether the content of files that differ from the index is written to the object database.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,117 +26,145 @@ pub enum Blobs {
 pub struct Scan {
     /// How the files differ from what is staged. Untracked files count unless they are ignored.
     pub edits: Vec<Edit>,
-    /// A path that a tree cannot describe: left out by a sparse checkout, a submodule with edits, or a
-    /// nested repository.
-    pub unfaithful: Option<RepoPath>,
-    /// The latest change to any file or folder that was looked at.
-    pub last_change: FileTime,
-    indexed: u64,
-    untracked: BTreeMap<RepoPath, u64>,
+    /// Paths that are not as a checkout would make them, although git sees no edit: left out by a sparse
+    /// checkout, a submodule with edits, a nested repository, or a mode that git is told to overlook.
+    pub unfaithful: Vec<RepoPath>,
+    /// The sum of the stamps of the indexed files.
+    indexed_stamp: u64,
+    untracked_stamps: BTreeMap<RepoPath, u64>,
 }
 
-type Inner = (Option<Scan>, Option<Oid>);
+/// A submodule that is checked out.
+pub(super) struct SubmoduleScan {
+    pub scan: Scan,
+    /// Its HEAD, if that may differ from the commit that is staged for it.
+    pub head: Option<Oid>,
+}
 
 impl Scan {
-    fn include(&mut self, submodule: &RepoPath, inner: &Self) {
-        if !inner.edits.is_empty() || inner.unfaithful.is_some() {
-            self.unfaithful = Some(submodule.clone());
-        }
-        self.indexed = self.indexed.wrapping_add(inner.indexed);
-        self.last_change = self.last_change.max(inner.last_change);
-    }
-
     /// Whether no file that `earlier` saw was written since, not even to put it back as it was.
     pub fn is_undisturbed_since(&self, earlier: &Self) -> bool {
-        self.indexed == earlier.indexed
-            && earlier.untracked.iter().all(|(path, stamp)| self.untracked.get(path) == Some(stamp))
+        self.indexed_stamp == earlier.indexed_stamp
+            && earlier
+                .untracked_stamps
+                .iter()
+                .all(|(path, stamp)| self.untracked_stamps.get(path) == Some(stamp))
     }
 
     pub fn is_untracked(&self, path: &RepoPath) -> bool {
-        self.untracked.contains_key(path)
+        self.untracked_stamps.contains_key(path)
+    }
+
+    /// All paths that are not as a checkout of the index would make them.
+    pub fn differing_paths(&self) -> Vec<RepoPath> {
+        let mut paths: Vec<RepoPath> =
+            self.edits.iter().map(|(path, _)| path).chain(&self.unfaithful).cloned().collect();
+        paths.sort();
+        paths.dedup();
+        paths
     }
 }
 
 impl Checkout {
     pub fn scan(&self, blobs: Blobs) -> Result<Scan> {
-        self.scan_with(blobs, &|path| self.scan_submodule(path))
+        self.scan_with(blobs, &[], &|path| self.scan_submodule(path))
     }
 
-    /// `submodule` gives the scan of a submodule that is checked out, and its HEAD if that may differ.
     pub(super) fn scan_with(
         &self,
         blobs: Blobs,
-        submodule: &dyn Fn(&RepoPath) -> Result<Inner>,
+        exempt: &[RepoPath],
+        scan_submodule: &dyn Fn(&RepoPath) -> Result<Option<SubmoduleScan>>,
     ) -> Result<Scan> {
-        let mut surveyor = self.surveyor();
-        surveyor.plain_folders = self.cache.load("folders").unwrap_or_default();
-        let survey = surveyor.survey(&self.root, self.index.entries())?;
-        if survey.plain_folders.iter().any(|folder| !surveyor.plain_folders.contains(folder)) {
-            self.cache.cache("folders", &survey.plain_folders);
-        }
-        let mut scan = Scan {
-            unfaithful: survey.left_out,
-            last_change: survey.last_change,
-            indexed: survey.stamp,
-            ..Scan::default()
-        };
-        let mut reader = FileHasher::new(self, blobs);
-        for path in survey.doubtful {
-            let known = self.indexed(&path);
+        let walk = self.walk()?;
+        let mut scan =
+            Scan { unfaithful: Vec::from_iter(walk.left_out), indexed_stamp: walk.stamp, ..Scan::default() };
+        let mut hasher = FileHasher::new(self, blobs);
+        for path in walk.doubtful {
+            let indexed = self.indexed(&path);
+            let staged = indexed.and_then(staged);
             let found = match self.stat(&path) {
-                Some(stat) if is_folder(&stat) && known.map(mode_of) == Some(Mode::Submodule) => {
-                    let (inner, head) = submodule(&path)?;
-                    if let Some(inner) = inner {
-                        scan.include(&path, &inner);
-                    }
-                    head.map(|id| Entry { mode: Mode::Submodule, id }).or(known.and_then(staged))
+                Some(stat) if is_folder(&stat) && indexed.map(mode_of) == Some(Mode::Submodule) => {
+                    let head = scan_submodule(&path)?
+                        .and_then(|submodule| add_submodule(&mut scan, &path, &submodule));
+                    head.map(|id| Entry { mode: Mode::Submodule, id }).or(staged)
                 }
-                Some(stat) => reader.entry(&path, &stat, known)?,
+                Some(stat) => {
+                    let found = hasher.entry(&path, &stat, indexed)?;
+                    if found.is_some_and(|entry| has_other_mode(entry, &stat)) {
+                        scan.unfaithful.push(path.clone());
+                    }
+                    found
+                }
                 None => None,
             };
-            if found != known.and_then(staged) {
+            if found != staged {
                 scan.edits.push((path, found));
             }
         }
-        for (path, stat) in self.untracked(survey.unknown)? {
-            scan.untracked.insert(path.clone(), stamp(&stat));
+        for (path, stat) in self.untracked(walk.unknown, exempt)? {
+            scan.untracked_stamps.insert(path.clone(), stamp(&stat));
             if is_folder(&stat) {
-                scan.unfaithful.get_or_insert_with(|| path.clone());
+                scan.unfaithful.push(path);
+            } else if let Some(entry) = hasher.entry(&path, &stat, None)? {
+                if has_other_mode(entry, &stat) {
+                    scan.unfaithful.push(path.clone());
+                }
+                scan.edits.push((path, Some(entry)));
             }
-            scan.last_change = scan.last_change.max(FileTime::of_change(&stat));
-            scan.edits.extend(reader.entry(&path, &stat, None)?.map(|entry| (path, Some(entry))));
         }
-        reader.remember();
+        hasher.remember();
         Ok(scan)
     }
 
-    /// The first of `paths` whose file differs from the index, found without a scan.
-    pub fn first_edit_among<'p>(
-        &self,
-        paths: impl IntoIterator<Item = &'p RepoPath>,
-    ) -> Result<Option<&'p RepoPath>> {
-        let (surveyor, mut reader) = (self.surveyor(), FileHasher::new(self, Blobs::Discard));
+    /// What the files at `paths` hold, found without a scan. An ignored file counts as missing.
+    pub fn read_entries(&self, paths: &[RepoPath], blobs: Blobs) -> Result<Vec<Option<Entry>>> {
+        let walker = self.walker();
+        let mut hasher = FileHasher::new(self, blobs);
+        let mut entries = Vec::new();
         for path in paths {
-            let differs = match (self.indexed(path), self.stat(path)) {
-                (Some(known), _) if mode_of(known) == Mode::Submodule => false,
-                (Some(known), Some(stat)) => {
-                    !surveyor.vouches(known, &stat)
-                        && reader.entry(path, &stat, Some(known))? != staged(known)
-                }
-                (Some(known), None) => staged(known).is_some(),
-                (None, found) => {
-                    found.is_some_and(|stat| !is_folder(&stat))
-                        && !self.untracked(vec![path.clone()])?.is_empty()
-                }
-            };
-            if differs {
-                return Ok(Some(path));
-            }
+            entries.push(match (self.indexed(path), self.stat(path)) {
+                (Some(indexed), _) if mode_of(indexed) == Mode::Submodule => staged(indexed),
+                (Some(indexed), Some(stat)) if walker.vouches(indexed, &stat) => staged(indexed),
+                (None, Some(_)) if self.is_ignored(path)? => None,
+                (indexed, Some(stat)) => hasher.entry(path, &stat, indexed)?,
+                (_, None) => None,
+            });
         }
-        Ok(None)
+        Ok(entries)
     }
 
-    fn surveyor(&self) -> StatWalker<'_> {
+    /// All that the index lacks, ignored or not. Folders are not entered.
+    pub fn unknown_paths(&self) -> Result<Vec<RepoPath>> {
+        let mut paths = self.walk()?.unknown;
+        paths.sort();
+        Ok(paths)
+    }
+
+    /// The ignored files and folders. Those folders are not entered.
+    pub fn ignored_paths(&self) -> Result<Vec<RepoPath>> {
+        let mut ignored = self.sort_unknown(self.walk()?.unknown, &[])?.ignored;
+        ignored.sort();
+        Ok(ignored)
+    }
+
+    /// Whether there is something at `path` that is ignored and not tracked.
+    pub fn is_ignored(&self, path: &RepoPath) -> Result<bool> {
+        let Ok(stat) = rustix::fs::lstat(self.root.join(path.as_path())) else { return Ok(false) };
+        Ok(!self.tracks(path) && is_excluded(&mut self.excludes()?, path, &stat)?)
+    }
+
+    fn walk(&self) -> Result<StatWalk> {
+        let mut walker = self.walker();
+        walker.plain_folders = self.cache.load("folders").unwrap_or_default();
+        let walk = walker.walk(&self.root, self.index.entries())?;
+        if walk.plain_folders.iter().any(|folder| !walker.plain_folders.contains(folder)) {
+            self.cache.cache("folders", &walk.plain_folders);
+        }
+        Ok(walk)
+    }
+
+    fn walker(&self) -> StatWalker<'_> {
         StatWalker::new(&self.index, self.repo.config_flag("core.ignoreCase") == Some(true))
     }
 
@@ -152,39 +179,68 @@ impl Checkout {
         (path.parent().is_top() || folder.canonicalize().ok()? == folder).then_some(stat)
     }
 
-    /// The files at or below `unknown` that are not ignored. A nested repository is listed as its folder.
-    fn untracked(&self, mut unknown: Vec<RepoPath>) -> Result<Vec<(RepoPath, Stat)>> {
-        let mut files = Vec::new();
+    fn untracked(&self, unknown: Vec<RepoPath>, exempt: &[RepoPath]) -> Result<Vec<(RepoPath, Stat)>> {
+        Ok(self.sort_unknown(unknown, exempt)?.untracked)
+    }
+
+    fn sort_unknown(&self, mut unknown: Vec<RepoPath>, exempt: &[RepoPath]) -> Result<UnknownPaths> {
+        let mut sorted = UnknownPaths::default();
         if unknown.is_empty() {
-            return Ok(files);
+            return Ok(sorted);
         }
         let mut excludes = self.excludes()?;
         while let Some(path) = unknown.pop() {
-            let file = self.root.join(path.as_path());
-            let Ok(stat) = rustix::fs::lstat(&file) else { continue };
-            let mode =
-                if is_folder(&stat) { gix::index::entry::Mode::DIR } else { gix::index::entry::Mode::FILE };
-            if excludes.at_path(path.as_path(), Some(mode))?.is_excluded() {
+            if exempt.iter().any(|folder| path.is_within(folder)) {
                 continue;
             }
-            if !is_folder(&stat) || file.join(".git").exists() {
-                files.push((path, stat));
+            let file = self.root.join(path.as_path());
+            let Ok(stat) = rustix::fs::lstat(&file) else { continue };
+            if is_excluded(&mut excludes, &path, &stat)? {
+                sorted.ignored.push(path);
+            } else if !is_folder(&stat) || file.join(".git").exists() {
+                sorted.untracked.push((path, stat));
             } else {
                 // Like git, pass over a folder that we may not read.
-                let entries = fs::read_dir(&file).into_iter().flatten().flatten();
-                unknown.extend(entries.map(|entry| path.join(entry.file_name().as_bytes())));
+                unknown.extend(names_in(&file).iter().map(|name| path.join(name.as_encoded_bytes())));
             }
         }
-        Ok(files)
+        Ok(sorted)
     }
 
-    fn scan_submodule(&self, path: &RepoPath) -> Result<Inner> {
-        let Some(repo) = self.repo.submodule(path) else { return Ok((None, None)) };
-        let (checkout, head) = (Self::in_place(&repo, repo.git_dir.join("index"))?, repo.head()?);
-        let mut inner = checkout.scan(Blobs::Discard)?;
+    fn scan_submodule(&self, path: &RepoPath) -> Result<Option<SubmoduleScan>> {
+        let Some(repo) = self.repo.submodule(path) else { return Ok(None) };
+        let checkout = Self::in_place(&repo, repo.git_dir.join("index"))?;
+        let head = repo.head()?;
+        let mut scan = checkout.scan(Blobs::Discard)?;
         if checkout.index_tree()? != repo.tree_of(head)? {
-            inner.unfaithful = Some(path.clone());
+            scan.unfaithful.push(path.clone());
         }
-        Ok((Some(inner), head))
+        Ok(Some(SubmoduleScan { scan, head }))
     }
+}
+
+#[derive(Default)]
+struct UnknownPaths {
+    /// Files that are not ignored. A nested repository is listed as its folder.
+    untracked: Vec<(RepoPath, Stat)>,
+    ignored: Vec<RepoPath>,
+}
+
+/// Takes a submodule's scan into that of the repository around it, and returns its HEAD.
+fn add_submodule(scan: &mut Scan, path: &RepoPath, submodule: &SubmoduleScan) -> Option<Oid> {
+    if !submodule.scan.differing_paths().is_empty() {
+        scan.unfaithful.push(path.clone());
+    }
+    scan.indexed_stamp = scan.indexed_stamp.wrapping_add(submodule.scan.indexed_stamp);
+    submodule.head
+}
+
+/// With `core.fileMode` off, a file can be executable here and not in a clone.
+fn has_other_mode(entry: Entry, stat: &Stat) -> bool {
+    entry.is_file() && (entry.mode == Mode::Executable) != (stat.st_mode & 0o100 != 0)
+}
+
+fn is_excluded(excludes: &mut gix::AttributeStack, path: &RepoPath, stat: &Stat) -> Result<bool> {
+    let mode = if is_folder(stat) { gix::index::entry::Mode::DIR } else { gix::index::entry::Mode::FILE };
+    Ok(excludes.at_path(path.as_path(), Some(mode))?.is_excluded())
 }

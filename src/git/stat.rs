@@ -1,9 +1,6 @@
 //! Telling from a file's metadata whether, and when, it was written.
 
-use std::fs::File;
-use std::time::Duration;
-
-use rustix::fs::{FileType, Stat, Timespec, Timestamps, UTIME_NOW};
+use rustix::fs::{FileType, Stat};
 
 /// A time on the clock that stamps files, in nanoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,29 +12,6 @@ impl FileTime {
         #[cfg(target_os = "linux")]
         let now = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
         #[cfg(not(target_os = "linux"))]
-        let now = rustix::time::clock_gettime(rustix::time::ClockId::Realtime);
-        Self::new(now.tv_sec, now.tv_nsec)
-    }
-
-    /// Waits until `self` is past for the file system that holds `probe`, and returns its time then.
-    ///
-    /// That is at the clock's next tick, or at once where a file that was just looked at gets a finer time.
-    pub(super) fn passed_for(self, probe: &File) -> std::io::Result<Self> {
-        const NOW: Timespec = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
-        loop {
-            let stat = rustix::fs::fstat(probe)?;
-            let now = Self::now().max(Self::new(stat.st_ctime, stat.st_ctime_nsec).min(Self::exact()));
-            // The clock may have been set back.
-            if now > self || self.0 - now.0 > 1_000_000_000 {
-                return Ok(now);
-            }
-            rustix::fs::futimens(probe, &Timestamps { last_access: NOW, last_modification: NOW })?;
-            std::thread::sleep(Duration::from_micros(50));
-        }
-    }
-
-    /// No file that has been written so far bears a later time.
-    pub(super) fn exact() -> Self {
         let now = rustix::time::clock_gettime(rustix::time::ClockId::Realtime);
         Self::new(now.tv_sec, now.tv_nsec)
     }

@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use similar::{Algorithm, DiffOp, DiffTag, TextDiff};
 
 use super::Repo;
-use super::command::attempt;
+use super::command::run_unchecked;
 use crate::model::content::{Change, Entry};
 use crate::model::text::is_binary;
 
@@ -104,7 +104,7 @@ impl Repo {
             std::fs::write(&file, content)?;
             git.arg(file);
         }
-        let output = attempt(&mut git)?;
+        let output = run_unchecked(&mut git)?;
         Ok(output.status.success().then_some(output.stdout))
     }
 }

@@ -30,7 +30,7 @@ impl Agent {
     pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];
 
     pub fn name(self) -> String {
-        text::word(self)
+        text::variant_name(self)
     }
 
     fn settings_path(self) -> &'static str {

@@ -1,9 +1,9 @@
-//! Checks the setup, and changes nothing.
+//! Checks the setup, and changes nothing in the repository.
 
 use anyhow::Result;
 
 use super::{Agent, agents, fetches_ledger, hooks};
-use crate::check::unused_patterns;
+use crate::check::{Evaluator, Scope, unused_patterns};
 use crate::judgment::Judge;
 use crate::model::policy::Policy;
 use crate::model::record::LedgerRef;
@@ -11,7 +11,7 @@ use crate::model::refusal::Refusal;
 use crate::model::report::SetupReport;
 use crate::model::text::counted;
 use crate::project::Project;
-use crate::system::process::can_start;
+use crate::system::shell::can_start;
 
 pub fn doctor(project: &Project) -> Result<SetupReport> {
     let mut report = SetupReport::default();
@@ -56,7 +56,7 @@ fn check_policy(project: &Project, policy: &Policy, report: &mut SetupReport) ->
         let is_plain = |program: &&str| {
             command.dir.is_top() && command.env.is_empty() && !program.contains(['$', '{', '#'])
         };
-        if let Some(program) = command.script.programs().next().filter(is_plain)
+        if let Some(program) = command.script.programs().into_iter().next().filter(is_plain)
             && !can_start(program.as_ref(), project.repo.root()?)?
         {
             report.problem(
@@ -74,6 +74,22 @@ fn check_policy(project: &Project, policy: &Policy, report: &mut SetupReport) ->
             Err(refusal) => report.warn(refusal.message, refusal.suggestions.join("; ")),
         }
     }
+    check_copy(project, policy, report)
+}
+
+/// Makes the kept copy ready, so that a failing install shows now and not at the first partial commit.
+fn check_copy(project: &Project, policy: &Policy, report: &mut SetupReport) -> Result<()> {
+    if policy.gates.iter().all(|gate| gate.command().is_none() && gate.fix.is_none()) {
+        return Ok(());
+    }
+    let snapshot = project.staged_snapshot().or_else(|_| project.worktree_snapshot())?;
+    let scope = Scope::of(project, snapshot)?;
+    let copy = Evaluator::new(project, &scope).executor()?.try_copy(&policy.copy)?;
+    report.ok(format!(
+        "the kept copy works, and takes {} MB in {}",
+        copy.size.div_ceil(1_000_000),
+        copy.root.display()
+    ));
     Ok(())
 }
 

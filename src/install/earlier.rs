@@ -18,16 +18,16 @@ const RUNNING_HOOK_VARIABLE: &str = "ANCHORS_INSIDE";
 #[derive(Clone, Copy)]
 pub enum EarlierHook<'a> {
     /// The file to which `init` moved it, if there was one.
-    Aside(&'a Path),
+    Moved(&'a Path),
     /// A shell script with our line in it.
-    Around(&'a Path),
+    Wrapping(&'a Path),
 }
 
 impl EarlierHook<'_> {
     pub fn run(self, arguments: &[OsString], input: &[u8]) -> Result<Option<EarlierHookFailed>> {
         let mut shell = Command::new("/bin/sh");
         let file = match self {
-            Self::Aside(file) => {
+            Self::Moved(file) => {
                 if !should_run(file) {
                     return Ok(None);
                 }
@@ -35,7 +35,7 @@ impl EarlierHook<'_> {
                 shell.args(["-c", "\"$0\" \"$@\""]);
                 std::path::absolute(file)?
             }
-            Self::Around(file) => {
+            Self::Wrapping(file) => {
                 shell.arg("-e");
                 file.to_owned()
             }

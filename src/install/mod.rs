@@ -16,7 +16,7 @@ use crate::model::policy::FILE_NAMES;
 use crate::model::report::SetupReport;
 use crate::model::text;
 use crate::project::Project;
-use crate::{ledger, system};
+use crate::{exec, ledger, system};
 
 pub fn init(project: &Project, agents: &[Agent]) -> Result<SetupReport> {
     let mut report = SetupReport::default();
@@ -76,6 +76,11 @@ pub fn uninstall(project: &Project, only: &[Agent]) -> Result<SetupReport> {
                 &format!("remote.{remote}.fetch"),
                 &ledger::refspec(remote),
             ])?;
+        }
+        if let Ok(root) = repo.root() {
+            let mut worktrees = project.worktree.others();
+            worktrees.push(root.to_owned());
+            exec::remove_copies(root, &worktrees);
         }
         report.ok("kept .anchors.yml and the ledger");
     } else if report.steps.is_empty() {

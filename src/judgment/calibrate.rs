@@ -106,7 +106,7 @@ pub fn calibrate(
     let mut cost = 0.0;
     judge.ask_all(&prompts, console, |index, result| {
         // A judge that was never reached has shown nothing about its model.
-        if result.hopeless
+        if result.is_fatal
             && let Err(reason) = &result.answers
         {
             let refusal = Kind::RemoteUnreachable.because(format!("the judge could not be asked: {reason}"));

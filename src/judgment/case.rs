@@ -55,7 +55,7 @@ pub struct Case {
 struct CaseInputs {
     items: Vec<String>,
     guidance: String,
-    /// Shown as a diff.
+    /// `AnyReport` as a diff.
     changes: Vec<Change>,
     /// The files that the gate's `context` names.
     context: Vec<(RepoPath, Oid)>,

@@ -137,7 +137,7 @@ impl Judge {
         }
 
         let reply = self.backend.call(&call);
-        if reply.hopeless {
+        if reply.is_fatal {
             stopped.store(true, Ordering::Relaxed);
         }
         let cost = match (reply.usage, self.settings.price) {
@@ -152,7 +152,7 @@ impl Judge {
             answers: reply.text.and_then(|text| answers::read(&text, prompt)),
             usage: Some(reply.usage.unwrap_or_default()),
             cost,
-            hopeless: reply.hopeless,
+            is_fatal: reply.is_fatal,
             sampled: reply.sampled,
         }
     }

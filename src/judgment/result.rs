@@ -19,14 +19,14 @@ pub struct JudgeResult {
     /// In the currency of the judge's `price`; zero without one.
     pub cost: f64,
     /// No call can get through, whatever it asks.
-    pub hopeless: bool,
+    pub is_fatal: bool,
     /// The model refused temperature 0, so it may answer otherwise next time.
     pub(super) sampled: bool,
 }
 
 impl JudgeResult {
     pub(super) fn not_asked(reason: &str) -> Self {
-        Self { answers: Err(reason.to_owned()), usage: None, cost: 0.0, hopeless: true, sampled: false }
+        Self { answers: Err(reason.to_owned()), usage: None, cost: 0.0, is_fatal: true, sampled: false }
     }
 
     /// The record of what the call cost; `None` if none was made.

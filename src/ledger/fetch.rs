@@ -101,7 +101,7 @@ impl Ledger {
         }
 
         // Look again under the lock, since another process may have merged meanwhile.
-        self.exclusively(|| match self.merge_state(ledger_ref)? {
+        self.with_lock(|| match self.merge_state(ledger_ref)? {
             MergeState::UpToDate(tip) => Ok(tip),
             MergeState::Behind { local, fetched } => self.rebase_onto(ledger_ref, local, fetched),
         })

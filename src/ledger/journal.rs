@@ -31,7 +31,7 @@ impl Ledger {
             return Ok(());
         }
 
-        self.exclusively(|| {
+        self.with_lock(|| {
             let sealed = self.seal(by, drafts)?;
             for note in sealed.notes.values() {
                 replace_file(&self.journal_file(note.subject()), &note.to_bytes(), 0o644)?;

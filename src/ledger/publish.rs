@@ -172,7 +172,7 @@ impl Ledger {
 
     /// Moves our view of the remote, where git's own push has not done so already.
     fn update_tracking_refs(&self, remote: &str, pushed: &[RefUpdate]) -> Result<()> {
-        self.exclusively(|| {
+        self.with_lock(|| {
             let mut updates = Vec::new();
             for update in pushed {
                 let name = update.name.replace(REFS, &tracking_prefix(remote));

@@ -67,7 +67,7 @@ impl Draft {
 
 impl Ledger {
     /// Runs `work` while no other process of ours writes, so that what it reads stays true.
-    pub fn exclusively<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn with_lock<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         if self.lock.borrow().is_some() {
             return work();
         }
@@ -90,7 +90,7 @@ impl Ledger {
         if drafts.is_empty() {
             return Ok(Vec::new());
         }
-        self.exclusively(|| {
+        self.with_lock(|| {
             let sealed = self.seal(by, drafts)?;
             self.require_trusted_redactions(&sealed)?;
             self.store(sealed.notes, local_objects)?;

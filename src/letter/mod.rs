@@ -7,15 +7,15 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 pub use self::lines::patch_fingerprints;
+use crate::exec::{Job, Verdict};
 use crate::git::Repo;
-use crate::model::clause::{Command, Condition, ContentRule, LinePattern};
+use crate::model::clause::{Condition, ContentRule, LinePattern};
 use crate::model::content::Change;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::policy::is_policy_file;
 use crate::model::report::{Decision, Detail, State};
 use crate::model::text::counted;
-use crate::workspace::Ran;
 
 /// What a clause about content is decided on.
 pub struct Facts<'a> {
@@ -47,22 +47,34 @@ fn untouched(changes: &[Change]) -> Decision {
     Decision::holds_if(changes.is_empty(), summary).with_details(details.collect())
 }
 
-/// What a command's end means for its clause.
-pub fn decide_command(command: &Command, ran: Ran) -> Decision {
-    let decision = match &ran.end {
-        Err(why) => Decision::new(State::Error, why),
-        Ok(_) if !ran.changed.is_empty() => {
-            Decision::new(State::Failed, "it changed the files that it checks")
-                .with_details(ran.changed.iter().map(|path| Detail::new(path, None, "changed")).collect())
+/// What came of a job means this for its clause.
+pub fn decide_command(job: &Job) -> Decision {
+    let Some(result) = job.result() else { return Decision::new(State::Error, "it did not run") };
+    let summary = result.verdict.summary(job.command.exit);
+    let (mut decision, exit) = match &result.verdict {
+        Verdict::Error { next, .. } => {
+            (Decision { next: next.clone(), ..Decision::new(State::Error, summary) }, None)
         }
-        Ok(code) if *code == command.exit && ran.took.as_millis() < 100 => Decision::new(State::Passed, ""),
-        Ok(code) if *code == command.exit => {
-            Decision::new(State::Passed, format!("{:.1}s", ran.took.as_secs_f64()))
+        Verdict::Failed { exit, .. } => (Decision::new(State::Failed, summary), Some(*exit)),
+        Verdict::Passed if result.took.as_millis() < 100 => {
+            (Decision::new(State::Passed, ""), Some(job.command.exit))
         }
-        Ok(code) if command.exit == 0 => Decision::new(State::Failed, format!("exit {code}")),
-        Ok(code) => Decision::new(State::Failed, format!("exit {code}, where {} was expected", command.exit)),
+        Verdict::Passed => (
+            Decision::new(State::Passed, format!("{:.1}s", result.took.as_secs_f64())),
+            Some(job.command.exit),
+        ),
     };
-    Decision { cached: ran.cached, exit: ran.end.ok(), output: ran.output, ..decision }
+    if decision.state != State::Error && !result.changed.is_empty() {
+        let details = result.changed.iter().map(|path| Detail::new(path, None, "changed")).collect();
+        decision = Decision::new(State::Failed, "it changed the files that it checks").with_details(details);
+    }
+    Decision {
+        cached: result.is_cached,
+        exit,
+        output: result.output.clone(),
+        copy: result.copy.clone(),
+        ..decision
+    }
 }
 
 /// The lines of a file that match, apart from the policy's own statement of the pattern.

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::globs::{self, Globs};
 use super::id::Digest;
 use super::path::RepoPath;
+use super::refusal::{Kind, Refusal};
 use super::script::Script;
 
 /// Who decides a clause, and so how far to trust the result.
@@ -48,6 +49,12 @@ pub struct Condition {
 }
 
 impl Condition {
+    /// Holds when `script` exits with 0.
+    pub fn of_script(name: &str, script: &str) -> Result<Self, Refusal> {
+        let clause = Clause::Run(Command::of_script(script)?);
+        Ok(Self { name: name.to_owned(), digest: Digest::of(&script), clause, paths: None })
+    }
+
     pub fn layer(&self) -> Layer {
         self.clause.layer()
     }
@@ -107,6 +114,25 @@ pub struct Command {
     pub env: BTreeMap<String, String>,
     pub inputs: Option<Globs>,
     pub cache: bool,
+}
+
+impl Command {
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_mins(30);
+
+    /// A script with every setting at its default.
+    pub fn of_script(text: &str) -> Result<Self, Refusal> {
+        let script = Script::parse(text)
+            .map_err(|problem| Kind::SchemaViolation.because(problem).suggest("correct the command"))?;
+        Ok(Self {
+            script,
+            exit: 0,
+            timeout: Self::DEFAULT_TIMEOUT,
+            dir: RepoPath::default(),
+            env: BTreeMap::new(),
+            inputs: None,
+            cache: true,
+        })
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -17,5 +17,6 @@ pub mod refusal;
 pub mod report;
 pub mod run;
 pub mod script;
+pub mod shell;
 pub mod text;
 pub mod trust;

@@ -1,20 +1,24 @@
 //! A gate's shell command, and its placeholders.
 
+use std::ops::Range;
+
 use super::id::Oid;
+use super::shell::{self, Dialect, Replacement, ShellProgram, Statement};
 
 /// The variable through which `{message}` reaches the shell as data.
 pub const MESSAGE_VARIABLE: &str = "ANCHORS_MESSAGE_FILE";
-const PLACEHOLDERS: [&str; 3] = ["files", "base", "message"];
+const PLACEHOLDER_NAMES: [&str; 3] = ["files", "base", "message"];
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Script {
     text: String,
-    pieces: Vec<Piece>,
+    placeholders: Vec<(Range<usize>, Placeholder)>,
+    /// `None` for a script whose structure is not understood.
+    statements: Option<Vec<Statement>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-enum Piece {
-    Literal(char),
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Placeholder {
     Files,
     Base,
     Message(Quoting),
@@ -27,49 +31,28 @@ enum Quoting {
     Double,
 }
 
+/// One start of a script.
+#[derive(Clone, Copy)]
+pub struct Invocation {
+    pub dialect: Dialect,
+    pub base: Oid,
+    /// How many files the shell gets as its arguments. As arguments, their names are never parsed.
+    pub file_count: usize,
+    pub has_message: bool,
+    pub expected_exit: i32,
+}
+
 impl Script {
     pub fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim();
         if text.is_empty() || text.contains('\0') {
             return Err("the command is blank, or holds a NUL".to_owned());
         }
-        let is_ignored =
-            |line: &&str| line.trim_start().starts_with("! ") && !line.contains("||") && !line.contains("&&");
-        if let Some(line) = text.lines().rev().skip(1).find(is_ignored) {
-            return Err(format!(
-                "the shell ignores the result of `{}` before the last line; end it with `|| exit 1`",
-                line.trim()
-            ));
-        }
-        let source = text.replace("\"{files}\"", "{files}").replace("'{files}'", "{files}");
-        let mut pieces = Vec::new();
-        let mut nesting = Vec::new();
-        let mut rest = source.as_str();
-        let mut previous = ' ';
-        while let Some(next) = rest.chars().next() {
-            let quoting = nesting.last().copied().unwrap_or(Quoting::Bare);
-            if let Some((piece, after)) = placeholder(rest, previous, quoting)? {
-                pieces.push(piece);
-                (rest, previous) = (after, '}');
-                continue;
-            }
-            let mut taken = next.len_utf8();
-            match (quoting, next) {
-                (Quoting::Single, '\'') | (Quoting::Double, '"') | (Quoting::Bare, ')') => _ = nesting.pop(),
-                (Quoting::Single, _) => {}
-                (_, '\\') => taken += rest[1..].chars().next().map_or(0, char::len_utf8),
-                (Quoting::Bare, '#') if previous.is_whitespace() => {
-                    taken = rest.find('\n').unwrap_or(rest.len());
-                }
-                (Quoting::Bare, '\'') => nesting.push(Quoting::Single),
-                (Quoting::Bare, '"') => nesting.push(Quoting::Double),
-                (_, '(') if quoting == Quoting::Bare || previous == '$' => nesting.push(Quoting::Bare),
-                _ => {}
-            }
-            pieces.extend(rest[..taken].chars().map(Piece::Literal));
-            (rest, previous) = (&rest[taken..], next);
-        }
-        Ok(Self { text: text.to_owned(), pieces })
+        Ok(Self {
+            text: text.to_owned(),
+            placeholders: find_placeholders(text)?,
+            statements: shell::parse(text),
+        })
     }
 
     pub fn text(&self) -> &str {
@@ -77,125 +60,225 @@ impl Script {
     }
 
     pub fn takes_files(&self) -> bool {
-        self.pieces.contains(&Piece::Files)
+        self.placeholders.iter().any(|(_, placeholder)| *placeholder == Placeholder::Files)
+    }
+
+    pub fn takes_base(&self) -> bool {
+        self.placeholders.iter().any(|(_, placeholder)| *placeholder == Placeholder::Base)
     }
 
     pub fn takes_message(&self) -> bool {
-        self.pieces.iter().any(|piece| matches!(piece, Piece::Message(_)))
+        self.placeholders.iter().any(|(_, placeholder)| matches!(placeholder, Placeholder::Message(_)))
     }
 
-    /// The text for `sh -c`. File names become the shell's arguments, so they are never parsed.
-    pub fn expand(&self, base: Oid, has_message: bool) -> String {
-        // With several lines, a failure on the first must not be hidden by the last.
-        let mut shell = String::from(if self.text.contains('\n') { "set -e; " } else { "" });
+    /// What the shell is to run.
+    pub fn program(&self, invocation: Invocation) -> ShellProgram<'_> {
+        // The files are set aside, since a function or `shift` gives `"$@"` another meaning.
+        let (mut setup, files) = match invocation.dialect {
+            Dialect::Bash => (r#"__anchors_files=("$@"); "#, r#""${__anchors_files[@]}""#.to_owned()),
+            Dialect::Sh => (
+                r#"_n=0; for _f do _n=$((_n + 1)); eval "_f$_n=\$_f"; done; "#,
+                (1..=invocation.file_count).map(|n| format!(r#""$_f{n}""#)).collect::<Vec<_>>().join(" "),
+            ),
+        };
         // As in git's own hook, the message's file is also `$1`.
-        if has_message && !self.takes_files() {
-            shell.extend(["set -- \"$", MESSAGE_VARIABLE, "\"; "]);
+        let message_as_argument = format!(r#"set -- "${MESSAGE_VARIABLE}"; "#);
+        if !self.takes_files() {
+            setup = if invocation.has_message { &message_as_argument } else { "" };
         }
-        for piece in &self.pieces {
-            match piece {
-                Piece::Literal(literal) => shell.push(*literal),
-                Piece::Files => shell += "\"$@\"",
-                Piece::Base => shell += &base.to_string(),
-                Piece::Message(quoting) => shell.extend(match quoting {
-                    Quoting::Bare => ["\"${", MESSAGE_VARIABLE, "}\""],
-                    Quoting::Double => ["${", MESSAGE_VARIABLE, "}"],
-                    Quoting::Single => ["'\"${", MESSAGE_VARIABLE, "}\"'"],
-                }),
-            }
+
+        let mut replacements = Vec::new();
+        for (span, placeholder) in &self.placeholders {
+            let text = match placeholder {
+                Placeholder::Files => files.clone(),
+                Placeholder::Base => invocation.base.to_string(),
+                Placeholder::Message(Quoting::Bare) => format!(r#""${{{MESSAGE_VARIABLE}}}""#),
+                Placeholder::Message(Quoting::Double) => format!("${{{MESSAGE_VARIABLE}}}"),
+                Placeholder::Message(Quoting::Single) => format!(r#"'"${{{MESSAGE_VARIABLE}}}"'"#),
+            };
+            replacements.push(Replacement { span: span.clone(), text });
         }
-        shell
+        ShellProgram::new(
+            &self.text,
+            self.statements.as_deref(),
+            invocation.dialect,
+            invocation.expected_exit,
+            setup,
+            replacements,
+        )
     }
 
     /// The command's words, if they are all that a shell would make of it. `{files}` may follow them.
     pub fn plain_words(&self) -> Option<Vec<&str>> {
+        const ALSO_BUILT_IN: [&str; 5] = ["time", "command", "cd", "type", "umask"];
         let text = self.text.strip_suffix(" {files}").unwrap_or(&self.text);
-        let words: Vec<&str> = text.split(' ').filter(|word| !word.is_empty()).collect();
-        let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || " _-+./:,=@".contains(c));
-        (is_plain
-            && !words.first()?.contains('=')
-            && !["time", "command", "cd", "type", "umask"].contains(&words[0]))
-        .then_some(words)
+        if !text.chars().all(|c| c.is_ascii_alphanumeric() || " _-+./:,=@".contains(c)) {
+            return None;
+        }
+        let words: Vec<&str> = text.split_whitespace().collect();
+        let program = words.first()?;
+        if program.contains('=') || ALSO_BUILT_IN.contains(program) {
+            return None;
+        }
+        Some(words)
     }
 
     /// The words that stand where the shell expects a program.
-    pub fn programs(&self) -> impl Iterator<Item = &str> {
-        let leads_in =
-            |word: &&str| word.contains('=') || matches!(*word, "!" | "exec" | "env" | "if" | "then" | "do");
-        let commands = self.text.split([';', '|', '&', '(', '\n']);
-        let words =
-            commands.filter_map(move |command| command.split_whitespace().find(|word| !leads_in(word)));
-        words.map(|word| word.trim_matches(['"', '\'']))
+    pub fn programs(&self) -> Vec<&str> {
+        match &self.statements {
+            Some(statements) => shell::programs(statements),
+            None => self.text.split_whitespace().collect(),
+        }
     }
 }
 
-/// The placeholder that `text` starts with, and the text after it.
-fn placeholder(text: &str, previous: char, quoting: Quoting) -> Result<Option<(Piece, &str)>, String> {
+fn find_placeholders(text: &str) -> Result<Vec<(Range<usize>, Placeholder)>, String> {
+    let mut found = Vec::new();
+    let mut nesting = Vec::new();
+    let mut position = 0;
+    let mut previous = ' ';
+    while let Some(next) = text[position..].chars().next() {
+        let rest = &text[position..];
+        let quoting = nesting.last().copied().unwrap_or(Quoting::Bare);
+        if let Some((placeholder, length)) = placeholder_at(rest, previous, quoting)? {
+            found.push((position..position + length, placeholder));
+            position += length;
+            previous = '}';
+            continue;
+        }
+        let mut length = next.len_utf8();
+        match (quoting, next) {
+            (Quoting::Single, '\'') | (Quoting::Double, '"') | (Quoting::Bare, ')') => _ = nesting.pop(),
+            (Quoting::Single, _) => {}
+            (_, '\\') => length += rest[1..].chars().next().map_or(0, char::len_utf8),
+            (Quoting::Bare, '#') if previous.is_whitespace() => {
+                length = rest.find('\n').unwrap_or(rest.len());
+            }
+            (Quoting::Bare, '\'') => nesting.push(Quoting::Single),
+            (Quoting::Bare, '"') => nesting.push(Quoting::Double),
+            (_, '(') if quoting == Quoting::Bare || previous == '$' => nesting.push(Quoting::Bare),
+            _ => {}
+        }
+        position += length;
+        previous = next;
+    }
+    Ok(found)
+}
+
+/// The placeholder that `text` starts with, and its length.
+fn placeholder_at(
+    text: &str,
+    previous: char,
+    quoting: Quoting,
+) -> Result<Option<(Placeholder, usize)>, String> {
+    for quoted in [r#""{files}""#, "'{files}'"] {
+        if quoting == Quoting::Bare && text.starts_with(quoted) {
+            return Ok(Some((Placeholder::Files, quoted.len())));
+        }
+    }
     // `${name}`, `@{u}`, `^{tree}` and `%{code}` belong to the shell, git and curl.
-    let Some(inner) = text.strip_prefix('{').filter(|_| !"$@^%".contains(previous)) else { return Ok(None) };
-    let end = inner.find(|c: char| !c.is_ascii_alphabetic() && !"_-".contains(c)).unwrap_or(inner.len());
-    let (name, Some(after)) = (&inner[..end], inner[end..].strip_prefix('}')) else { return Ok(None) };
-    let piece = match name {
-        "files" if quoting == Quoting::Bare => Piece::Files,
+    if "$@^%".contains(previous) {
+        return Ok(None);
+    }
+    let Some(inner) = text.strip_prefix('{') else { return Ok(None) };
+    let after_name = inner.trim_start_matches(|c: char| c.is_ascii_alphabetic() || "_-".contains(c));
+    let name = &inner[..inner.len() - after_name.len()];
+    let Some(after) = after_name.strip_prefix('}') else { return Ok(None) };
+    let placeholder = match name {
+        "files" if quoting == Quoting::Bare => Placeholder::Files,
         "files" => {
             return Err("`{files}` is a list of arguments and cannot stand inside quotes; move it outside \
                         them"
                 .into());
         }
-        "base" => Piece::Base,
-        "message" => Piece::Message(quoting),
+        "base" => Placeholder::Base,
+        "message" => Placeholder::Message(quoting),
         "" => return Ok(None),
         // Braces inside a longer quoted text belong to another language, as in awk '{print}'.
         _ if quoting != Quoting::Bare && !is_misspelt(name, previous, after) => return Ok(None),
-        _ => {
-            let nearest = PLACEHOLDERS
-                .iter()
-                .max_by_key(|known| (name.contains(**known), 99 - strsim::osa_distance(name, known).min(99)));
-            let nearest = nearest.unwrap_or(&PLACEHOLDERS[0]);
-            return Err(format!(
-                "`{{{name}}}` is no placeholder; did you mean `{{{nearest}}}`? There are {{files}}, \
-                 {{base}} and {{message}}"
-            ));
-        }
+        _ => return Err(unknown_placeholder(name)),
     };
-    Ok(Some((piece, after)))
+    Ok(Some((placeholder, name.len() + 2)))
 }
 
 fn is_misspelt(name: &str, previous: char, after: &str) -> bool {
-    let quoted_alone = "\"'".contains(previous) && after.starts_with(previous);
-    quoted_alone
-        && PLACEHOLDERS.iter().any(|known| name.contains(known) || strsim::osa_distance(name, known) <= 1)
+    let is_quoted_alone = "\"'".contains(previous) && after.starts_with(previous);
+    let is_near = |known: &&str| name.contains(known) || strsim::osa_distance(name, known) <= 1;
+    is_quoted_alone && PLACEHOLDER_NAMES.iter().any(is_near)
+}
+
+fn unknown_placeholder(name: &str) -> String {
+    let distance = |known: &&str| (!name.contains(known), strsim::osa_distance(name, known));
+    let nearest = PLACEHOLDER_NAMES.into_iter().min_by_key(distance).unwrap_or("files");
+    format!(
+        "`{{{name}}}` is no placeholder; did you mean `{{{nearest}}}`? There are {{files}}, {{base}} and \
+         {{message}}"
+    )
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn invocation(dialect: Dialect) -> Invocation {
+        Invocation {
+            dialect,
+            base: Oid::from_bytes(&[0; 20]),
+            file_count: 2,
+            has_message: true,
+            expected_exit: 0,
+        }
+    }
+
     #[test]
     fn placeholders_expand_to_data_wherever_they_stand() {
-        for (text, shell) in [
-            ("fmt {files}", r#"fmt "$@""#),
-            (r#"fmt "{files}""#, r#"fmt "$@""#),
-            (r#"test -z "$(gofmt -l {files})""#, r#"test -z "$(gofmt -l "$@")""#),
+        for (text, expanded) in [
+            ("fmt {files}", r#"fmt "$_f1" "$_f2""#),
+            (r#"fmt "{files}""#, r#"fmt "$_f1" "$_f2""#),
+            (r#"test -z "$(gofmt -l {files})""#, r#"gofmt -l "$_f1" "$_f2""#),
             ("awk '{print}' ${HOME} @{u} {}", "awk '{print}' ${HOME} @{u} {}"),
             (r#"cat "{message}""#, r#"cat "${ANCHORS_MESSAGE_FILE}""#),
-            ("# don't\nfmt {files}", "set -e; # don't\nfmt \"$@\""),
+            ("# don't\nfmt {files}", r#"fmt "$_f1" "$_f2""#),
         ] {
-            assert_eq!(Script::parse(text).unwrap().expand(Oid::from_bytes(&[0; 20]), false), shell);
+            let script = Script::parse(text).unwrap();
+            let program = script.program(invocation(Dialect::Sh));
+            assert!(program.text.contains(expanded), "{}", program.text);
         }
     }
 
     #[test]
     fn what_would_pass_without_checking_anything_is_refused() {
-        for text in [
-            "fmt {file}",
-            "fmt {staged_files}",
-            "fmt '{fiels}'",
-            "sh -c 'fmt {files}'",
-            " ",
-            "! grep x\ntrue",
-        ] {
+        for text in ["fmt {file}", "fmt {staged_files}", "fmt '{fiels}'", "sh -c 'fmt {files}'", " "] {
             assert!(Script::parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn programs_are_found_wherever_the_shell_would_start_one() {
+        let script = Script::parse("A=1 env B=2 one 'a; b' | two && for f in $(three); do \"four\" $f; done");
+        assert_eq!(script.unwrap().programs(), ["one", "two", "three", "four"]);
+    }
+
+    #[test]
+    fn deep_nesting_is_given_up_on() {
+        for opener in ["$(", "(", "{ ", "\"${a:-", "f() ", "$(( "] {
+            assert!(Script::parse(&opener.repeat(50_000)).unwrap().statements.is_none());
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn checks_keep_every_line_and_every_character_of_any_text(
+            text in r#"(a|é| |\n|;|&&|\|\|?|! |\$\(|\)|`|"|'|\\|<<a|\{ |; \}|if a; then |; fi|\$\?|#){1,12}"#
+        ) {
+            let Ok(script) = Script::parse(&text) else { return Ok(()) };
+            for dialect in [Dialect::Bash, Dialect::Sh] {
+                let program = script.program(invocation(dialect)).text;
+                assert_eq!(program.matches('\n').count(), script.text().matches('\n').count());
+                let mut rest = program.chars();
+                assert!(script.text().chars().all(|wanted| rest.any(|found| found == wanted)));
+            }
         }
     }
 }

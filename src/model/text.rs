@@ -55,7 +55,7 @@ pub fn counted<N: Display + PartialEq + From<u8> + Copy>(count: N, noun: &str) -
 }
 
 /// A variant of an enum as the word that JSON has for it.
-pub fn word(variant: impl std::fmt::Debug) -> String {
+pub fn variant_name(variant: impl std::fmt::Debug) -> String {
     format!("{variant:?}").to_lowercase()
 }
 

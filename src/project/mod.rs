@@ -1,4 +1,6 @@
-//! One repository as the jobs see it: its policies, its upstream, its ledger and its workspace.
+//! One repository as the jobs see it: its policies, its upstream, its ledger and its worktree.
+//!
+//! A project reads refs, the index and the files once. Each request opens its own.
 
 mod approval;
 mod policies;
@@ -6,6 +8,7 @@ mod run_content;
 mod runs;
 mod upstream;
 
+use std::cell::OnceCell;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -16,7 +19,8 @@ use anyhow::Result;
 pub use self::policies::Policies;
 pub use self::upstream::Upstream;
 use crate::assent::AssentQueue;
-use crate::git::Repo;
+use crate::dependencies::Installed;
+use crate::git::{Repo, Worktree};
 use crate::ledger::Ledger;
 use crate::model::actor::Actor;
 use crate::model::console::Console;
@@ -25,7 +29,6 @@ use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::refusal::Kind;
 use crate::system;
-use crate::workspace::Workspace;
 
 pub struct Project {
     pub repo: Rc<Repo>,
@@ -33,7 +36,8 @@ pub struct Project {
     pub policies: Rc<Policies>,
     pub upstream: Rc<Upstream>,
     pub ledger: Ledger,
-    pub workspace: Workspace,
+    pub worktree: Worktree,
+    installed: OnceCell<Installed>,
     named: Option<Actor>,
 }
 
@@ -47,7 +51,8 @@ impl Project {
         let trust = Box::new(move || source.trust());
         let ledger = Ledger::new(repo.clone(), console.clone(), upstream.remote.clone(), trust);
         Ok(Self {
-            workspace: Workspace::new(repo.clone(), console.clone()),
+            worktree: Worktree::new(repo.clone()),
+            installed: OnceCell::new(),
             repo,
             console,
             policies,
@@ -57,23 +62,32 @@ impl Project {
         })
     }
 
-    /// The repository as it is now. A project reads files and refs once, so each request gets its own.
+    /// The repository as it is now.
     pub fn reopen(&self) -> Result<Self> {
         Self::open(self.console.clone(), self.named.clone())
     }
 
     /// The worktree, with the untracked files that are not ignored.
     pub fn worktree_snapshot(&self) -> Result<Snapshot> {
-        self.workspace.worktree()
+        self.worktree.snapshot()
     }
 
     /// What git is about to commit.
     pub fn staged_snapshot(&self) -> Result<Snapshot> {
-        self.workspace.staged()
+        self.worktree.staged()
+    }
+
+    /// The dependencies that a command in the worktree would use.
+    pub fn installed(&self) -> Result<&Installed> {
+        if let Some(installed) = self.installed.get() {
+            return Ok(installed);
+        }
+        let installed = Installed::find(&self.worktree)?;
+        Ok(self.installed.get_or_init(|| installed))
     }
 
     /// Who records are written by.
-    pub fn by(&self) -> Actor {
+    pub fn author(&self) -> Actor {
         self.named.clone().unwrap_or_else(|| self.git_user())
     }
 
@@ -101,7 +115,7 @@ impl Project {
 
     /// What the worktree has at a path that the user named.
     pub fn require_file(&self, path: &RepoPath) -> Result<Entry> {
-        self.require_in(self.workspace.worktree()?.tree, path)
+        self.require_in(self.worktree.snapshot()?.tree, path)
     }
 
     pub fn require_in(&self, tree: Oid, path: &RepoPath) -> Result<Entry> {

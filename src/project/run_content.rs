@@ -12,7 +12,7 @@ use crate::model::run::{Criterion, Run};
 
 impl Project {
     /// The digest of the content that evidence for `criterion` is about.
-    pub fn scope_of(&self, criterion: &Criterion, tree: Oid) -> Result<Digest> {
+    pub fn content_digest(&self, criterion: &Criterion, tree: Oid) -> Result<Digest> {
         let Ok(Some(paths)) = criterion.spec.scope() else { return Ok(Digest::of(&tree)) };
         let name = format!("scope-{}", Digest::of(&paths).short());
         self.repo.listings().memo(&name, Digest::of(&(&paths, tree)), || {
@@ -23,13 +23,13 @@ impl Project {
     }
 
     /// That digest for each active criterion.
-    pub fn scopes_of(&self, run: &Run, tree: Oid) -> Result<BTreeMap<Digest, Digest>> {
-        run.active().map(|criterion| Ok((criterion.id, self.scope_of(criterion, tree)?))).collect()
+    pub fn content_digests(&self, run: &Run, tree: Oid) -> Result<BTreeMap<Digest, Digest>> {
+        run.active().map(|criterion| Ok((criterion.id, self.content_digest(criterion, tree)?))).collect()
     }
 
     /// The active criteria that are not done at `tree`.
     pub fn unproven<'r>(&self, run: &'r Run, tree: Oid) -> Result<Vec<&'r Criterion>> {
-        let scopes = self.scopes_of(run, tree)?;
+        let scopes = self.content_digests(run, tree)?;
         Ok(run
             .active()
             .filter(|criterion| run.status(criterion, scopes[&criterion.id]).is_unproven())

@@ -96,7 +96,7 @@ fn follow_rename(project: &Project, finding: &mut Finding, added_files: &mut Add
 pub(super) fn open_finding(project: &Project, id: &str) -> Result<Finding> {
     let mut finding = find_by_id(project, id)?;
     if finding.state != FindingState::Open {
-        let state = text::word(finding.state);
+        let state = text::variant_name(finding.state);
         return Err(Kind::FindingClosed
             .because(format!("finding {id} is {state} already"))
             .suggest("list the open ones: git anchors findings")
@@ -148,7 +148,7 @@ pub(super) fn step_at(project: &Project, finding: &Finding, step: FindingStep, t
 /// Records `steps`, and returns the finding as it stands after them.
 pub(super) fn advance(project: &Project, finding: &Finding, steps: Vec<Outcome>) -> Result<Finding> {
     let drafts = steps.into_iter().map(|step| outcome_draft(finding, step)).collect();
-    project.ledger.append(&project.by(), drafts, &[])?;
+    project.ledger.append(&project.author(), drafts, &[])?;
 
     let reloaded = load_findings(project, Tag::Id(&finding.id[..ID_TAG_LENGTH]))?
         .into_iter()
@@ -175,7 +175,7 @@ pub fn dismiss(project: &Project, id: &str, reason: &str) -> Result<FindingRepor
 
 /// Ends a judge's open findings with `step`, once their gate has passed or was overruled.
 /// `ended` holds the name of each such gate, with the targets that this goes for.
-pub fn end_judged(
+pub fn close_judge_findings(
     project: &Project,
     tree: Oid,
     step: FindingStep,
@@ -194,6 +194,6 @@ pub fn end_judged(
         }
     }
 
-    project.ledger.append(&project.by(), drafts, &[])?;
+    project.ledger.append(&project.author(), drafts, &[])?;
     Ok(())
 }

@@ -60,7 +60,7 @@ pub fn redact(project: &Project, id: &str) -> Result<Digest> {
         [(ledger_ref, record)] => {
             let body = Body::Redact(Redact { record: record.id });
             let draft = Draft::on(*ledger_ref, record.subject(), body);
-            project.ledger.append(&project.by(), vec![draft], &[])?;
+            project.ledger.append(&project.author(), vec![draft], &[])?;
             Ok(record.id)
         }
         [] => Err(Kind::UnknownRecord

@@ -93,10 +93,15 @@ fn verdicts(
     let evaluator = Evaluator::new(project, &scope);
     for gate in in_force(project, &scope, &Selection::named(&[]))?
         .iter()
-        .filter(|gate| gate.origin == Origin::Snapshot)
+        .filter(|gate| gate.origin() == Origin::Snapshot)
     {
-        for case in
-            gate.judgment().map(|judgment| evaluator.cases(gate, judgment)).transpose()?.unwrap_or_default()
+        for case in gate
+            .condition
+            .clause
+            .judgment()
+            .map(|judgment| evaluator.cases(gate, judgment))
+            .transpose()?
+            .unwrap_or_default()
         {
             let decision = evaluator.standing(&case)?;
             let notes = [decision.summary]
@@ -104,7 +109,7 @@ fn verdicts(
                 .chain(decision.details.into_iter().map(|detail| detail.text))
                 .collect();
             let stamp = VerdictStamp { state: decision.state, notes };
-            stamps.extend(case.paths.into_iter().map(|path| ((gate.digest, path), stamp.clone())));
+            stamps.extend(case.paths.into_iter().map(|path| ((gate.condition.digest, path), stamp.clone())));
         }
     }
     Ok(stamps)

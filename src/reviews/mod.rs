@@ -12,7 +12,7 @@ mod resolve;
 use anyhow::Result;
 
 pub use self::due::{count, diff, pending};
-pub use self::findings::{dismiss, end_judged, findings};
+pub use self::findings::{close_judge_findings, dismiss, findings};
 pub use self::history::{about_commit, about_path, redact};
 pub use self::map::map;
 pub use self::record::{record, require_targets, targets};

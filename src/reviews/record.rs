@@ -113,7 +113,7 @@ pub fn record(project: &Project, reviewed: Vec<Reviewed>, findings: Option<&str>
     }
 
     let blobs: Vec<LocalObject> = reviewed.iter().map(|target| LocalObject::Reviewed(target.blob)).collect();
-    let records = project.ledger.append(&project.by(), drafts, &blobs)?;
+    let records = project.ledger.append(&project.author(), drafts, &blobs)?;
     Ok(ReviewedReport { reviewed, findings: Finding::fold(&records, &[]) })
 }
 

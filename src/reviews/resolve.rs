@@ -3,10 +3,11 @@
 use anyhow::{Context, Result};
 
 use super::findings::{advance, open_finding, step_at};
-use crate::check::{Evaluator, InForce, Scope};
+use crate::check::{Evaluator, Requirement, Scope};
+use crate::exec::Reuse;
+use crate::model::clause::Condition;
 use crate::model::content::{Entry, Snapshot};
 use crate::model::finding::Finding;
-use crate::model::policy::Gate;
 use crate::model::record::{FindingStep, Outcome};
 use crate::model::report::{Decision, FindingReport, State};
 use crate::model::text;
@@ -85,7 +86,11 @@ fn put_back(project: &Project, finding: &Finding, now: Snapshot) -> Result<Optio
 }
 
 fn run(project: &Project, command: &str, snapshot: Snapshot) -> Result<Decision> {
-    let gate = InForce::apart(Gate::of_command("test", command)?, project.policies.on_disk_or_empty()?, None);
-    let scope = Scope { fresh: true, ..Scope::of(project, snapshot)? };
+    let gate = Requirement::proof(
+        Condition::of_script("test", command)?,
+        project.policies.on_disk_or_empty()?,
+        None,
+    );
+    let scope = Scope { reuse: Reuse::Outputs, ..Scope::of(project, snapshot)? };
     Ok(Evaluator::new(project, &scope).evaluate(&[gate])?.pop().context("the test did not run")?.decision)
 }

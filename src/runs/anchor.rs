@@ -5,7 +5,8 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 
 use super::report;
-use crate::check::{Evaluator, InForce, Scope};
+use crate::check::{Evaluator, Requirement, Scope};
+use crate::exec::Reuse;
 use crate::ledger::{Draft, LocalObject};
 use crate::model::content::Snapshot;
 use crate::model::policy::Policy;
@@ -60,10 +61,10 @@ pub fn anchor(project: &Project, slug: &Slug, body: AnchorBody) -> Result<RunRep
         protected: protected.take(1000).collect(),
         model: project.agent_model(),
     };
-    let run = project.ledger.exclusively(|| {
+    let run = project.ledger.with_lock(|| {
         require_unused(project, slug)?;
         let records = project.ledger.append(
-            &project.by(),
+            &project.author(),
             vec![Draft::anchor(Body::Anchor(anchor))],
             &[LocalObject::Snapshot(snapshot.tree)],
         )?;
@@ -107,8 +108,8 @@ pub(super) fn require_failing(
     specs: &[CriterionSpec],
 ) -> Result<()> {
     let in_force = |spec: &CriterionSpec| {
-        let gate = spec.to_gate(&spec.form(), None).map_err(Refusal::from)?;
-        Ok(InForce::apart(gate, policy.clone(), Some(snapshot.tree)))
+        let condition = spec.condition(&spec.form(), None).map_err(Refusal::from)?;
+        Ok(Requirement::proof(condition, policy.clone(), Some(snapshot.tree)))
     };
     let gates = specs
         .iter()
@@ -118,7 +119,7 @@ pub(super) fn require_failing(
     if gates.is_empty() {
         return Ok(());
     }
-    let scope = Scope { fresh: true, ..Scope::of(project, snapshot)? };
+    let scope = Scope { reuse: Reuse::Outputs, ..Scope::of(project, snapshot)? };
     match Evaluator::new(project, &scope)
         .evaluate(&gates)?
         .into_iter()

@@ -62,7 +62,7 @@ fn proven_scopes(project: &Project, run: &Run, tree: Oid) -> Result<BTreeMap<Dig
         .criteria
         .iter()
         .filter(|criterion| criterion.status.is_unproven())
-        .map(|criterion| format!("{} is {}", criterion.id, text::word(criterion.status)))
+        .map(|criterion| format!("{} is {}", criterion.id, text::variant_name(criterion.status)))
         .collect();
 
     if !unproven.is_empty() {
@@ -71,7 +71,7 @@ fn proven_scopes(project: &Project, run: &Run, tree: Oid) -> Result<BTreeMap<Dig
     if run.active().next().is_none() {
         return Err(close_blocked(run_report, "it has no active criterion").into());
     }
-    project.scopes_of(run, tree)
+    project.content_digests(run, tree)
 }
 
 fn close_blocked(run_report: RunReport, problem: &str) -> Refusal {

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::prover::Prover;
 use super::{current_snapshot, people};
+use crate::exec::Reuse;
 use crate::model::policy::RequiredProof;
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::report::RunReport;
@@ -27,7 +28,8 @@ pub fn evidence(project: &Project, name: &str, id: &str, offer: &EvidenceInput) 
     run.require_provable()?;
     let criterion = run.active_criterion(id)?;
     let snapshot = current_snapshot(project, name, offer.snapshot)?;
-    let prover = Prover { project, run: &run, note: &note, snapshot };
+    // A validator wants to see the command run, so the cache does not answer for it.
+    let prover = Prover { project, run: &run, note: &note, snapshot, reuse: Reuse::Outputs };
     let attempts = match (criterion.spec.proof(), offered.as_deref(), criterion.command()) {
         (Proof::Frozen, Some(offered), Some(frozen)) if offered != frozen => {
             let refusal = Kind::FrozenCommand
@@ -95,12 +97,12 @@ pub fn prove(project: &Project, name: &str, revision: Option<&str>, confirmed: b
             due.push((criterion, None));
         }
     }
-    let prover = Prover { project, run: &run, note: &note, snapshot };
+    let prover = Prover { project, run: &run, note: &note, snapshot, reuse: Reuse::Results };
     prover.finish(prover.decide(&due, None)?)
 }
 
 fn require_validator(project: &Project, run: &Run, deed: &str) -> Result<(), Refusal> {
-    if run.accepts_validator(&project.by()) {
+    if run.accepts_validator(&project.author()) {
         return Ok(());
     }
     Err(Kind::SelfValidation

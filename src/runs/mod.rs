@@ -37,10 +37,10 @@ fn update(
     name: &str,
     make_body: impl FnOnce(&Run) -> Result<Body>,
 ) -> Result<(Run, Vec<Record>)> {
-    project.ledger.exclusively(|| {
+    project.ledger.with_lock(|| {
         let (run, _) = project.find_run(name)?;
         let draft = Draft::on(LedgerRef::Runs, run.id, make_body(&run)?);
-        let records = project.ledger.append(&project.by(), vec![draft], &[])?;
+        let records = project.ledger.append(&project.author(), vec![draft], &[])?;
         Ok((reload(project, &run)?, records))
     })
 }
@@ -123,7 +123,7 @@ fn parse_field_value(policy: &Policy, field: &str, value: &str) -> Result<serde_
     };
 
     field_type.parse(value).ok_or_else(|| {
-        let type_name = text::word(field_type);
+        let type_name = text::variant_name(field_type);
         Kind::InvalidFieldValue
             .because(format!("`{value}` is no {type_name}"))
             .suggest(format!("give `{field}` a {type_name}"))

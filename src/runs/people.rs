@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::reload;
 use crate::assent::{self, Purpose, Request, WaitMode};
-use crate::check::{Evaluator, InForce, Scope};
+use crate::check::{Evaluator, Requirement, Scope};
 use crate::ledger::{Draft, LocalObject};
 use crate::model::clause::Layer;
 use crate::model::console::Question;
@@ -51,7 +51,7 @@ fn request(project: &Project, run: &Run, criterion: &Criterion, snapshot: Snapsh
             run: run.id,
             criterion: criterion.id,
             snapshot: snapshot.tree,
-            scope: project.scope_of(criterion, snapshot.tree)?,
+            scope: project.content_digest(criterion, snapshot.tree)?,
         },
         transport: project.policies.on_disk_or_empty()?.transport.unwrap_or(Transport::Cli),
     })
@@ -64,7 +64,7 @@ pub(super) fn ask(
     snapshot: Snapshot,
 ) -> Result<GateReport> {
     let request = request(project, run, criterion, snapshot)?;
-    let content = project.scope_of(criterion, snapshot.tree)?;
+    let content = project.content_digest(criterion, snapshot.tree)?;
     let answer = |run: &Run| {
         run.records.iter().rev().find_map(|record| match &record.body {
             Body::Evidence(it)
@@ -107,12 +107,14 @@ pub fn judged_gates<'r>(
     run: &'r Run,
     scope: &Scope,
     policy: &Rc<Policy>,
-) -> Result<Vec<(&'r Criterion, InForce)>> {
+) -> Result<Vec<(&'r Criterion, Requirement)>> {
     run.require_provable()?;
     let start = project.start_of(run, scope.base)?;
     let criteria = undone(project, run, scope.snapshot, Proof::Judge)?.into_iter();
     criteria
-        .map(|criterion| Ok((criterion, InForce::criterion(run, criterion, None, policy.clone(), start)?)))
+        .map(|criterion| {
+            Ok((criterion, Requirement::criterion(run, criterion, None, policy.clone(), start)?))
+        })
         .collect()
 }
 
@@ -121,14 +123,14 @@ pub fn judge_criteria(
     project: &Project,
     run: &Run,
     scope: &Scope,
-    judged: Vec<(&Criterion, InForce)>,
+    judged: Vec<(&Criterion, Requirement)>,
 ) -> Result<()> {
-    let (criteria, gates): (Vec<&Criterion>, Vec<InForce>) = judged.into_iter().unzip();
+    let (criteria, gates): (Vec<&Criterion>, Vec<Requirement>) = judged.into_iter().unzip();
     let Some(judge) = gates.first().and_then(|gate| gate.policy.judge.as_ref()) else { return Ok(()) };
     let (tree, mut drafts) = (scope.snapshot.tree, Vec::new());
     for (criterion, report) in criteria.into_iter().zip(Evaluator::new(project, scope).evaluate(&gates)?) {
         let Decision { state, summary, details, .. } = report.decision;
-        let content = project.scope_of(criterion, tree)?;
+        let content = project.content_digest(criterion, tree)?;
         let is_recorded = run
             .failures(criterion)
             .any(|record| matches!(&record.body, Body::Evidence(it) if it.scope == content));

@@ -3,7 +3,9 @@
 use anyhow::Result;
 
 use super::{reload, report};
-use crate::check::{Evaluator, InForce, Scope};
+use crate::check::{Evaluator, Requirement, Scope};
+use crate::exec::Reuse;
+use crate::git::Blobs;
 use crate::ledger::{Draft, LocalObject};
 use crate::model::clause::Layer;
 use crate::model::content::{Snapshot, Source};
@@ -25,6 +27,7 @@ pub struct Prover<'a> {
     /// The run as it was before anything was executed.
     pub note: &'a Note,
     pub snapshot: Snapshot,
+    pub reuse: Reuse,
 }
 
 impl Prover<'_> {
@@ -35,11 +38,11 @@ impl Prover<'_> {
         verdict: Option<&str>,
     ) -> Result<Vec<GateReport>> {
         let Self { project, run, snapshot, .. } = *self;
-        let scope = Scope { fresh: true, ..Scope::of(project, snapshot)? };
+        let scope = Scope { reuse: self.reuse, ..Scope::of(project, snapshot)? };
         let (policy, start) = (project.policies.on_disk_or_empty()?, project.start_of(run, scope.base)?);
-        let gates = due
-            .iter()
-            .map(|(criterion, command)| InForce::criterion(run, criterion, *command, policy.clone(), start));
+        let gates = due.iter().map(|(criterion, command)| {
+            Requirement::criterion(run, criterion, *command, policy.clone(), start)
+        });
         let mut reports = Evaluator::new(project, &scope).evaluate(&gates.collect::<Result<Vec<_>>>()?)?;
         let left = self.left_behind()?;
         let (mut drafts, mut kept) = (Vec::new(), vec![LocalObject::Snapshot(snapshot.tree)]);
@@ -62,14 +65,14 @@ impl Prover<'_> {
                 decision.output.clear();
             }
         }
-        project.ledger.append(&project.by(), drafts, &kept)?;
+        project.ledger.append(&project.author(), drafts, &kept)?;
         Ok(reports)
     }
 
     pub fn opine(&self, criterion: &Criterion, verdict: Option<String>) -> Result<Vec<GateReport>> {
         let draft = self.draft(Evidence { verdict, ..self.evidence(criterion, Layer::Judgment, true)? });
         self.project.ledger.append(
-            &self.project.by(),
+            &self.project.author(),
             vec![draft],
             &[LocalObject::Snapshot(self.snapshot.tree)],
         )?;
@@ -85,7 +88,7 @@ impl Prover<'_> {
     /// A worktree may have changed while commands ran.
     fn tree_now(&self) -> Result<Oid> {
         let is_worktree = self.snapshot.source == Source::Worktree;
-        Ok(if is_worktree { self.project.worktree_snapshot()?.tree } else { self.snapshot.tree })
+        Ok(if is_worktree { self.project.worktree.scan(Blobs::Keep)?.tree } else { self.snapshot.tree })
     }
 
     fn left_behind(&self) -> Result<Vec<RepoPath>> {
@@ -101,7 +104,7 @@ impl Prover<'_> {
 
     fn evidence(&self, criterion: &Criterion, layer: Layer, passed: bool) -> Result<Evidence> {
         let tree = self.snapshot.tree;
-        Ok(Evidence::new(criterion.id, layer, passed, tree, self.project.scope_of(criterion, tree)?))
+        Ok(Evidence::new(criterion.id, layer, passed, tree, self.project.content_digest(criterion, tree)?))
     }
 
     fn draft(&self, evidence: Evidence) -> Draft {

@@ -88,11 +88,11 @@ fn criterion_report(
     criterion: &Criterion,
     tree: Option<Oid>,
 ) -> Result<CriterionReport> {
-    let latest = run.undefeated(criterion).next();
+    let latest = run.unrefuted_evidence(criterion).next();
     let scope = match (latest, tree) {
         // Without evidence the scope makes no difference, so it is not worked out.
         (None, _) => criterion.id,
-        (Some(_), Some(tree)) => project.scope_of(criterion, tree)?,
+        (Some(_), Some(tree)) => project.content_digest(criterion, tree)?,
         (Some((_, evidence)), None) => evidence.scope,
     };
     let status = run.status(criterion, scope);

@@ -22,7 +22,7 @@ struct CachedSummary {
 impl CachedSummary {
     fn new(run: &Run) -> Self {
         let scopes_at_close = run.closed().map(|(_, close)| close.scopes.clone()).unwrap_or_default();
-        let has_evidence = |criterion| run.undefeated(criterion).next().is_some();
+        let has_evidence = |criterion| run.unrefuted_evidence(criterion).next().is_some();
         Self {
             summary: summarise(run, &scopes_at_close),
             may_be_stale: run.is_open() && run.active().any(has_evidence),
@@ -41,7 +41,7 @@ pub fn summaries(project: &Project) -> Result<RunList> {
     let mut summaries = Vec::with_capacity(cached.len());
     for CachedSummary { mut summary, may_be_stale } in cached {
         if may_be_stale && let Ok(Some(run)) = project.run_by_id(summary.id) {
-            let scopes = project.scopes_of(&run, project.worktree_snapshot()?.tree)?;
+            let scopes = project.content_digests(&run, project.worktree_snapshot()?.tree)?;
             summary = summarise(&run, &scopes);
         }
         summary.current = Some(summary.id) == current_run;

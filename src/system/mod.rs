@@ -1,9 +1,13 @@
 //! The machine: local files, locks, clocks and child processes. Nothing here knows of git.
 
 pub mod ancestry;
+pub mod files;
+mod output;
 pub mod process;
+pub mod shell;
 pub mod signals;
 pub mod store;
+mod terminal;
 pub mod threads;
 
 use std::fs;
@@ -49,15 +53,6 @@ pub fn variables() -> impl Iterator<Item = (String, String)> {
 
 pub fn is_executable(file: &fs::Metadata) -> bool {
     file.permissions().mode() & 0o111 != 0
-}
-
-/// Removes a file, a link or a whole folder, if it is there.
-pub fn remove(path: &Path) -> std::io::Result<()> {
-    match path.symlink_metadata() {
-        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
-        Ok(_) => fs::remove_file(path),
-        Err(_) => Ok(()),
-    }
 }
 
 /// Replaces a file in one step, so that a kill or a loss of power leaves the old content or the new.

@@ -1,7 +1,7 @@
 //! Ends the commands that we started when we are interrupted.
 
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
@@ -16,7 +16,11 @@ static LAST_WORK: OnceLock<fn()> = OnceLock::new();
 const GRACE: Duration = Duration::from_millis(500);
 
 /// A child in a process group of its own.
-pub struct Group(Pid);
+pub struct Group {
+    leader: Pid,
+    /// A shell that kills the group if its input ends, as it does when we die.
+    watchdog: Option<Child>,
+}
 
 impl Group {
     pub fn spawn(command: &mut Command) -> std::io::Result<(Child, Self)> {
@@ -25,12 +29,21 @@ impl Group {
         let child = command.process_group(0).spawn()?;
         let leader = Pid::from_child(&child);
         groups().push(leader);
-        Ok((child, Self(leader)))
+        Ok((child, Self { leader, watchdog: None }))
     }
 
     /// The leader's exit status may be lost.
     pub fn end(&self) {
-        end(&[self.0], None);
+        end(&[self.leader], None);
+    }
+
+    /// Ends the group even after a SIGKILL, which we cannot act on ourselves.
+    pub fn end_with_us(&mut self) -> std::io::Result<()> {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", &format!("read -r _; kill -s KILL -- -{}", self.leader.as_raw_nonzero())]);
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+        self.watchdog = Some(shell.spawn()?);
+        Ok(())
     }
 }
 
@@ -38,7 +51,11 @@ impl Drop for Group {
     fn drop(&mut self) {
         // Waits here for good after an interrupt, so that a killed command is never reported as failed.
         let _alive = ALIVE.read();
-        groups().retain(|leader| *leader != self.0);
+        groups().retain(|leader| *leader != self.leader);
+        if let Some(watchdog) = &mut self.watchdog {
+            let _ = watchdog.kill();
+            let _ = watchdog.wait();
+        }
     }
 }
 
@@ -70,7 +87,11 @@ fn die_of(signal: i32) {
 fn end(leaders: &[Pid], meanwhile: Option<fn()>) {
     let send = |signal| leaders.iter().for_each(|leader| _ = kill_process_group(*leader, signal));
     send(Signal::TERM);
-    meanwhile.inspect(|work| work());
+    // A stopped process acts on no other signal.
+    send(Signal::CONT);
+    if let Some(work) = meanwhile {
+        work();
+    }
     let is_there = |leader: &Pid| {
         // Until it is waited for, a leader that has ended keeps its group in being.
         let _ = waitpid(Some(*leader), WaitOptions::NOHANG);

@@ -40,11 +40,7 @@ impl Store {
     }
 
     pub fn names(&self) -> Vec<String> {
-        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
-        let mut names: Vec<String> =
-            entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-        names.sort();
-        names
+        super::files::names_in(&self.0).into_iter().filter_map(|name| name.into_string().ok()).collect()
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -87,11 +83,11 @@ impl Store {
     }
 
     pub fn remove(&self, name: &str) {
-        let _ = super::remove(&self.path(name));
+        let _ = super::files::remove(&self.path(name));
     }
 
     pub fn clear(&self) {
-        let _ = super::remove(&self.0);
+        let _ = super::files::remove(&self.0);
     }
 
     /// Removes what has not been written for `age`.

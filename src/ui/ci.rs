@@ -90,7 +90,7 @@ fn step_summary(report: &CheckReport) -> String {
     let mut table = String::from("### git anchors\n\n| gate | layer | state | |\n|---|---|---|---|\n");
     for GateReport { name, layer, decision, .. } in &report.gates {
         let name = escape_cell(name);
-        let state = text::word(decision.state);
+        let state = text::variant_name(decision.state);
         let summary = match &decision.signed_by {
             Some(signer) => escape_cell(&format!("{} signed by {signer}", decision.summary)),
             None => escape_cell(&decision.summary),
@@ -118,7 +118,7 @@ fn escape_cell(text: &str) -> String {
 }
 
 fn headline(decision: &Decision) -> String {
-    format!("{}: {}", text::word(decision.state), decision.summary)
+    format!("{}: {}", text::variant_name(decision.state), decision.summary)
 }
 
 /// The details of a decision, and the end of its command's output.

@@ -9,6 +9,6 @@ mod terminal;
 mod text;
 mod walker;
 
-pub use self::output::{Format, Output, Shown, print_protocol};
+pub use self::output::{AnyReport, Format, Output, print_protocol};
 pub use self::terminal::{Terminal, tell_terminal};
-pub use self::walker::{Choice, Walker};
+pub use self::walker::{Choice, InteractiveReview};

@@ -25,7 +25,7 @@ pub enum Format {
 }
 
 /// A report of any type, behind a pointer: what [`Output`] needs in order to print it.
-pub trait Shown {
+pub trait AnyReport {
     fn exit(&self) -> Exit;
     fn envelope(&self, command: &str) -> serde_json::Result<Vec<u8>>;
     fn page(&self) -> Page;
@@ -42,7 +42,7 @@ struct Envelope<'a, T> {
     error: Option<&'a Refusal>,
 }
 
-impl<T: Report + Render> Shown for T {
+impl<T: Report + Render> AnyReport for T {
     fn exit(&self) -> Exit {
         Report::exit(self)
     }
@@ -85,7 +85,7 @@ impl Output {
     }
 
     /// `pager` is asked for only if a long report goes to a terminal.
-    pub fn report(&self, report: &dyn Shown, pager: impl FnOnce() -> Option<String>) -> Exit {
+    pub fn report(&self, report: &dyn AnyReport, pager: impl FnOnce() -> Option<String>) -> Exit {
         let printed = match self.format {
             Format::Json => print_json(report.envelope(&self.command)),
             Format::Hook => print(std::io::stderr(), &report.page()),

@@ -19,7 +19,7 @@ pub enum Choice {
 }
 
 /// An interactive review on the controlling terminal.
-pub struct Walker {
+pub struct InteractiveReview {
     tty: Tty,
     /// The shell command that shows diffs.
     pager: Option<String>,
@@ -27,7 +27,7 @@ pub struct Walker {
     editor: Option<String>,
 }
 
-impl Walker {
+impl InteractiveReview {
     pub fn new(pager: Option<String>, editor: Option<String>) -> Result<Self> {
         Ok(Self { tty: Tty::require()?, pager, editor })
     }

@@ -82,15 +82,17 @@ fn every_policy_in_the_docs_is_valid() {
 }
 
 /// From the bottom up. A module may use only those on earlier lines.
-const LAYERS: [&[&str]; 12] = [
+const LAYERS: [&[&str]; 14] = [
     &["model"],
     &["system"],
     &["git"],
-    &["workspace", "ledger"],
+    &["dependencies", "ledger"],
+    &["exec", "cache"],
     &["letter", "judgment", "assent"],
     &["project"],
+    &["ci"],
     &["check"],
-    &["runs", "reviews", "install"],
+    &["publish", "runs", "reviews", "install"],
     &["inbox"],
     &["ui"],
     &["web", "agent"],

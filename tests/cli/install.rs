@@ -99,6 +99,6 @@ fn doctor_finds_what_is_wrong() {
         .says("`*.typo` matches no file")
         .says("no-such-linter")
         .result(1);
-    assert_eq!(column(&steps["steps"], "state"), "problem ok warning problem ok ok");
+    assert_eq!(column(&steps["steps"], "state"), "problem ok warning problem ok ok ok");
     repo.run("git anchors check").exits(0).says("matches no file");
 }

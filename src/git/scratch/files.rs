@@ -18,7 +18,7 @@ use crate::git::Checkout;
 use crate::git::stat::index_stat;
 use crate::model::content::{Entry, Mode};
 use crate::model::path::RepoPath;
-use crate::system::remove;
+use crate::system::files::remove;
 
 impl ScratchRepo {
     pub(super) fn write_files(&mut self, wanted: &Wanted) -> Result<()> {
@@ -65,12 +65,8 @@ impl ScratchRepo {
                     let mut out =
                         File::options().write(true).create_new(true).mode(permissions).open(&file)?;
                     smudge(&mut filters, path, &repo.blob(*id)?, &mut out)?;
-                    // Python trusts a compiled file while its source keeps its size and its second.
-                    if let Some(next) = written_before
-                        .map(|time| time + Duration::from_secs(1))
-                        .filter(|next| *next > SystemTime::now())
-                    {
-                        out.set_modified(next)?;
+                    if let Some(written_before) = written_before {
+                        outdate_python_caches(path, &out, written_before)?;
                     }
                 }
             }
@@ -84,6 +80,16 @@ impl ScratchRepo {
         }
         Ok(())
     }
+}
+
+/// Python and mypy trust what they made of a file while it keeps its size and its whole second.
+fn outdate_python_caches(path: &RepoPath, file: &File, written_before: SystemTime) -> std::io::Result<()> {
+    let is_python = path.name().ends_with(b".py") || path.name().ends_with(b".pyi");
+    let a_second_later = written_before + Duration::from_secs(1);
+    if is_python && a_second_later > SystemTime::now() {
+        file.set_modified(a_second_later)?;
+    }
+    Ok(())
 }
 
 /// Writes a blob as a checkout would, through filters and with the configured line ends.

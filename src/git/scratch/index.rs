@@ -12,7 +12,7 @@ use crate::git::tree::entry_kind;
 use crate::git::{Checkout, Repo};
 use crate::model::content::Edit;
 use crate::model::id::Oid;
-use crate::system::remove;
+use crate::system::files::remove;
 
 impl ScratchRepo {
     /// Notes that the index holds `tree`, as edits to `known`, which spares writing it to the object database.

@@ -46,12 +46,12 @@ pub struct Reply {
     /// The model refused temperature 0, and was asked again without it.
     pub sampled: bool,
     /// No other call would fare better, as with an exhausted quota.
-    pub hopeless: bool,
+    pub is_fatal: bool,
 }
 
 impl Reply {
     fn new(text: Result<String, String>, usage: Option<Usage>) -> Self {
-        Self { text, usage, sampled: false, hopeless: false }
+        Self { text, usage, sampled: false, is_fatal: false }
     }
 
     /// The call was rejected before a model saw it, so it cost nothing.
@@ -60,8 +60,8 @@ impl Reply {
     }
 
     /// Like [`Self::rejected`], and every other call would be rejected too.
-    fn hopeless(reason: String) -> Self {
-        Self { hopeless: true, ..Self::rejected(reason) }
+    fn is_fatal(reason: String) -> Self {
+        Self { is_fatal: true, ..Self::rejected(reason) }
     }
 }
 

@@ -190,11 +190,15 @@ fn run_judge(
     });
     let (finished, stderr) = match result {
         Ok(outputs) => outputs,
-        Err(error) => return Reply::hopeless(format!("cannot start the judge: {error}")),
+        Err(error) => return Reply::is_fatal(format!("cannot start the judge: {error}")),
     };
 
-    let End::Exited(code) = finished.end else {
-        return Reply::new(Err("the judge timed out".to_owned()), None);
+    let code = match finished.end {
+        End::Exited(code) => code,
+        End::TimedOut => return Reply::new(Err("the judge timed out".to_owned()), None),
+        End::WantedTerminal => {
+            return Reply::new(Err("the judge waited for an answer on the terminal".to_owned()), None);
+        }
     };
     if finished.cut {
         return Reply::new(Err("the judge's reply is larger than 1 MiB".to_owned()), None);

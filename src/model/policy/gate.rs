@@ -27,7 +27,7 @@ pub enum Stage {
 
 impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(&text::word(self))
+        f.pad(&text::variant_name(self))
     }
 }
 
@@ -107,12 +107,6 @@ impl Gate {
                 .suggest("add `stages: [message]`"));
         }
         Ok(gate)
-    }
-
-    /// A gate that is nothing but this command.
-    pub fn of_command(name: &str, command: &str) -> Result<Self, Refusal> {
-        let [name, run] = [name, command].map(|text| Some(Text(text.to_owned())));
-        Ok(Self::new(&GateSpec { name, run, ..GateSpec::default() }, false)?)
     }
 
     /// The refusal of a `name` that none of `gates` has.

@@ -156,7 +156,10 @@ impl GateSpec {
         Ok(Command {
             script: Script::parse(script).map_err(|problem| DocumentError::at(key, problem))?,
             exit: self.exit.unwrap_or(0).into(),
-            timeout: duration(self.timeout.as_deref().unwrap_or("30m"))?,
+            timeout: match &self.timeout {
+                Some(text) => duration(text)?,
+                None => Command::DEFAULT_TIMEOUT,
+            },
             dir: inside_repository(self.dir.as_deref().unwrap_or("")).map_err(|error| error.under("dir"))?,
             env: env.collect(),
             inputs: globs("inputs", self.inputs.as_ref())?,

@@ -18,6 +18,7 @@ use super::document::{Document, DocumentError, List, Text};
 use super::id::Digest;
 use super::path::RepoPath;
 use super::refusal::{Kind, Refusal};
+use super::script::Script;
 use super::trust::TrustedKey;
 
 pub const FILE_NAMES: [&str; 2] = [".anchors.yml", ".anchors.yaml"];
@@ -46,10 +47,12 @@ pub struct PolicySpec {
     branches: List<Text>,
     /// Keys whose signed records `verify` believes.
     trust: Option<Vec<TrustedKey>>,
-    /// Ignored paths that the kept copy borrows from the worktree.
+    /// Ignored paths of the worktree that are copied into the kept copy.
     #[serde(default)]
     link: List<String>,
-    /// A command that readies the kept copy.
+    /// The command that installs the kept copy's dependencies. Default: copy yours, or go by the lock file.
+    install: Option<Text>,
+    /// A command that runs in the kept copy whenever its content has changed.
     prepare: Option<Text>,
     /// Custom fields of criteria, and their types.
     fields: Option<BTreeMap<String, FieldType>>,
@@ -99,6 +102,18 @@ impl Policy {
         self.gate(name).ok_or_else(|| Gate::unknown(name, &self.gates))
     }
 
+    /// The names of all the gates that `gate` waits for, also through others.
+    pub fn prerequisites(&self, gate: &Gate) -> Vec<String> {
+        let mut found = BTreeSet::new();
+        let mut pending: Vec<&String> = gate.after.iter().collect();
+        while let Some(name) = pending.pop() {
+            if found.insert(name) {
+                pending.extend(self.gate(name).into_iter().flat_map(|earlier| &earlier.after));
+            }
+        }
+        found.into_iter().cloned().collect()
+    }
+
     /// Whether one of its gates decides the same thing in the same way.
     pub fn has(&self, gate: &Gate) -> bool {
         self.gates.iter().any(|own| own.digest == gate.digest)
@@ -132,6 +147,7 @@ impl Policy {
             copy: CopySettings {
                 link: link.collect::<Result<_, _>>()?,
                 prepare: spec.prepare.map(|text| text.0),
+                install: spec.install.map(|text| text.0),
             },
             fields: spec.fields.unwrap_or_default(),
             defaults: spec.defaults.unwrap_or_default(),
@@ -160,6 +176,12 @@ impl Policy {
         }
         if self.cost_bound.is_some_and(|cost| cost < 0.0) {
             return Err(DocumentError::at("bounds", "`cost` cannot be negative"));
+        }
+        if let Some(install) = &self.copy.install {
+            let script = Script::parse(install).map_err(|problem| DocumentError::at("install", problem))?;
+            if script.takes_files() || script.takes_message() {
+                return Err(DocumentError::at("install", "`install` is given no files and no message"));
+            }
         }
         for branch in &self.branches {
             globset::Glob::new(branch).map_err(|error| DocumentError::at("branches", error.to_string()))?;

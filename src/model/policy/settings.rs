@@ -17,6 +17,9 @@ use crate::model::text;
 pub struct CopySettings {
     pub link: Vec<RepoPath>,
     pub prepare: Option<String>,
+    /// Left out when absent, since this is part of the digest that stored results name a gate by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub install: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -132,7 +135,7 @@ impl JudgeSettings {
     }
 
     pub fn actor(&self) -> Actor {
-        Actor::agent(&text::word(self.api), self.model())
+        Actor::agent(&text::variant_name(self.api), self.model())
     }
 }
 

@@ -44,9 +44,24 @@ pub struct Decision {
     pub next: Option<String>,
     /// The command's exit status, if one ran.
     pub exit: Option<i32>,
+    /// Where the command failed, if that was in the kept copy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copy: Option<Box<CopyNote>>,
     /// The subjects of the records that it rests on, which a push takes along.
     #[serde(skip)]
     pub subjects: Vec<Oid>,
+}
+
+/// How the kept copy differs from the worktree.
+#[derive(Clone, Debug, Serialize)]
+pub struct CopyNote {
+    pub path: String,
+    /// A command that starts a shell there, with a gate's variables.
+    pub enter: String,
+    /// Files that the worktree has otherwise than the snapshot.
+    pub differing: Vec<RepoPath>,
+    /// Ignored paths that only the worktree has.
+    pub ignored: Vec<RepoPath>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -76,17 +91,17 @@ impl std::fmt::Display for Detail {
 
 impl Decision {
     pub fn new(state: State, summary: impl Into<String>) -> Self {
-        let (details, output, signed_by, next, exit, subjects) = Default::default();
         Self {
             state,
             cached: false,
             summary: summary.into(),
-            details,
-            output,
-            signed_by,
-            next,
-            exit,
-            subjects,
+            details: Vec::new(),
+            output: String::new(),
+            signed_by: None,
+            next: None,
+            exit: None,
+            copy: None,
+            subjects: Vec::new(),
         }
     }
 
@@ -208,6 +223,24 @@ pub struct FixReport {
     pub fixed: Vec<RepoPath>,
     /// Left alone, since the fix conflicts with unstaged edits.
     pub conflicts: Vec<RepoPath>,
+    /// Files outside the commit that a fix changed in the worktree.
+    pub unstaged: Vec<RepoPath>,
+    /// The command that brings back what the fixes replaced.
+    pub undo: Option<String>,
+}
+
+impl FixReport {
+    /// The command that stages the unstaged files, if there are any.
+    pub fn staging_command(&self) -> Option<String> {
+        match self.unstaged.len() {
+            0 => None,
+            1..=10 => {
+                let words: Vec<String> = self.unstaged.iter().map(RepoPath::as_shell_word).collect();
+                Some(format!("git add -- {}", words.join(" ")))
+            }
+            _ => Some("git add --interactive".to_owned()),
+        }
+    }
 }
 
 impl Report for FixReport {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::clause::{Bound, Layer};
+use crate::model::clause::{Bound, Condition, Layer};
 use crate::model::document::{self, DocumentError, List, Text};
 use crate::model::globs::Globs;
 use crate::model::policy::{Gate, GateSpec, Policy};
@@ -152,8 +152,8 @@ impl CriterionSpec {
             .transpose()
     }
 
-    /// The criterion as the evaluator takes it, with the `command` that a validator chose, if any.
-    pub fn to_gate(&self, label: &str, command: Option<&str>) -> Result<Gate, DocumentError> {
+    /// What must hold, with the `command` that a validator chose, if any. It is written with a gate's keys.
+    pub fn condition(&self, label: &str, command: Option<&str>) -> Result<Condition, DocumentError> {
         const OWN_KEYS: [&str; 5] = ["text", "fails_before", "judgment", "gate", "setup"];
         let mut keys = document::canonical(self);
         keys.as_object_mut()
@@ -167,7 +167,9 @@ impl CriterionSpec {
             spec.layer = Some(layer);
             spec.clause = spec.clause.or_else(|| spec.rubric.is_none().then(|| Text(self.describe())));
         }
-        Gate::new(&spec, false)
+        Gate::new(&spec, false)?
+            .condition()
+            .ok_or_else(|| DocumentError::new("there is nothing to decide here"))
     }
 
     pub fn check(&self, policy: &Policy) -> Result<(), Refusal> {
@@ -190,7 +192,7 @@ impl CriterionSpec {
                 .choices(setup, policy.setups.keys())
                 .suggest("add it under `setups` in .anchors.yml"));
         }
-        self.to_gate("criterion", matches!(proof, Proof::Chosen | Proof::Prose).then_some("true"))?;
+        self.condition("criterion", matches!(proof, Proof::Chosen | Proof::Prose).then_some("true"))?;
         if matches!(proof, Proof::Judge | Proof::Person) {
             policy
                 .require_decider(Some(proof.layer()))

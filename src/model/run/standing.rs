@@ -110,7 +110,7 @@ impl Run {
             Some(Dropped { successor: Some(_), .. }) => Status::Superseded,
             Some(_) => Status::Rejected,
             None if self.proofs(criterion, scope).next().is_some() => Status::Done,
-            None if self.undefeated(criterion).next().is_some() => Status::Stale,
+            None if self.unrefuted_evidence(criterion).next().is_some() => Status::Stale,
             None if criterion.failures.is_empty() => Status::Open,
             None => Status::Failed,
         }
@@ -128,7 +128,7 @@ impl Run {
     }
 
     /// Passing evidence, on any content, that had seen every failure; latest first.
-    pub fn undefeated<'r>(
+    pub fn unrefuted_evidence<'r>(
         &'r self,
         criterion: &'r Criterion,
     ) -> impl Iterator<Item = (&'r Record, &'r Evidence)> {

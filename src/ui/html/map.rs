@@ -6,7 +6,7 @@ use super::{Site, View, badge};
 use crate::model::path::RepoPath;
 use crate::model::record::Record;
 use crate::model::report::{FolderEntry, MapReport, MapTarget, Stamp, State, Totals, folder_entries};
-use crate::model::text::{counted, word};
+use crate::model::text::{counted, variant_name};
 use crate::ui::text::{describe, when};
 
 pub fn map(site: &Site, report: &MapReport) -> Markup {
@@ -122,7 +122,7 @@ fn stamp_badges(stamp: &Stamp) -> Markup {
     };
     html! {
         @if let Some(verdict) = &stamp.verdict {
-            (badge(tone(verdict.state), format!("{}: opinion {}", stamp.gate, word(verdict.state))))
+            (badge(tone(verdict.state), format!("{}: opinion {}", stamp.gate, variant_name(verdict.state))))
         }
         @match stamp.reviewed {
             Some(true) => (badge("good", format!("{}: reviewed", stamp.gate))),

@@ -9,7 +9,7 @@ use crate::model::path::RepoPath;
 use crate::model::policy::Transport;
 use crate::model::report::{CriterionReport, DiffReport, DueTarget, RunReport};
 use crate::model::run::Status;
-use crate::model::text::{counted, shell_word, shorten, word};
+use crate::model::text::{counted, shell_word, shorten, variant_name};
 use crate::ui::text::when;
 
 const SHOWN_DIFF_BYTES: usize = 100_000;
@@ -98,7 +98,7 @@ fn criterion_row(criterion: &CriterionReport) -> Markup {
     html! {
         tr {
             th.narrow scope="row" { (criterion.id) }
-            td.narrow { (badge(tone, word(criterion.status))) }
+            td.narrow { (badge(tone, variant_name(criterion.status))) }
             td {
                 (criterion.text)
                 @if let Some(reason) = &criterion.reason { div.dim { "Dropped: " (reason) } }
@@ -157,7 +157,7 @@ pub fn findings(findings: &[Finding]) -> Markup {
         @for finding in open.iter().chain(ended.iter().rev().take(SHOWN_ENDED_FINDINGS)) {
             article {
                 @let tone = if finding.state == FindingState::Open { "bad" } else { "good" };
-                h2 { (finding.title) " " (badge(tone, word(finding.state))) }
+                h2 { (finding.title) " " (badge(tone, variant_name(finding.state))) }
                 p.dim {
                     code { (finding.id) } " · " (finding.path) " · " (finding.gate) " · "
                     (finding.by) ", " (when(&finding.at))
@@ -166,7 +166,7 @@ pub fn findings(findings: &[Finding]) -> Markup {
                 @if !finding.detail.is_empty() { p.text { (finding.detail) } }
                 @for step in &finding.steps {
                     p {
-                        (word(step.step)) ": " (step.text())
+                        (variant_name(step.step)) ": " (step.text())
                     }
                 }
             }

@@ -5,8 +5,8 @@ use anstyle::Style;
 use super::{Render, more, widest};
 use crate::model::refusal::Exit;
 use crate::model::report::{
-    ActReport, Answered, AssentReport, CheckReport, Decision, EarlierHookFailed, FixReport, GateReport,
-    Occasion, Origin, PushReport, RefReport, State,
+    ActReport, Answered, AssentReport, CheckReport, CopyNote, Decision, EarlierHookFailed, FixReport,
+    GateReport, Occasion, Origin, PushReport, RefReport, State,
 };
 use crate::model::text::{self, counted};
 use crate::ui::page::{BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN};
@@ -27,7 +27,7 @@ pub(super) fn mark(state: State) -> (Style, &'static str) {
 /// The rest of a line that says how a clause came out, and the lines below it.
 pub(super) fn decision(page: &mut Page, decision: &Decision, remarks: &[&str]) {
     let state = (!matches!(decision.state, State::Passed | State::Failed))
-        .then(|| format!("{}:", text::word(decision.state)));
+        .then(|| format!("{}:", text::variant_name(decision.state)));
     let signed = decision.signed_by.as_ref().map(|signer| format!("signed by {signer}"));
     let (summary, rest) = decision.summary.split_once('\n').unwrap_or((&decision.summary, ""));
     let facts = [Some(summary), decision.cached.then_some("cached"), signed.as_deref()];
@@ -65,6 +65,20 @@ pub(super) fn gates(page: &mut Page, gates: &[GateReport]) {
             Origin::Snapshot | Origin::Run => "",
         };
         decision(page, &gate.decision, &[from, if only_reports { "(does not block)" } else { "" }]);
+    }
+    if let Some(note) = gates.iter().find_map(|gate| gate.decision.copy.as_deref()) {
+        copy_note(page, note);
+    }
+}
+
+fn copy_note(page: &mut Page, note: &CopyNote) {
+    page.line(DIM, format!("That ran in the kept copy. For a shell there: {}", note.enter));
+    if !note.differing.is_empty() {
+        page.line(DIM, format!("    It lacks what your worktree has in: {}", text::list(&note.differing, 8)));
+    }
+    if !note.ignored.is_empty() {
+        page.line(DIM, format!("    It lacks these ignored paths: {}", text::list(&note.ignored, 8)));
+        page.line(DIM, "    If a gate needs one, add it to the policy's `link`, or make it in `prepare`.");
     }
 }
 
@@ -131,14 +145,18 @@ impl Render for PushReport {
 impl Render for FixReport {
     fn render(&self, page: &mut Page) {
         gates(page, &self.gates);
-        page.line(
-            PLAIN,
-            if self.fixed.is_empty() {
-                "Nothing was changed.".to_owned()
-            } else {
-                format!("Fixed {}.", text::list(&self.fixed, 10))
-            },
-        );
+        if !self.fixed.is_empty() {
+            page.line(PLAIN, format!("Fixed {}.", text::list(&self.fixed, 10)));
+        }
+        if let Some(command) = self.staging_command() {
+            page.line(PLAIN, format!("Changed and not staged: {}.", text::list(&self.unstaged, 10)));
+            page.line(PLAIN, format!("To stage that too: {command}"));
+        } else if self.fixed.is_empty() {
+            page.line(PLAIN, "Nothing was changed.");
+        }
+        if let Some(undo) = &self.undo {
+            page.line(DIM, format!("To bring back what was replaced: {undo}"));
+        }
         if !self.conflicts.is_empty() {
             page.line(
                 WARN,

@@ -3,7 +3,7 @@
 use super::{Render, when};
 use crate::model::record::{Body, Record};
 use crate::model::report::{LogReport, RedactReport, SyncReport};
-use crate::model::text::{self, counted, word};
+use crate::model::text::{self, counted, variant_name};
 use crate::ui::page::{DIM, PLAIN, Page, WARN};
 
 /// A record in one line.
@@ -45,7 +45,7 @@ fn full_description(record: &Record) -> String {
         }
         Body::Assent(assent) => {
             let answer = if assent.yes { "allowed" } else { "refused" };
-            let headline = format!("{} (assent, {}) {answer}", assent.gate, word(assent.on));
+            let headline = format!("{} (assent, {}) {answer}", assent.gate, variant_name(assent.on));
             with_detail(headline, assent.reason.as_deref())
         }
         Body::Review(review) => {
@@ -54,7 +54,7 @@ fn full_description(record: &Record) -> String {
             format!("reviewed {paths} at {blob} for {}: {findings}", review.gate)
         }
         Body::Outcome(outcome) => {
-            let headline = format!("finding {} {}", outcome.finding.short(), word(outcome.step));
+            let headline = format!("finding {} {}", outcome.finding.short(), variant_name(outcome.step));
             with_detail(headline, outcome.command.as_deref().or(outcome.reason.as_deref()))
         }
         Body::Redact(redact) => format!("redacted {}", redact.record.short()),

@@ -5,7 +5,7 @@ use super::check::mark;
 use super::ledger::render_records;
 use crate::model::record::Record;
 use crate::model::report::{MapReport, MapTarget, Stamp, Totals, folder_entries};
-use crate::model::text::{counted, word};
+use crate::model::text::{counted, variant_name};
 use crate::ui::page::{BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN};
 
 /// The tree is opened as deep as fits in this many lines.
@@ -125,7 +125,7 @@ fn put_stamp(page: &mut Page, stamp: &Stamp) {
     page.put(DIM, format!("  {}", stamp.gate));
     if let Some(verdict) = &stamp.verdict {
         let (style, _) = mark(verdict.state);
-        page.put(style, format!(" opinion: {}", word(verdict.state)));
+        page.put(style, format!(" opinion: {}", variant_name(verdict.state)));
     }
     if let Some(reviewed) = stamp.reviewed {
         if reviewed {

@@ -69,7 +69,7 @@ impl Render for DiffReport {
 fn render_headline(page: &mut Page, finding: &Finding) {
     let style = if finding.state == FindingState::Open { BAD } else { GOOD };
     page.put(WARN, &finding.id)
-        .put(style, format!(" {} ", text::word(finding.state)))
+        .put(style, format!(" {} ", text::variant_name(finding.state)))
         .line(BOLD, &finding.title);
 }
 
@@ -109,7 +109,7 @@ impl Render for FindingsReport {
             page.line(DIM, format!("    {path}  {gate}  by {by} on {}{opinion}", when(&finding.at)));
             page.quote(&finding.detail);
             for step in &finding.steps {
-                page.paragraph(&format!("    {}: ", text::word(step.step)), PLAIN, step.text());
+                page.paragraph(&format!("    {}: ", text::variant_name(step.step)), PLAIN, step.text());
             }
         }
 

@@ -5,7 +5,7 @@ use anstyle::Style;
 use super::{Render, check, when, widest};
 use crate::model::report::{CriterionReport, Packet, RunList, RunReport, RunSummary, State};
 use crate::model::run::Status;
-use crate::model::text::{self, word};
+use crate::model::text::{self, variant_name};
 use crate::ui::page::{BAD, BOLD, DIM, GOOD, HINT, PLAIN, Page, WARN};
 
 const SHOWN_CLOSED: usize = 10;
@@ -14,12 +14,12 @@ const NOTE_INDENT: &str = "      ";
 
 fn render_criteria(page: &mut Page, criteria: &[CriterionReport]) {
     let id_width = widest(criteria.iter().map(|criterion| &criterion.id));
-    let status_width = widest(criteria.iter().map(|criterion| word(criterion.status)));
+    let status_width = widest(criteria.iter().map(|criterion| variant_name(criterion.status)));
     let layer_width = widest(criteria.iter().map(|criterion| criterion.layer));
 
     for criterion in criteria {
         let (style, mark) = status_mark(criterion.status);
-        let status = word(criterion.status);
+        let status = variant_name(criterion.status);
         page.put(style, format!("{mark} {:id_width$}  {status:status_width$}  ", criterion.id));
         page.put(DIM, format!("{:layer_width$}  ", criterion.layer));
         page.line(PLAIN, text::one_line(&criterion.text));
@@ -168,7 +168,7 @@ fn render_summary(page: &mut Page, run: &RunSummary, slug_width: usize) {
 impl Render for Packet {
     fn render(&self, page: &mut Page) {
         page.put(BOLD, &self.slug);
-        page.line(DIM, format!("  snapshot {}, rigor {}", self.snapshot.short(), word(self.rigor)));
+        page.line(DIM, format!("  snapshot {}, rigor {}", self.snapshot.short(), variant_name(self.rigor)));
         page.paragraph("", PLAIN, &self.goal);
         page.end();
 

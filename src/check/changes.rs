@@ -1,0 +1,98 @@
+//! What changed, as each kind of requirement counts it.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::in_force::brought_in;
+use super::{Evaluator, Requirement};
+use crate::model::clause::Condition;
+use crate::model::content::Change;
+use crate::model::id::Oid;
+use crate::model::path::RepoPath;
+
+impl Evaluator<'_> {
+    /// Everything that differs from the base, or from where a criterion's run began.
+    pub(super) fn changes(&self, requirement: &Requirement) -> Result<Rc<Vec<Change>>> {
+        match requirement.since() {
+            Some(since) => self.diff(since),
+            None => self.diff_from_commit(self.scope.base),
+        }
+    }
+
+    pub(super) fn target_changes(&self, requirement: &Requirement) -> Result<Vec<Change>> {
+        let changes = self.changes(requirement)?;
+        Ok(changes.iter().filter(|change| requirement.condition.covers(&change.path)).cloned().collect())
+    }
+
+    /// The same, but for a gate that the base lacks only since it came in.
+    pub(super) fn target_changes_under_rule(&self, requirement: &Requirement) -> Result<Vec<Change>> {
+        let changes = self.target_changes(requirement)?;
+        match requirement.gate() {
+            Some(in_force) if in_force.is_new && !changes.is_empty() => {
+                // What differs from the gate's start only because upstream moved is not the change's doing.
+                let since_start = self.diff(brought_in(self.project, self.scope, &in_force.gate)?)?;
+                Ok(also_in(&since_start, &changes))
+            }
+            _ => Ok(changes),
+        }
+    }
+
+    /// What a merge brings in counts here, since it may break what was there.
+    pub(super) fn has_changed_target(&self, condition: &Condition) -> Result<bool> {
+        Ok(self
+            .diff_from_commit(self.scope.changed_from)?
+            .iter()
+            .any(|change| condition.covers(&change.path)))
+    }
+
+    /// What `{files}` becomes: plain files, and no links or submodules.
+    pub(super) fn files_to_give(&self, requirement: &Requirement) -> Result<Vec<RepoPath>> {
+        let targets_among = |changes: &[Change]| -> Vec<RepoPath> {
+            let files = changes.iter().filter(|change| change.after.is_some_and(|entry| entry.is_file()));
+            files
+                .map(|change| &change.path)
+                .filter(|path| requirement.condition.covers(path))
+                .cloned()
+                .collect()
+        };
+        let changed = match requirement.since() {
+            Some(since) => targets_among(&self.diff(since)?),
+            None => targets_among(&self.own_changes()?),
+        };
+        // A criterion is never skipped, so with nothing changed it takes every target.
+        if self.scope.all_files || (changed.is_empty() && requirement.gate().is_none()) {
+            return Ok(targets_among(&self.diff_from_commit(None)?));
+        }
+        Ok(changed)
+    }
+
+    /// In a merge, a file that is as the base has it came from upstream, and is not the commit's own.
+    pub(super) fn own_changes(&self) -> Result<Rc<Vec<Change>>> {
+        let changes = self.diff_from_commit(self.scope.changed_from)?;
+        if self.scope.heads.len() < 2 {
+            return Ok(changes);
+        }
+        Ok(Rc::new(also_in(&changes, &self.diff_from_commit(self.scope.base)?)))
+    }
+
+    /// From no commit, every file is added.
+    pub(super) fn diff_from_commit(&self, commit: Option<Oid>) -> Result<Rc<Vec<Change>>> {
+        self.diff(self.project.repo.tree_of(commit)?)
+    }
+
+    fn diff(&self, from: Oid) -> Result<Rc<Vec<Change>>> {
+        if let Some(known) = self.diffs.borrow().get(&from) {
+            return Ok(known.clone());
+        }
+        let changes = Rc::new(self.project.repo.diff(from, self.scope.snapshot.tree)?);
+        self.diffs.borrow_mut().insert(from, changes.clone());
+        Ok(changes)
+    }
+}
+
+/// Those of `changes` whose path `others`, which are sorted, change too.
+fn also_in(changes: &[Change], others: &[Change]) -> Vec<Change> {
+    let is_shared = |change: &&Change| others.binary_search_by(|other| other.path.cmp(&change.path)).is_ok();
+    changes.iter().filter(is_shared).cloned().collect()
+}

@@ -1,0 +1,102 @@
+//! What happens before a commit: the automatic fixes, then the gates.
+
+use anyhow::Result;
+
+use super::fix::{Fixes, fix};
+use super::{Scope, Selection, check};
+use crate::assent::WaitMode;
+use crate::model::clause::Layer;
+use crate::model::id::Oid;
+use crate::model::policy::Stage;
+use crate::model::report::{CheckReport, Decision, FixReport, GateReport, Occasion, Origin, State};
+use crate::model::text;
+use crate::project::Project;
+use crate::system::ancestry;
+
+const SHOWN_PATHS: usize = 10;
+const SHOWN_LINES: usize = 20;
+
+/// Decides the commit gates on what is staged. `scope` is that of the index.
+pub fn check_commit(project: &Project, scope: &Scope) -> Result<CheckReport> {
+    let scope = scope.clone().asking("commit", WaitMode::Unlimited);
+    check(project, &scope, &Selection::of_hook(Stage::Commit), Occasion::Commit)
+}
+
+pub fn fix_and_check_commit(project: &Project, scope: &Scope) -> Result<CheckReport> {
+    let fixes = fix(project, scope, &Selection::of_hook(Stage::Commit), Fixes::Automatic)?;
+    announce(project, &fixes);
+    let mut report = if fixes.fixed.is_empty() && fixes.unstaged.is_empty() {
+        check_commit(project, scope)?
+    } else {
+        let project = project.reopen()?;
+        check_commit(&project, &Scope { snapshot: project.staged_snapshot()?, ..scope.clone() })?
+    };
+
+    // The usual advice is to run the fix, which has just been done.
+    for gate in report.gates.iter_mut().filter(|gate| gate.blocks && gate.from == Origin::Snapshot) {
+        if gate.decision.state == State::Failed
+            && let Some(fix) = fixes.gates.iter().find(|fix| fix.name == gate.name)
+        {
+            gate.decision.next = Some(step_after_fix(fix, &fixes));
+        }
+    }
+    if report.snapshot != scope.snapshot.tree && would_be_empty(project, scope, report.snapshot)? {
+        let decision =
+            Decision::new(State::Failed, "the fixes undid the whole change, so nothing is left to commit");
+        let decision = decision.with_next("For an empty commit: git commit --allow-empty");
+        report.gates.push(GateReport::of("autofix", Layer::Letter, decision));
+    }
+    Ok(report)
+}
+
+fn announce(project: &Project, fixes: &FixReport) {
+    let notice = |text: String| project.console.notice(&text);
+    for GateReport { name, decision, .. } in fixes.gates.iter().filter(|fix| fix.blocks) {
+        let output = text::tail(&decision.output, SHOWN_LINES);
+        notice(format!("the fix of {name} failed, and was not applied: {}\n{output}", decision.summary));
+    }
+    for (what, paths) in [
+        ("fixed", &fixes.fixed),
+        ("changed by a fix, and not staged:", &fixes.unstaged),
+        ("not fixed, since that conflicts with unstaged edits:", &fixes.conflicts),
+    ] {
+        if !paths.is_empty() {
+            notice(format!("{what} {}", text::list(paths, SHOWN_PATHS)));
+        }
+    }
+    if let Some(undo) = &fixes.undo {
+        notice(format!("to bring back what the fixes replaced: {undo}"));
+    }
+}
+
+fn step_after_fix(fix: &GateReport, fixes: &FixReport) -> String {
+    if fix.blocks || !fixes.conflicts.is_empty() {
+        return "Fix what can be fixed in the worktree, then stage it: git anchors fix".to_owned();
+    }
+    match fixes.staging_command() {
+        Some(command) => format!("Stage what its fix wrote to other files: {command}"),
+        None => format!("The fix of {} has run; repair the rest by hand", fix.name),
+    }
+}
+
+/// Whether git would now make an empty commit that nobody asked for. It tests that only before its hook.
+fn would_be_empty(project: &Project, scope: &Scope, tree: Oid) -> Result<bool> {
+    let [head] = scope.heads.as_slice() else { return Ok(false) };
+    let repo = &project.repo;
+    let head = repo.commit(*head)?;
+    let parent_tree = match head.parents.as_slice() {
+        [parent] if repo.has(*parent) => Some(repo.commit(*parent)?.tree),
+        _ => None,
+    };
+    if tree != head.tree && Some(tree) != parent_tree {
+        return Ok(false);
+    }
+    // Git does not tell its hook of these flags.
+    let is_commit = |words: &Vec<String>| words.first().is_some_and(|program| program.ends_with("git"));
+    let words = ancestry::command_lines().find(is_commit).unwrap_or_default();
+    if words.iter().any(|word| word == "--allow-empty") {
+        return Ok(false);
+    }
+    let is_amend = words.iter().any(|word| word.starts_with("--am"));
+    Ok(if is_amend { Some(tree) == parent_tree } else { tree == head.tree })
+}

@@ -1,0 +1,78 @@
+//! Which jobs the cache answers, and which results it is given.
+
+use anyhow::Result;
+
+use super::Evaluator;
+use crate::cache::{CacheKeys, CommandInput, ResultCache};
+use crate::exec::{CommandResult, Job, JobState, Reuse, Target, Verdict};
+use crate::model::content::Snapshot;
+use crate::model::id::{Digest, Oid};
+
+pub(super) struct Passes<'a> {
+    keys: CacheKeys<'a>,
+    cache: ResultCache,
+    target: Target<'a>,
+}
+
+impl Evaluator<'_> {
+    pub(super) fn passes(&self) -> Result<Passes<'_>> {
+        let executor = self.executor()?;
+        Ok(Passes {
+            keys: CacheKeys::new(executor.worktree, executor.installed)?,
+            cache: ResultCache::new(&self.project.repo),
+            target: executor.target,
+        })
+    }
+}
+
+impl Passes<'_> {
+    /// A job that is due is done if its command has passed on `tree`.
+    pub fn look_up(&mut self, job: &mut Job, tree: Oid) -> Result<()> {
+        // The key is worked out in any case, so that it describes the environment before the command runs.
+        let Some(key) = self.key(job, tree)? else { return Ok(()) };
+        if self.target.reuse != Reuse::Results || !matches!(job.state, JobState::Due) {
+            return Ok(());
+        }
+        let Some(pass) = self.cache.get(key) else { return Ok(()) };
+        let fits_git = pass.git_states.is_empty() || pass.git_states.contains(&self.git_state(tree)?);
+        if fits_git && pass.took <= job.command.timeout {
+            let result =
+                CommandResult { is_cached: true, output: pass.output, ..CommandResult::new(Verdict::Passed) };
+            job.state = JobState::Done(result);
+        }
+        Ok(())
+    }
+
+    /// Takes in the result of a job that ran on `tree`.
+    pub fn record(&mut self, job: &Job, tree: Oid) -> Result<()> {
+        let Some(result) = job.result().filter(|result| !result.is_cached) else { return Ok(()) };
+        let Some(key) = self.key(job, tree)? else { return Ok(()) };
+        if !result.has_passed() {
+            self.cache.remove(key);
+            return Ok(());
+        }
+        let git_state = if result.git.called_git { Some(self.git_state(tree)?) } else { None };
+        self.cache.insert(key, result.took, &result.output, git_state);
+        Ok(())
+    }
+
+    /// `None` for a job that is never cached.
+    fn key(&mut self, job: &Job, tree: Oid) -> Result<Option<Digest>> {
+        // `verify` goes without the `.env` that the key would claim.
+        if !job.command.cache || self.target.message.is_some() || self.target.reuse == Reuse::Dependencies {
+            return Ok(None);
+        }
+        let input = CommandInput {
+            command: job.command,
+            files: &job.files,
+            copy: job.copy,
+            tree,
+            base: self.target.base,
+        };
+        Ok(Some(self.keys.key(&input)?))
+    }
+
+    fn git_state(&self, tree: Oid) -> Result<Digest> {
+        self.keys.git_state(Snapshot { tree, ..self.target.snapshot }, self.target.changed_from)
+    }
+}

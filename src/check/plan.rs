@@ -1,0 +1,131 @@
+//! What it takes to decide each requirement. Planning starts no command and asks nobody.
+
+use anyhow::Result;
+
+use super::evaluator::or_error;
+use super::{Evaluator, Requirement};
+use crate::exec::{Executor, Job, JobState, Target};
+use crate::model::clause::{Clause, Command};
+use crate::model::id::Digest;
+use crate::model::report::{Decision, State};
+
+pub(super) struct Step<'r> {
+    pub requirement: &'r Requirement,
+    pub action: Action<'r>,
+    /// Of the files that its command is given. A signed result is for just those.
+    pub files_digest: Option<Digest>,
+}
+
+pub(super) enum Action<'r> {
+    Decided(Decision),
+    NeedsCommand(Job<'r>),
+    /// No target changed, but a gate that waits for it may need what its command builds.
+    Skipped(Job<'r>),
+    NeedsPerson,
+}
+
+impl<'r> Step<'r> {
+    pub fn job_mut(&mut self) -> Option<&mut Job<'r>> {
+        match &mut self.action {
+            Action::NeedsCommand(job) | Action::Skipped(job) => Some(job),
+            Action::Decided(_) | Action::NeedsPerson => None,
+        }
+    }
+}
+
+impl Evaluator<'_> {
+    pub(super) fn plan<'r>(&self, requirements: &'r [Requirement]) -> Result<Vec<Step<'r>>> {
+        let mut plan = Vec::new();
+        for requirement in requirements {
+            let action =
+                self.action(requirement).unwrap_or_else(|error| Action::Decided(or_error(Err(error))));
+            let mut step = Step { requirement, action, files_digest: None };
+            if let Action::NeedsCommand(job) = &step.action {
+                let files_digest = Digest::of(&job.files);
+                step.files_digest = Some(files_digest);
+                // What another gate waits for may build something for it, so a signature does not stand in.
+                let is_awaited =
+                    || requirements.iter().any(|other| other.waits_for().iter().any(|name| name == job.name));
+                if !self.scope.trust.is_local()
+                    && !is_awaited()
+                    && let Some(signed) = self.signed_pass(requirement, files_digest)?
+                {
+                    step.action = Action::Decided(signed);
+                }
+            }
+            plan.push(step);
+        }
+        Ok(plan)
+    }
+
+    fn action<'r>(&self, requirement: &'r Requirement) -> Result<Action<'r>> {
+        if let Some(accepted) = self.accepted_change(requirement)? {
+            return Ok(Action::Decided(accepted));
+        }
+        let decision = match &requirement.condition.clause {
+            Clause::Judgment(judgment) => self.decide_judgment(requirement, judgment)?,
+            Clause::Assent(_) => return Ok(Action::NeedsPerson),
+            Clause::Run(command) => return self.command_action(requirement, command),
+            _ if self.is_skipped(requirement)? => Decision::new(State::Skipped, "no target changed"),
+            Clause::Content(rule) => self.decide_content(requirement, rule)?,
+            Clause::ClosedRun => self.decide_closed_run()?,
+        };
+        Ok(Action::Decided(decision))
+    }
+
+    fn command_action<'r>(&self, requirement: &'r Requirement, command: &'r Command) -> Result<Action<'r>> {
+        let is_skipped = self.is_skipped(requirement)?;
+        Ok(match self.job(requirement, command)? {
+            Some(job) if is_skipped => Action::Skipped(Job { state: JobState::Skipped, ..job }),
+            Some(job) => Action::NeedsCommand(job),
+            None if is_skipped => Action::Decided(Decision::new(State::Skipped, "no target changed")),
+            None => Action::Decided(Decision::new(State::Skipped, "there is no file to give it")),
+        })
+    }
+
+    fn is_skipped(&self, requirement: &Requirement) -> Result<bool> {
+        let has_targets = requirement.condition.paths.is_some()
+            || requirement.command().is_some_and(|command| command.script.takes_files());
+        let may_be_skipped = has_targets && requirement.gate().is_some() && !self.scope.all_files;
+        Ok(may_be_skipped && !self.has_changed_target(&requirement.condition)?)
+    }
+
+    /// `None` if the command takes files and there are none to give it.
+    pub(super) fn job<'r>(
+        &self,
+        requirement: &'r Requirement,
+        command: &'r Command,
+    ) -> Result<Option<Job<'r>>> {
+        let mut files = Vec::new();
+        if command.script.takes_files() {
+            files = self.files_to_give(requirement)?;
+            if files.is_empty() {
+                return Ok(None);
+            }
+        }
+        Ok(Some(Job {
+            name: requirement.name(),
+            command,
+            files,
+            copy: &requirement.policy.copy,
+            after: requirement.waits_for(),
+            state: JobState::Due,
+        }))
+    }
+
+    pub fn executor(&self) -> Result<Executor<'_>> {
+        let Self { project, scope, .. } = *self;
+        Ok(Executor {
+            worktree: &project.worktree,
+            installed: project.installed()?,
+            console: &*project.console,
+            target: Target {
+                snapshot: scope.snapshot,
+                base: scope.base.unwrap_or(project.repo.empty_tree()),
+                changed_from: scope.changed_from,
+                message: scope.message.as_deref(),
+                reuse: scope.reuse,
+            },
+        })
+    }
+}

@@ -1,0 +1,18 @@
+//! Runs commands on exactly a snapshot: in the worktree if that holds it, else in the kept copy.
+
+mod cache_folder;
+mod copy;
+mod environment;
+mod executor;
+mod fix;
+mod job;
+mod outcome;
+mod place;
+mod runner;
+mod undo;
+
+pub use self::copy::remove_copies;
+pub use self::executor::Executor;
+pub use self::fix::{FixResult, Fixer};
+pub use self::job::{Job, JobState, Reuse, Target};
+pub use self::outcome::{CommandResult, Verdict};

@@ -1,0 +1,12 @@
+//! Shell scripts: their structure, and the checks that keep one from hiding a failure.
+
+mod checks;
+mod parser;
+mod program;
+mod syntax;
+mod words;
+
+pub use self::checks::Dialect;
+pub use self::parser::parse;
+pub use self::program::{Replacement, ScriptFault, ShellProgram};
+pub use self::syntax::{Statement, programs};

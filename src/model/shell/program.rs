@@ -1,0 +1,138 @@
+//! The text that the shell is given for a script, and reading what the shell then reports.
+//!
+//! The shell's stdin is a pipe to us. It moves that aside, and writes a line to it for each event.
+
+use std::ops::Range;
+
+use super::checks::{Checks, Dialect};
+use super::syntax::Statement;
+
+/// For both dialects. Each function that is given `$?` first returns it, so that the script can still read it.
+const FUNCTIONS: &str = r#"
+    __anchors_at=-;
+    __anchors_report() { { echo "$*" >&CHANNEL; } 2>/dev/null || :; };
+    __anchors_return() { return "$1"; };
+    __anchors_mark() { __anchors_at=$2; return "$1"; };
+    __anchors_relax() { set +e; return "$1"; };
+    __anchors_found() { [ "$1" != 127 ] || __anchors_report missing "$2"; return "$1"; };
+    __anchors_is_fine() { case $1$2 in 0*|141*|1g*|123g*) ;; *) return "$1";; esac; };
+    __anchors_unseen() {
+        case $- in *e*) __anchors_is_fine "$1" "$2" || __anchors_report unseen "$3" "$1";; esac;
+    };
+    exec CHANNEL>&0 </dev/null;
+    trap '__anchors_report ended $__anchors_at' EXIT;
+"#;
+
+const BASH: &str = r#"
+    __anchors_pipeline() {
+        __anchors_last=$1; local kinds=$2; shift 2;
+        while [ $# -gt 1 ]; do __anchors_is_fine "$1" "${kinds:0:1}" || return; kinds=${kinds:1}; shift; done;
+    };
+    trap 'case $- in *e*) __anchors_report stopped $__anchors_at;; esac' ERR;
+    set -eE;
+"#;
+
+/// Text that takes the place of a part of the script.
+pub struct Replacement {
+    pub span: Range<usize>,
+    pub text: String,
+}
+
+/// A script with its checks, ready for the shell's `-c`.
+pub struct ShellProgram<'s> {
+    pub text: String,
+    source: &'s str,
+    expected_exit: i32,
+    checks: Option<Checks>,
+}
+
+/// What went wrong inside a script, beyond what its exit status says.
+#[derive(Debug, PartialEq, Eq)]
+pub enum ScriptFault {
+    /// A command failed with this status.
+    Failed {
+        status: i32,
+        line: String,
+    },
+    MissingProgram {
+        line: String,
+    },
+}
+
+impl<'s> ShellProgram<'s> {
+    /// `statements` is `None` for a script that was not understood. `setup` runs before it.
+    pub fn new(
+        source: &'s str,
+        statements: Option<&[Statement]>,
+        dialect: Dialect,
+        expected_exit: i32,
+        setup: &str,
+        mut replacements: Vec<Replacement>,
+    ) -> Self {
+        let (own_functions, channel) = match dialect {
+            Dialect::Bash => (BASH, "99"),
+            Dialect::Sh => ("set -e;", "7"),
+        };
+        let prelude = [FUNCTIONS, own_functions].concat().replace("CHANNEL", channel);
+        let mut text = prelude.lines().map(str::trim).collect::<Vec<_>>().join(" ") + " " + setup;
+
+        let checks =
+            statements.map(|statements| Checks::find(source, statements, dialect, expected_exit != 0));
+        if checks.is_none() && dialect == Dialect::Bash {
+            text += "set -o pipefail; ";
+        }
+        for (position, inserted) in checks.iter().flat_map(|checks| &checks.insertions) {
+            replacements.push(Replacement { span: *position..*position, text: inserted.clone() });
+        }
+        replacements.sort_by_key(|replacement| (replacement.span.start, replacement.span.end));
+
+        let mut copied = 0;
+        for replacement in replacements {
+            text += &source[copied..replacement.span.start.max(copied)];
+            text += &replacement.text;
+            copied = replacement.span.end.max(copied);
+        }
+        text += &source[copied..];
+        Self { text, source, expected_exit, checks }
+    }
+
+    /// Why the script failed, from its exit status and the events that it reported.
+    pub fn fault(&self, status: i32, events: &str) -> Option<ScriptFault> {
+        let checkpoints = &self.checks.as_ref()?.checkpoints;
+        let mut ended_at = None;
+        let mut stopped_at = None;
+        for event in events.lines() {
+            let words: Vec<&str> = event.split(' ').collect();
+            let number = words.get(1).and_then(|number| number.parse::<usize>().ok());
+            let Some(checkpoint) = number.and_then(|number| checkpoints.get(number)) else { continue };
+            match words.as_slice() {
+                ["missing", _] => {
+                    return Some(ScriptFault::MissingProgram { line: self.line_at(checkpoint.position) });
+                }
+                ["unseen", _, status] => {
+                    let line = self.line_at(checkpoint.position);
+                    return Some(ScriptFault::Failed { status: status.parse().unwrap_or(1), line });
+                }
+                ["stopped", _] => stopped_at = Some(checkpoint),
+                _ => {}
+            }
+            ended_at = Some(checkpoint);
+        }
+
+        // A script that is expected to fail must still get to its end.
+        let ended_at = ended_at?;
+        let stopped_early =
+            stopped_at.is_some_and(|stopped| std::ptr::eq(stopped, ended_at) && !stopped.is_final);
+        let has_failed = status != 0 && (status != self.expected_exit || stopped_early);
+        let is_one_command = checkpoints.len() == 1 && !self.source.contains('|');
+        (has_failed && !is_one_command)
+            .then(|| ScriptFault::Failed { status, line: self.line_at(ended_at.position) })
+    }
+
+    /// Such as `line 2: make | tee log`.
+    fn line_at(&self, position: usize) -> String {
+        let number = self.source[..position].matches('\n').count() + 1;
+        let from_command = self.source[position..].lines().next().unwrap_or_default();
+        format!("line {number}: {}", crate::model::text::shorten(from_command.trim(), 100))
+    }
+}
