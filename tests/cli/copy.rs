@@ -1,44 +1,6 @@
-//! The result cache, the kept copy, and fixes.
+//! Where commands run, and what git shows them there.
 
 use crate::harness::{Repo, gate};
-
-const COUNT: &str = "echo >>$WORLD/count";
-
-fn runs(repo: &Repo) -> usize {
-    repo.read("../count").len()
-}
-
-#[test]
-fn what_passed_in_check_does_not_run_again_at_commit_reword_or_push() {
-    let repo = Repo::with_gate(COUNT).published();
-    repo.ok("echo new >b.txt && git anchors check && git add -A && git commit -m x && git commit --amend -m y && git push");
-    assert_eq!(runs(&repo), 1);
-    repo.ok("git anchors check --fresh && git anchors verify");
-    assert_eq!(runs(&repo), 3);
-}
-
-#[test]
-fn failures_uncached_gates_and_changed_programs_run_again() {
-    for policy in [gate(&format!("{COUNT}; false")), gate(COUNT) + "    cache: false"] {
-        let repo = Repo::with_policy(&policy);
-        repo.run("git anchors check; git anchors check");
-        assert_eq!(runs(&repo), 2);
-    }
-    let repo = Repo::with_gate("LEVEL=1 linter");
-    repo.script("../bin/linter", "true");
-    repo.ok("git anchors check");
-    repo.script("../bin/linter", "false");
-    repo.run("git anchors check").exits(1);
-}
-
-#[test]
-fn inputs_narrow_what_a_pass_depends_on() {
-    let repo = Repo::with_policy(&(gate(COUNT) + "    inputs: '*.txt'"));
-    repo.ok("git anchors check && touch notes.md && git anchors check");
-    assert_eq!(runs(&repo), 1);
-    repo.ok("touch b.txt && git anchors check");
-    assert_eq!(runs(&repo), 2);
-}
 
 #[test]
 fn the_copy_keeps_build_outputs_and_is_repaired_before_it_is_trusted() {
@@ -98,7 +60,7 @@ fn workspace_links_and_launchers_in_borrowed_folders_lead_into_the_copy() {
 }
 
 #[test]
-fn quick_gates_in_a_large_worktree_still_see_only_the_snapshot() {
+fn gates_in_a_large_worktree_see_only_the_snapshot() {
     let repo = Repo::with_gate("read -r line <many/0/0; test $line = good && test ! -e many/1/new");
     (0..20_000).for_each(|number| repo.write(&format!("many/{}/{number}", number / 100), "good\n"));
     repo.ok("git add -A && git commit -qm many");
@@ -110,60 +72,6 @@ fn quick_gates_in_a_large_worktree_still_see_only_the_snapshot() {
     repo.write("many/0/0", "good\n");
     repo.stage("a.txt", "other");
     repo.run("git commit -m x").blocked_by("gate");
-}
-
-const TIDY: &str = r#"gates:
-  - name: tidy
-    paths: "*.txt"
-    run: "! grep -q ugly {files}"
-    fix: 'for f in {files}; do sed s/ugly/tidy/ "$f" >"$f.new" && mv "$f.new" "$f"; done'
-"#;
-
-#[test]
-fn fix_repairs_the_worktree_and_leaves_the_index() {
-    let repo = Repo::with_policy(TIDY);
-    repo.stage("a.txt", "ugly\n");
-    repo.run("git commit -m x").blocked_by("tidy").says("git anchors fix --staged");
-    assert_eq!(repo.ok("git anchors fix >/dev/null && cat a.txt && git show :a.txt"), "tidy\nugly");
-}
-
-#[test]
-fn autofix_keeps_unstaged_edits_unstaged() {
-    let repo = Repo::with_policy(&format!("{TIDY}    autofix: true"));
-    repo.stage("a.txt", "ugly\n2\n3\n4\n");
-    repo.write("a.txt", "ugly\n2\n3\nunstaged\n");
-    repo.ok("git commit -m x");
-    assert_eq!(
-        (repo.ok("git show HEAD:a.txt"), repo.read("a.txt")),
-        ("tidy\n2\n3\n4".into(), "tidy\n2\n3\nunstaged\n".into())
-    );
-    for commit in ["git commit -qam x", "git commit -qm x a.txt"] {
-        assert_eq!(
-            repo.ok(&format!(
-                "echo ugly >>a.txt && {commit} && git status --short && git show HEAD:a.txt | tail -n 1"
-            )),
-            "tidy"
-        );
-    }
-}
-
-#[test]
-fn a_fix_that_conflicts_with_an_unstaged_edit_leaves_the_file_alone() {
-    let repo = Repo::with_policy(&format!("{TIDY}    autofix: true"));
-    repo.stage("a.txt", "ugly\n");
-    repo.write("a.txt", "ugly, and unstaged\n");
-    repo.run("git anchors fix --staged").exits(1).says("conflicts");
-    repo.run("git commit -m x").blocked_by("tidy");
-    assert_eq!(repo.ok("git show :a.txt && cat a.txt"), "ugly\nugly, and unstaged");
-}
-
-#[test]
-fn what_a_killed_fixer_wrote_is_dropped() {
-    let repo = Repo::with_policy(&(gate("true") + "    fix: ': >a.txt; kill -KILL $$'\n    autofix: true"));
-    assert_eq!(
-        repo.ok("echo precious >a.txt && git commit -qam x && cat a.txt && git show HEAD:a.txt"),
-        "precious\nprecious"
-    );
 }
 
 #[test]
@@ -184,4 +92,127 @@ fn what_a_gates_own_git_does_to_the_copys_index_is_undone() {
             assert_eq!(repo.read("../seen"), "b/c\n", "{meddling}");
         }
     }
+}
+
+#[test]
+fn git_in_the_copy_tells_the_branch_the_remotes_the_merge_and_the_message() {
+    let ask = "git branch --show-current; git remote get-url origin; git rev-parse --abbrev-ref origin/HEAD @{u}; \
+               git rev-parse MERGE_HEAD HEAD; head -n 1 .git/COMMIT_EDITMSG";
+    let repo =
+        Repo::with_policy(&(gate(&format!("({ask}) >$WORLD/seen")) + "    stages: message")).published();
+    repo.ok("git remote set-head origin main && git switch -qc side");
+    repo.sneak("side", "");
+    repo.ok("git switch -q main && git merge -q --no-ff --no-commit side && touch untracked");
+    let commits = repo.ok("git rev-parse side HEAD");
+    repo.run("git commit -m 'the message'").exits(0).says("kept copy");
+    let url = repo.ok("git remote get-url origin");
+    assert_eq!(
+        repo.read("../seen"),
+        format!("main\n{url}\norigin/main\norigin/main\n{commits}\nthe message\n")
+    );
+}
+
+#[test]
+fn a_branch_guard_holds_from_the_cache_and_in_the_copy() {
+    let repo = Repo::with_gate("test $(git branch --show-current) != main").published();
+    repo.ok("git switch -qc topic && echo new >a.txt && git commit -am x && git switch -q main");
+    repo.run("echo new >a.txt && git add a.txt && git commit -m x").blocked_by("gate");
+    repo.run("touch untracked && git commit -m x").blocked_by("gate");
+    repo.ok("git push origin topic");
+}
+
+#[test]
+fn commit_all_runs_a_gate_that_calls_git_once_and_in_the_worktree() {
+    let repo = Repo::with_gate(
+        "test -f ignored; (cd .git/..; git -c a.b=c diff --cached --name-only) >>$WORLD/seen; git diff --quiet a.txt; git write-tree",
+    );
+    repo.sneak(".gitignore", "ignored");
+    repo.run("touch ignored && echo 1 >a.txt && git commit -am x").exits(0).omits("kept copy");
+    repo.run("echo 2 >a.txt && git commit -m x a.txt").exits(0).omits("kept copy");
+    assert_eq!(repo.read("../seen"), "a.txt\na.txt\n");
+}
+
+#[test]
+fn a_job_that_runs_again_in_the_copy_brings_those_that_it_waits_for() {
+    // By its full path, git does not see the index of `git commit -a`.
+    let git = Repo::unborn("").ok("command -v git");
+    let repo = Repo::with_policy(&format!(
+        "gates:\n- {{ name: build, run: cp a.txt out }}\n- {{ name: test, after: build, run: '{git} diff --quiet && grep -q good out' }}"
+    ));
+    repo.sneak(".gitignore", "out");
+    repo.run("echo good 2 >a.txt && git commit -am x").exits(0).says("kept copy");
+    repo.run("echo BAD >a.txt && git commit -am x").blocked_by("test");
+}
+
+#[test]
+fn after_holds_through_a_gate_that_is_skipped_or_of_another_stage() {
+    for middle in ["run: 'true', paths: '*.md'", "run: 'true', stages: ci", "forbid: BAD"] {
+        let repo = Repo::with_policy(&format!(
+            "gates:\n- {{ name: last, after: middle, run: 'rm $WORLD/built', cache: false }}\n\
+             - {{ name: middle, after: first, {middle} }}\n- {{ name: first, run: 'sleep 0.3; touch $WORLD/built' }}"
+        ));
+        repo.ok("echo new >a.txt && git anchors check --gate last && git commit -am x");
+    }
+}
+
+#[test]
+fn the_copy_builds_what_a_skipped_gate_built_in_the_worktree() {
+    let repo = Repo::with_policy(
+        "gates: [{ name: build, paths: a.txt, run: cp a.txt out }, { name: test, after: build, run: grep good out }]",
+    );
+    repo.sneak(".gitignore", "out");
+    repo.stage("b.txt", "");
+    assert_eq!(repo.run("touch untracked && git anchors check --staged --json").states(0), "skipped passed");
+}
+
+#[test]
+fn a_mode_that_git_overlooks_sends_the_gate_to_the_copy() {
+    let repo = Repo::with_gate("./check.sh");
+    repo.script("check.sh", "true");
+    repo.run("git config core.fileMode false && git add -A && git commit -m x").blocked_by("gate");
+    repo.ok("git add --chmod=+x check.sh && git commit -m x");
+}
+
+#[test]
+fn a_failure_in_the_copy_says_what_it_lacks_and_how_to_get_there() {
+    let repo = Repo::with_gate("test -f local.cfg");
+    repo.sneak(".gitignore", "local.cfg");
+    let blocked = repo.run("touch local.cfg notes.txt && git commit --allow-empty -m x").blocked_by("gate");
+    blocked.says("worktree has in: notes.txt").says("ignored paths: local.cfg").says("`link`");
+    let note = repo.anchors("check --staged").result(1)["gates"][0]["copy"].clone();
+    assert_eq!(repo.ok(&format!("{} pwd", note["enter"].as_str().unwrap())), note["path"]);
+    repo.run("git anchors doctor").says(note["path"].as_str().unwrap()).says(" MB");
+}
+
+#[test]
+fn without_a_writable_cache_the_copy_goes_among_the_temporary_files() {
+    let repo = Repo::with_gate("true");
+    repo.run("touch untracked $HOME/.cache && git commit --allow-empty -m x").exits(0).says("kept copy");
+    let blocked = repo.run("TMPDIR=$HOME/.cache git anchors check --staged --fresh");
+    blocked.exits(3).says("XDG_CACHE_HOME");
+}
+
+#[test]
+fn copies_go_when_their_worktree_or_the_hooks_do() {
+    let repo = Repo::with_policy(&(gate("true") + "    cache: false"));
+    let copies = || repo.ok("find $HOME/.cache -name a.txt").lines().count();
+    let commit = "touch untracked && git commit --allow-empty -m x && rm untracked";
+    repo.ok(&format!("{commit} && git worktree add -q ../linked && cd ../linked && {commit}"));
+    assert_eq!(copies(), 2);
+    repo.ok("git worktree remove ../linked && git commit --allow-empty -m x");
+    assert_eq!(copies(), 1);
+    repo.ok("git anchors uninstall");
+    assert_eq!(copies(), 0);
+}
+
+#[test]
+fn a_copy_of_unknown_making_is_not_used() {
+    let repo = Repo::with_gate("pwd >$WORLD/where; echo theirs >>node_modules/shared");
+    repo.sneak(".gitignore", "node_modules");
+    repo.write("node_modules/shared", "mine");
+    repo.ok("touch untracked && git anchors check --staged");
+    // An earlier version linked the copy's files to the user's, and kept no such state.
+    repo.ok("copy=$(cat ../where) && ln -f node_modules/shared $copy/node_modules && rm $copy/../../state");
+    repo.ok("git commit --allow-empty -m x && touch b && git add b && git commit -m x");
+    assert_eq!(repo.read("node_modules/shared"), "mine");
 }
