@@ -5,6 +5,7 @@ use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
@@ -26,6 +27,12 @@ impl FileStamp {
     pub fn of(path: &Path) -> Option<Self> {
         path.metadata().ok().as_ref().map(Self::new)
     }
+}
+
+/// When a file or its metadata last changed, since 1970.
+pub fn change_time(path: &Path) -> Option<Duration> {
+    let file = path.metadata().ok()?;
+    Some(Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?))
 }
 
 /// The names in a folder, sorted. A folder that cannot be read has none.

@@ -14,6 +14,7 @@ mod ready;
 mod state;
 mod supply;
 mod transfer;
+mod uv;
 mod variables;
 
 use std::path::{Path, PathBuf};

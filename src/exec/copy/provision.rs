@@ -70,7 +70,7 @@ impl Provisioner<'_> {
     pub fn place(&mut self, supply: Supply, environment: &Environment) -> Result<()> {
         let Supply { name, key, is_dependency, paths, outside, steps } = supply;
         self.clear(&paths, outside.as_deref())?;
-        if let Err(error) = steps().and_then(|steps| self.take_steps(steps, environment)) {
+        if let Err(error) = steps().and_then(|steps| self.take_steps(&steps, environment)) {
             // On a full disk, what is half made is also in the way.
             let _ = self.clear(&paths, outside.as_deref());
             let _ = self.remove_outputs();
@@ -133,29 +133,32 @@ impl Provisioner<'_> {
         Ok(true)
     }
 
-    fn take_steps(&self, steps: Vec<Step>, environment: &Environment) -> Result<()> {
+    /// The copies come first, and side by side. The other steps follow in their order.
+    fn take_steps(&self, steps: &[Step], environment: &Environment) -> Result<()> {
         let mut copies = Vec::new();
-        let mut commands = Vec::new();
         for step in steps {
-            match step {
-                Step::Copy { from, to, transfer } => {
-                    self.make_room(&to)?;
-                    copies.push((from, to, transfer));
-                }
-                Step::Write { to, content } => {
-                    self.make_room(&to)?;
-                    std::fs::write(&to, content).with_context(|| format!("cannot write {}", to.display()))?;
-                }
-                Step::Run(command) => commands.push(command),
+            if let Step::Copy { from, to, transfer } = step {
+                self.make_room(to)?;
+                copies.push((from, to, *transfer));
             }
         }
-        let console = self.executor.console;
         let moves = self.moves;
-        console.started("copying dependencies");
+        self.executor.console.started("copying dependencies");
         let outcome = copies.par_iter().try_for_each(|(from, to, how)| transfer::copy(from, to, *how, moves));
-        console.finished("copying dependencies");
+        self.executor.console.finished("copying dependencies");
         outcome?;
-        commands.iter().try_for_each(|command| self.install(command, environment))
+
+        for step in steps {
+            match step {
+                Step::Copy { .. } => {}
+                Step::Write { to, content } => {
+                    self.make_room(to)?;
+                    std::fs::write(to, content).with_context(|| format!("cannot write {}", to.display()))?;
+                }
+                Step::Run(command) => self.install(command, environment)?,
+            }
+        }
+        Ok(())
     }
 
     fn install(&self, command: &SetupCommand, environment: &Environment) -> Result<()> {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use base64::Engine;
 
-use super::python_install;
 use super::supply::{Needs, SetupCommand, Sites, Step, Supply, nearest};
 use super::transfer::Transfer;
+use super::{python_install, uv};
 use crate::dependencies::{Ecosystem, VirtualEnv, VirtualEnvKind};
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
@@ -94,6 +94,7 @@ fn supply<'a>(
                 transfer: Transfer::Packages,
             });
             if is_as_installed {
+                steps.extend(uv::renew_records(sites, env, &target));
                 steps.extend(python_install::generated_files(sites, env)?);
             } else {
                 steps.extend(python_install::on_top_of_copy(sites, env, &target, &comparison.differing));

@@ -129,7 +129,8 @@ fn installed_projects(sites: &Sites, env: &VirtualEnv) -> Vec<RepoPath> {
     sites.manifests.folders_with(&["pyproject.toml", "setup.py"]).into_iter().filter(is_installed).collect()
 }
 
-fn source_folder(distribution: &Path) -> Option<PathBuf> {
+/// The folder that a package was installed from, if not from a registry.
+pub(super) fn source_folder(distribution: &Path) -> Option<PathBuf> {
     let origin: serde_json::Value =
         serde_json::from_slice(&std::fs::read(distribution.join("direct_url.json")).ok()?).ok()?;
     let path = origin["url"].as_str()?.strip_prefix("file://")?;
