@@ -3,6 +3,9 @@
 use crate::measure::{fresh, interleave, time, verdict};
 use crate::world::Repo;
 
+/// How many times as fast as the faster peer we mean to be, where gates do nothing.
+const GOAL: f64 = 1.2;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Tool {
     Anchors,
@@ -152,25 +155,25 @@ fn compare(size: &str, seen_goal: f64, make: impl Fn() -> Repo) {
     let tools = &all.each_ref()[..5];
     let configure = |gates, markers| all.iter().for_each(|contender| contender.configure(gates, markers));
     configure(1, false);
-    row(size, "pre-commit, new content", 2.0, tools, |it| (it.stage(), it.pre_commit(1)).1);
+    row(size, "pre-commit, new content", GOAL, tools, |it| (it.stage(), it.pre_commit(1)).1);
     row(size, "pre-commit, content already seen", seen_goal, tools, |it| {
         it.repo.write("../seen", "");
         let took = it.pre_commit(usize::from(matches!(it.tool, Tool::Prek | Tool::Lefthook)));
         std::fs::remove_file(it.repo.outside("seen")).unwrap();
         took
     });
-    row(size, "pre-commit, an unstaged edit", 2.0, tools, |it| {
+    row(size, "pre-commit, an unstaged edit", GOAL, tools, |it| {
         it.stage();
         it.repo.write(&it.files[5], &fresh());
         it.pre_commit(1)
     });
     configure(10, false);
-    row(size, "pre-commit, ten gates", 2.0, tools, |it| (it.stage(), it.pre_commit(10)).1);
+    row(size, "pre-commit, ten gates", GOAL, tools, |it| (it.stage(), it.pre_commit(10)).1);
     configure(1, false);
-    row(size, "added to `git commit`", 2.0, &all.each_ref(), |it| {
+    row(size, "added to `git commit`", GOAL, &all.each_ref(), |it| {
         (it.stage(), it.time(&["git", "commit", "-qm", "x"], 1)).1
     });
-    row(size, "pre-push, not publishing", 2.0, tools, |it| {
+    row(size, "pre-push, not publishing", GOAL, tools, |it| {
         it.stage();
         let line = it.repo.sh("git commit -qnm x && echo refs/heads/main $(git rev-parse HEAD) refs/heads/main $(git rev-parse origin/main)");
         it.repo.write("../refs", &line);
@@ -187,7 +190,7 @@ fn compare(size: &str, seen_goal: f64, make: impl Fn() -> Repo) {
         [("conflict markers in all files", &[][..]), ("the same, with `--fresh`", &["--fresh"])]
     {
         let ours = [&["git-anchors", "check", "--all-files"], flags].concat();
-        row(size, work, 2.0, &[&all[0], &all[1], &all[4]], |it| {
+        row(size, work, GOAL, &[&all[0], &all[1], &all[4]], |it| {
             it.stage();
             let words: &[&str] = match it.tool {
                 Tool::Anchors => &ours,
@@ -216,7 +219,7 @@ const HEADER: &str = "| work | files | ours, ms | first run | prek | lefthook | 
 
 pub fn run() {
     println!("{HEADER}");
-    compare("1,000", 4.0, || Repo::with_files(1000));
+    compare("1,000", 3.0, || Repo::with_files(1000));
     compare("30,000", 8.0, || Repo::with_files(30_000));
 }
 

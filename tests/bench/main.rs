@@ -13,9 +13,10 @@ mod scale;
 mod stress;
 mod world;
 
-const PARTS: [(&str, fn()); 9] = [
+const PARTS: [(&str, fn()); 10] = [
     ("hooks", hooks::run),
     ("commands", commands::run),
+    ("copies", copies),
     ("real", hooks::on_real_tree),
     ("scale", scale::run),
     ("kills", stress::kills),
@@ -24,6 +25,12 @@ const PARTS: [(&str, fn()); 9] = [
     ("million", stress::million),
     ("fuzz", fuzz::run),
 ];
+
+/// This part shares its projects with the tests of real toolchains, so it is a script as they are.
+fn copies() {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bench/copies.sh");
+    assert!(std::process::Command::new(script).env("PATH", world::search_path()).status().unwrap().success());
+}
 
 fn main() {
     let mut asked: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

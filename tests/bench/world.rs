@@ -13,6 +13,10 @@ static INSTALLED: LazyLock<PathBuf> = LazyLock::new(|| {
     folder
 });
 
+pub fn search_path() -> String {
+    format!("{}:{}", INSTALLED.display(), std::env::var("PATH").unwrap())
+}
+
 #[derive(Clone)]
 pub struct Repo {
     world: Arc<tempfile::TempDir>,
@@ -80,7 +84,7 @@ impl Repo {
 
     /// A command with no shell around it.
     pub fn command(&self, words: &[&str]) -> Command {
-        let path = format!("{}:{}", INSTALLED.display(), std::env::var("PATH").unwrap());
+        let path = search_path();
         // Looking a program up here keeps that out of its time.
         let program =
             std::env::split_paths(&path).map(|folder| folder.join(words[0])).find(|file| file.is_file());
