@@ -25,8 +25,10 @@ pub struct Checkout {
 impl Checkout {
     /// The worktree, with the index that git is about to commit.
     pub fn of_worktree(repo: &Rc<Repo>) -> Result<Self> {
-        let index =
-            std::env::var_os("GIT_INDEX_FILE").map_or_else(|| repo.git_dir.join("index"), PathBuf::from);
+        let index = match std::env::var_os("GIT_INDEX_FILE") {
+            Some(file) => PathBuf::from(file),
+            None => repo.git_dir.join("index"),
+        };
         Self::in_place(repo, repo.root()?.join(index))
     }
 
@@ -55,7 +57,10 @@ impl Checkout {
 
     /// The tree of what is staged.
     pub fn index_tree(&self) -> Result<Oid> {
-        let tree = self.tree.get().map_or_else(|| self.build_index_tree(), Ok)?;
+        if let Some(tree) = self.tree.get() {
+            return Ok(tree);
+        }
+        let tree = self.build_index_tree()?;
         self.tree.set(Some(tree));
         Ok(tree)
     }
@@ -73,7 +78,8 @@ impl Checkout {
     }
 
     pub(super) fn filters(&self, source: attributes::Source) -> Result<gix::filter::Pipeline<'_>> {
-        Ok(gix::filter::Pipeline::new(&self.gix, self.gix.attributes_only(&self.index, source)?.detach())?)
+        let attributes = self.gix.attributes_only(&self.index, source)?.detach();
+        Ok(gix::filter::Pipeline::new(&self.gix, attributes)?)
     }
 
     pub(super) fn excludes(&self) -> Result<gix::AttributeStack<'_>> {

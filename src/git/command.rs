@@ -87,10 +87,15 @@ pub(super) fn run_with_input(git: &mut Command, input: &[u8]) -> Result<Vec<u8>>
 }
 
 pub(super) fn error_summary(output: &Output) -> String {
-    let said = output.stderr.to_str_lossy();
-    let lines = said.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("hint:"));
-    match lines.take(4).collect::<Vec<_>>().join("; ") {
-        nothing if nothing.is_empty() => output.status.to_string(),
-        said => said,
+    let stderr = output.stderr.to_str_lossy();
+    let lines: Vec<&str> = stderr
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with("hint:"))
+        .take(4)
+        .collect();
+    if lines.is_empty() {
+        return output.status.to_string();
     }
+    lines.join("; ")
 }

@@ -51,73 +51,53 @@ impl<'c> FileHasher<'c> {
         indexed: Option<&IndexEntry>,
     ) -> Result<Option<Entry>> {
         let repo = &self.checkout.repo;
-        let mode = match (FileType::from_raw_mode(stat.st_mode), indexed.map(mode_of)) {
-            (FileType::Symlink, _) => {
+        let mode = match FileType::from_raw_mode(stat.st_mode) {
+            FileType::RegularFile => self.regular_file_mode(stat, indexed),
+            FileType::Symlink => {
                 let target = fs::read_link(self.checkout.root.join(path.as_path()))?;
                 let id = repo.new_blob(target.as_os_str().as_bytes().to_vec())?;
                 return Ok(Some(Entry { mode: Mode::Symlink, id }));
             }
-            (FileType::RegularFile, Some(Mode::Symlink))
-                if repo.config_flag("core.symlinks") == Some(false) =>
-            {
-                Mode::Symlink
-            }
-            (FileType::RegularFile, Some(Mode::Executable)) if !self.trusts_modes => Mode::Executable,
-            (FileType::RegularFile, _) if self.trusts_modes && stat.st_mode & 0o100 != 0 => Mode::Executable,
-            (FileType::RegularFile, _) => Mode::File,
             _ => return Ok(None),
         };
+
         let known = self.known.get_or_insert_with(|| self.checkout.cache.load("blobs").unwrap_or_default());
         let mut id = match known.get(&stamp(stat)).copied() {
             Some(id) => id,
-            None => self.read(path, Blobs::Discard)?,
+            None => self.hash_file(path, Blobs::Discard)?,
         };
         if self.blobs == Blobs::Keep
             && indexed.and_then(staged).is_none_or(|staged| staged.id != id)
             && !repo.has(id)
         {
-            id = self.read(path, Blobs::Keep)?;
+            id = self.hash_file(path, Blobs::Keep)?;
         }
+
+        // A file that changed in this very tick could change again and keep its stamp.
         if FileTime::of_change(stat) < self.started {
             self.seen.insert(stamp(stat), id);
         }
         Ok(Some(Entry { mode, id }))
     }
 
-    fn read(&mut self, path: &RepoPath, blobs: Blobs) -> Result<Oid> {
-        let Checkout { repo, root, index, .. } = self.checkout;
+    /// Where the file system cannot tell links or executables, the index does.
+    fn regular_file_mode(&self, stat: &Stat, indexed: Option<&IndexEntry>) -> Mode {
+        match indexed.map(mode_of) {
+            Some(Mode::Symlink) if self.checkout.repo.config_flag("core.symlinks") == Some(false) => {
+                Mode::Symlink
+            }
+            Some(Mode::Executable) if !self.trusts_modes => Mode::Executable,
+            _ if self.trusts_modes && stat.st_mode & 0o100 != 0 => Mode::Executable,
+            _ => Mode::File,
+        }
+    }
+
+    fn hash_file(&mut self, path: &RepoPath, blobs: Blobs) -> Result<Oid> {
         let filters = match &mut self.filters {
             Some(filters) => filters,
-            none => none.insert(self.checkout.filters(Source::WorktreeThenIdMapping)?),
+            unset => unset.insert(self.checkout.filters(Source::WorktreeThenIdMapping)?),
         };
-        let store = |length: u64, content: &mut dyn Read| match blobs {
-            Blobs::Keep => repo.gix.objects.write_stream(Kind::Blob, length, &mut content.take(length)),
-            Blobs::Discard => {
-                let progress = &mut gix::progress::Discard;
-                gix::objs::compute_stream_hash(
-                    repo.gix.object_hash(),
-                    Kind::Blob,
-                    content,
-                    length,
-                    progress,
-                    || false,
-                )
-            }
-        };
-        let mut read = || -> Result<gix::ObjectId> {
-            Ok(
-                match filters.convert_to_git(File::open(root.join(path.as_path()))?, path.as_path(), index)? {
-                    ToGitOutcome::Unchanged(mut file) => store(file.metadata()?.len(), &mut file)?,
-                    ToGitOutcome::Buffer(mut content) => store(content.len() as u64, &mut content)?,
-                    ToGitOutcome::Process(mut stream) => {
-                        let mut content = Vec::new();
-                        stream.read_to_end(&mut content)?;
-                        store(content.len() as u64, &mut content.as_slice())?
-                    }
-                },
-            )
-        };
-        Ok(Repo::oid(&read().with_context(|| format!("cannot read {path}"))?))
+        hash_filtered(self.checkout, filters, path, blobs).with_context(|| format!("cannot read {path}"))
     }
 
     pub fn remember(self) {
@@ -125,4 +105,35 @@ impl<'c> FileHasher<'c> {
             self.checkout.cache.cache("blobs", &self.seen);
         }
     }
+}
+
+fn hash_filtered(
+    checkout: &Checkout,
+    filters: &mut gix::filter::Pipeline,
+    path: &RepoPath,
+    blobs: Blobs,
+) -> Result<Oid> {
+    let Checkout { repo, root, index, .. } = checkout;
+    let file = File::open(root.join(path.as_path()))?;
+    match filters.convert_to_git(file, path.as_path(), index)? {
+        ToGitOutcome::Unchanged(mut file) => hash_stream(repo, file.metadata()?.len(), &mut file, blobs),
+        ToGitOutcome::Buffer(mut content) => hash_stream(repo, content.len() as u64, &mut content, blobs),
+        ToGitOutcome::Process(mut stream) => {
+            let mut content = Vec::new();
+            stream.read_to_end(&mut content)?;
+            hash_stream(repo, content.len() as u64, &mut content.as_slice(), blobs)
+        }
+    }
+}
+
+fn hash_stream(repo: &Repo, length: u64, content: &mut dyn Read, blobs: Blobs) -> Result<Oid> {
+    let id = match blobs {
+        Blobs::Keep => repo.gix.objects.write_stream(Kind::Blob, length, &mut content.take(length))?,
+        Blobs::Discard => {
+            let hash = repo.gix.object_hash();
+            let progress = &mut gix::progress::Discard;
+            gix::objs::compute_stream_hash(hash, Kind::Blob, content, length, progress, || false)?
+        }
+    };
+    Ok(Repo::oid(&id))
 }

@@ -16,36 +16,38 @@ use crate::model::path::RepoPath;
 pub(super) type IndexEntry = gix::index::Entry;
 
 /// What one name in a folder covers in the index: a file in all its stages, or a folder's entries.
-pub(super) struct Named<'i> {
+pub(super) struct IndexChild<'i> {
     pub name: &'i [u8],
     pub is_folder: bool,
     pub entries: &'i [IndexEntry],
 }
 
 /// Splits the entries of a folder, whose paths share their first `depth` bytes, by their next name.
-pub(super) fn by_name<'i>(
+pub(super) fn split_by_name<'i>(
     paths: &'i [u8],
     mut entries: &'i [IndexEntry],
     depth: usize,
-) -> impl Iterator<Item = Named<'i>> {
-    let rest =
+) -> impl Iterator<Item = IndexChild<'i>> {
+    let relative_path =
         move |entry: &IndexEntry| -> &'i [u8] { entry.path_in(paths).get(depth..).unwrap_or_default() };
     std::iter::from_fn(move || {
-        let first = entries.first()?;
-        let name = first_component(rest(first));
+        let first_path = relative_path(entries.first()?);
+        let name = first_component(first_path);
         // A sparse index lists a whole folder as one entry, `name/`.
-        let is_folder = rest(first).len() > name.len() + 1;
+        let is_folder = first_path.len() > name.len() + 1;
+
         let length = if is_folder {
-            entries.partition_point(|entry| rest(entry).starts_with(&rest(first)[..=name.len()]))
+            let prefix = &first_path[..=name.len()];
+            entries.partition_point(|entry| relative_path(entry).starts_with(prefix))
         } else {
-            1 + entries[1..]
-                .iter()
-                .take_while(|entry| entry.stage() != Stage::Unconflicted && rest(entry) == rest(first))
-                .count()
+            let is_other_stage = |entry: &&IndexEntry| {
+                entry.stage() != Stage::Unconflicted && relative_path(entry) == first_path
+            };
+            1 + entries[1..].iter().take_while(is_other_stage).count()
         };
-        let named;
-        (named, entries) = entries.split_at(length);
-        Some(Named { name, is_folder, entries: named })
+        let (child_entries, remaining) = entries.split_at(length);
+        entries = remaining;
+        Some(IndexChild { name, is_folder, entries: child_entries })
     })
 }
 
@@ -66,22 +68,28 @@ impl Checkout {
     }
 
     fn folder_tree(&self, entries: &[IndexEntry], depth: usize, cached: Option<&CachedTree>) -> Result<Oid> {
-        if let Some(cached) =
-            cached.filter(|cached| cached.num_entries.is_some_and(|count| count as usize == entries.len()))
-        {
-            return Ok(super::Repo::oid(&cached.id));
+        let mut cached_children: HashMap<&[u8], &CachedTree> = HashMap::new();
+        if let Some(cached) = cached {
+            if cached.num_entries.is_some_and(|count| count as usize == entries.len()) {
+                return Ok(super::Repo::oid(&cached.id));
+            }
+            cached_children.extend(cached.children.iter().map(|tree| (tree.name.as_slice(), tree)));
         }
-        let below = cached.iter().flat_map(|cached| &cached.children);
-        let below: HashMap<&[u8], &CachedTree> = below.map(|tree| (tree.name.as_slice(), tree)).collect();
+
         let mut children = Vec::new();
-        for Named { name, is_folder, entries } in by_name(self.index.path_backing(), entries, depth) {
+        for IndexChild { name, is_folder, entries } in
+            split_by_name(self.index.path_backing(), entries, depth)
+        {
             let entry = if is_folder {
-                let id = self.folder_tree(entries, depth + name.len() + 1, below.get(name).copied())?;
+                let id =
+                    self.folder_tree(entries, depth + name.len() + 1, cached_children.get(name).copied())?;
                 (id != self.repo.empty_tree()).then_some(Entry { mode: Mode::Tree, id })
             } else {
                 staged(&entries[0])
             };
-            children.extend(entry.map(|entry| (name, entry)));
+            if let Some(entry) = entry {
+                children.push((name, entry));
+            }
         }
         self.repo.new_tree(children)
     }
@@ -124,13 +132,13 @@ impl Checkout {
         Ok(())
     }
 
-    /// The index that replaces the ordinary one after `git commit PATH`, which commits a third.
+    /// `git commit PATH` commits a temporary index, and prepares a second one to replace the ordinary
+    /// index afterwards. This is that second one; `None` in any other commit.
     pub fn index_after_commit(&self) -> Result<Option<Self>> {
-        let is_partial = self
-            .index
-            .path()
-            .file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"next-index-"));
-        is_partial.then(|| Self::in_place(&self.repo, self.repo.git_dir.join("index.lock"))).transpose()
+        let file_name = self.index.path().file_name().unwrap_or_default();
+        if !file_name.as_encoded_bytes().starts_with(b"next-index-") {
+            return Ok(None);
+        }
+        Ok(Some(Self::in_place(&self.repo, self.repo.git_dir.join("index.lock"))?))
     }
 }

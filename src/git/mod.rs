@@ -71,12 +71,13 @@ impl Repo {
         if gix.git_dir_trust() == gix::sec::Trust::Full {
             return Self::new(gix);
         }
-        // Someone else's repository chooses commands for us to run. Git knows whether the user allows that.
-        let asked =
+
+        // Another user's repository can name commands for us to run. Git knows whether the user trusts it.
+        let output =
             command::run_unchecked(std::process::Command::new("git").args(["rev-parse", "--git-dir"]))?;
-        if !asked.status.success() {
+        if !output.status.success() {
             let refusal = Kind::Untrusted
-                .because(format!("git refuses this repository: {}", command::error_summary(&asked)));
+                .because(format!("git refuses this repository: {}", command::error_summary(&output)));
             return Err(refusal.suggest("if you trust its owner, add it to git's `safe.directory`").into());
         }
         Self::new(options().with_trust(gix::sec::Trust::Full).discover_with_environment_overrides(".")?)
@@ -85,17 +86,28 @@ impl Repo {
     /// The repository of a submodule, if it is checked out.
     pub fn submodule(&self, path: &RepoPath) -> Option<Rc<Self>> {
         let folder = self.root.as_ref()?.join(path.as_path());
-        Self::new(folder.join(".git").exists().then(|| options().open(folder).ok())??).ok()
+        if !folder.join(".git").exists() {
+            return None;
+        }
+        Self::new(options().open(folder).ok()?).ok()
     }
 
-    fn new(gix: gix::Repository) -> Result<Rc<Self>> {
+    fn new(mut gix: gix::Repository) -> Result<Rc<Self>> {
         let root = gix.workdir().map(Path::canonicalize).transpose()?;
-        let (git_dir, common_dir) = (gix.git_dir().canonicalize()?, gix.common_dir().canonicalize()?);
-        let mut gix = gix;
-        let quarantine = see_quarantine(&mut gix)?;
+        let git_dir = gix.git_dir().canonicalize()?;
+        let common_dir = gix.common_dir().canonicalize()?;
+        let quarantine = include_quarantine(&mut gix)?;
         gix.objects.ignore_replacements = true;
-        let (unwritten, recent) = Default::default();
-        Ok(Rc::new(Self { gix, root, git_dir, common_dir, unwritten, recent, _quarantine: quarantine }))
+
+        Ok(Rc::new(Self {
+            gix,
+            root,
+            git_dir,
+            common_dir,
+            unwritten: RefCell::default(),
+            recent: RefCell::default(),
+            _quarantine: quarantine,
+        }))
     }
 
     pub fn is_bare(&self) -> bool {
@@ -151,10 +163,13 @@ impl Repo {
     pub fn locate(&self, path: &Path) -> Option<RepoPath> {
         let absolute = std::env::current_dir().ok()?.join(path);
         // The file need not exist and may be a link itself; the folders that lead to it are followed.
-        let existing =
-            absolute.ancestors().skip(usize::from(absolute.is_symlink())).find(|folder| folder.exists())?;
-        let real = existing.canonicalize().ok()?.join(absolute.strip_prefix(existing).ok()?);
-        RepoPath::default().resolve(real.strip_prefix(self.root.as_ref()?).ok()?.as_os_str().as_bytes())
+        let start = if absolute.is_symlink() { absolute.parent()? } else { &absolute };
+        let existing = start.ancestors().find(|ancestor| ancestor.exists())?;
+        let remainder = absolute.strip_prefix(existing).ok()?;
+        let real = existing.canonicalize().ok()?.join(remainder);
+
+        let relative = real.strip_prefix(self.root.as_ref()?).ok()?;
+        RepoPath::default().resolve(relative.as_os_str().as_bytes())
     }
 
     pub fn config(&self, key: &str) -> Option<String> {
@@ -185,23 +200,24 @@ impl Repo {
 
 fn options() -> gix::open::Options {
     // gix does not read what `git -c` hands to hooks and subcommands.
-    let given = system::variable("GIT_CONFIG_PARAMETERS").and_then(|quoted| shlex::split(&quoted));
+    let overrides = system::variable("GIT_CONFIG_PARAMETERS").and_then(|quoted| shlex::split(&quoted));
     gix::open::Options::default()
-        .cli_overrides(given.unwrap_or_default())
+        .cli_overrides(overrides.unwrap_or_default())
         .config_overrides(["core.useReplaceRefs=false"])
 }
 
-/// In `pre-receive`, pushed objects wait in a folder that gix does not know of. This lends it both.
-fn see_quarantine(gix: &mut gix::Repository) -> Result<Option<tempfile::TempDir>> {
+/// In `pre-receive`, pushed objects wait in a folder that gix does not know of. This points gix at an
+/// empty, temporary object database whose alternates are that folder and the real one.
+fn include_quarantine(gix: &mut gix::Repository) -> Result<Option<tempfile::TempDir>> {
     let Some(incoming) = std::env::var_os("GIT_QUARANTINE_PATH") else { return Ok(None) };
-    let both = tempfile::tempdir()?;
     let folders = [Path::new(&incoming).canonicalize()?, gix.common_dir().join("objects").canonicalize()?];
-    std::fs::create_dir(both.path().join("info"))?;
-    std::fs::write(
-        both.path().join("info/alternates"),
-        folders.map(|folder| folder.into_os_string().into_encoded_bytes()).join(&b'\n'),
-    )?;
-    gix.objects =
-        gix::OdbHandle::from(gix::odb::at(both.path(), gix.object_hash())?).with_write_passthrough();
-    Ok(Some(both))
+    let alternates = folders.map(|folder| folder.into_os_string().into_encoded_bytes()).join(&b'\n');
+
+    let database = tempfile::tempdir()?;
+    std::fs::create_dir(database.path().join("info"))?;
+    std::fs::write(database.path().join("info/alternates"), alternates)?;
+
+    let objects = gix::odb::at(database.path(), gix.object_hash())?;
+    gix.objects = gix::OdbHandle::from(objects).with_write_passthrough();
+    Ok(Some(database))
 }

@@ -22,7 +22,8 @@ impl FileTime {
 
     /// The latest that a file may have changed. Some file systems round down by up to two seconds.
     pub(super) fn of_change(stat: &Stat) -> Self {
-        Self::new(stat.st_ctime + if stat.st_ctime_nsec == 0 { 2 } else { 0 }, stat.st_ctime_nsec)
+        let rounding = if stat.st_ctime_nsec == 0 { 2 } else { 0 };
+        Self::new(stat.st_ctime + rounding, stat.st_ctime_nsec)
     }
 }
 
@@ -34,10 +35,19 @@ impl FileTime {
     reason = "types differ by platform"
 )]
 pub(super) fn stamp(stat: &Stat) -> u64 {
-    let times =
-        [stat.st_mtime as u64, stat.st_mtime_nsec as u64, stat.st_ctime as u64, stat.st_ctime_nsec as u64];
-    let parts = times.into_iter().chain([stat.st_ino as u64, stat.st_size as u64]);
-    parts.fold(0, |sum: u64, part| (sum ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29))
+    let fields = [
+        stat.st_mtime as u64,
+        stat.st_mtime_nsec as u64,
+        stat.st_ctime as u64,
+        stat.st_ctime_nsec as u64,
+        stat.st_ino as u64,
+        stat.st_size as u64,
+    ];
+    let mut hash: u64 = 0;
+    for field in fields {
+        hash = (hash ^ field).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+    }
+    hash
 }
 
 /// Metadata as the index keeps it.

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat};
 use rustix::io::Errno;
 
-use super::index::{IndexEntry, Named, by_name, mode_of, staged};
+use super::index::{IndexChild, IndexEntry, mode_of, split_by_name, staged};
 use super::stat::{FileTime, index_stat, is_folder, stamp};
 use crate::model::content::Mode;
 use crate::model::path::RepoPath;
@@ -52,7 +52,7 @@ pub(super) struct StatWalker<'a> {
 }
 
 /// Below this many entries, handing work to another thread costs more than it saves.
-const SHARE_FROM: usize = 256;
+const MIN_PARALLEL_ENTRIES: usize = 256;
 
 impl<'a> StatWalker<'a> {
     pub fn new(index: &'a gix::index::State, ignore_case: bool) -> Self {
@@ -62,19 +62,20 @@ impl<'a> StatWalker<'a> {
             index_written,
             started: FileTime::now(),
             ignore_case,
-            is_large: index.entries().len() >= 8 * SHARE_FROM,
+            is_large: index.entries().len() >= 8 * MIN_PARALLEL_ENTRIES,
             plain_folders: HashSet::new(),
         }
     }
 
     pub fn walk(&self, root: &Path, entries: &[IndexEntry]) -> Result<StatWalk> {
         let top = std::fs::File::open(root).with_context(|| format!("cannot open {}", root.display()))?;
-        self.folder(top.as_fd(), &RepoPath::default(), entries)
+        self.visit_folder(top.as_fd(), &RepoPath::default(), entries)
     }
 
     /// Whether the index can be believed about this file, whatever flags the entry carries.
     pub fn vouches(&self, entry: &IndexEntry, stat: &Stat) -> bool {
-        let (known, found) = (&entry.stat, index_stat(stat));
+        let known = &entry.stat;
+        let found = index_stat(stat);
         let same_kind = match FileType::from_raw_mode(stat.st_mode) {
             FileType::RegularFile if stat.st_mode & 0o100 == 0 => mode_of(entry) == Mode::File,
             FileType::RegularFile => mode_of(entry) == Mode::Executable,
@@ -89,17 +90,22 @@ impl<'a> StatWalker<'a> {
         same_kind && is_same && !is_racy && staged(entry).is_some()
     }
 
-    fn folder(&self, folder: BorrowedFd, path: &RepoPath, entries: &[IndexEntry]) -> Result<StatWalk> {
+    fn visit_folder(&self, folder: BorrowedFd, path: &RepoPath, entries: &[IndexEntry]) -> Result<StatWalk> {
         let depth = if path.is_top() { 0 } else { path.as_bytes().len() + 1 };
-        let children: Vec<Named> = by_name(self.paths, entries, depth).collect();
-        let mut walk =
-            self.list(folder, path, &children).with_context(|| format!("cannot list the folder ./{path}"))?;
-        if entries.len() < SHARE_FROM || !self.is_large {
-            children.iter().try_for_each(|child| self.child(&mut walk, folder, path, child))?;
+        let children: Vec<IndexChild> = split_by_name(self.paths, entries, depth).collect();
+        let mut walk = self
+            .find_unknown(folder, path, &children)
+            .with_context(|| format!("cannot list the folder ./{path}"))?;
+
+        if entries.len() < MIN_PARALLEL_ENTRIES || !self.is_large {
+            for child in &children {
+                self.visit_child(&mut walk, folder, path, child)?;
+            }
             return Ok(walk);
         }
+
         let parts = children.par_iter().try_fold(StatWalk::default, |mut part, child| {
-            self.child(&mut part, folder, path, child).map(|()| part)
+            self.visit_child(&mut part, folder, path, child).map(|()| part)
         });
         for part in parts.collect::<Result<Vec<_>>>()? {
             walk.add(part);
@@ -107,38 +113,52 @@ impl<'a> StatWalker<'a> {
         Ok(walk)
     }
 
-    fn child(&self, walk: &mut StatWalk, folder: BorrowedFd, path: &RepoPath, child: &Named) -> Result<()> {
-        let seen = if child.is_folder {
-            let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-            match rustix::fs::openat(folder, child.name, flags, rustix::fs::Mode::empty()) {
-                Ok(below) => {
-                    return self
-                        .folder(below.as_fd(), &path.join(child.name), child.entries)
-                        .map(|it| walk.add(it));
-                }
-                Err(Errno::NOTDIR | Errno::LOOP) => {
-                    walk.unknown.push(path.join(child.name));
-                    Err(Errno::NOENT)
-                }
-                Err(error) => Err(error),
-            }
-        } else if mode_of(&child.entries[0]) == Mode::Tree {
-            walk.left_out = Some(path.join(child.name));
-            Ok(())
-        } else {
-            let stat = rustix::fs::statat(folder, child.name, AtFlags::SYMLINK_NOFOLLOW);
-            stat.map(|stat| self.file(walk, &child.entries[0], &stat))
-        };
-        match seen {
-            Err(Errno::NOENT) => {
-                child.entries.iter().for_each(|entry| self.missing(walk, entry));
-                Ok(())
-            }
-            seen => seen.with_context(|| format!("cannot read {}", path.join(child.name))),
+    fn visit_child(
+        &self,
+        walk: &mut StatWalk,
+        folder: BorrowedFd,
+        path: &RepoPath,
+        child: &IndexChild,
+    ) -> Result<()> {
+        if child.is_folder {
+            return self.visit_subfolder(walk, folder, path.join(child.name), child);
         }
+        let entry = &child.entries[0];
+        if mode_of(entry) == Mode::Tree {
+            walk.left_out = Some(path.join(child.name));
+            return Ok(());
+        }
+
+        match rustix::fs::statat(folder, child.name, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(stat) => self.visit_file(walk, entry, &stat),
+            Err(Errno::NOENT) => self.note_missing(walk, child.entries),
+            Err(error) => return Err(error).context(format!("cannot read {}", path.join(child.name))),
+        }
+        Ok(())
     }
 
-    fn file(&self, walk: &mut StatWalk, entry: &IndexEntry, stat: &Stat) {
+    fn visit_subfolder(
+        &self,
+        walk: &mut StatWalk,
+        parent: BorrowedFd,
+        path: RepoPath,
+        child: &IndexChild,
+    ) -> Result<()> {
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        match rustix::fs::openat(parent, child.name, flags, rustix::fs::Mode::empty()) {
+            Ok(folder) => walk.add(self.visit_folder(folder.as_fd(), &path, child.entries)?),
+            // A file or a link has taken the folder's place.
+            Err(Errno::NOTDIR | Errno::LOOP) => {
+                walk.unknown.push(path);
+                self.note_missing(walk, child.entries);
+            }
+            Err(Errno::NOENT) => self.note_missing(walk, child.entries),
+            Err(error) => return Err(error).context(format!("cannot read {path}")),
+        }
+        Ok(())
+    }
+
+    fn visit_file(&self, walk: &mut StatWalk, entry: &IndexEntry, stat: &Stat) {
         if !is_folder(stat) {
             walk.stamp = walk.stamp.wrapping_add(stamp(stat));
         } else if mode_of(entry) != Mode::Submodule {
@@ -153,42 +173,52 @@ impl<'a> StatWalker<'a> {
         RepoPath::new(entry.path_in(self.paths).to_vec())
     }
 
-    fn missing(&self, walk: &mut StatWalk, entry: &IndexEntry) {
-        let path = self.path_of(entry);
-        if entry.flags.contains(Flags::SKIP_WORKTREE) {
-            walk.left_out = Some(path);
-        } else if walk.doubtful.last() != Some(&path) {
-            // A conflict has several entries.
-            walk.doubtful.push(path);
+    fn note_missing(&self, walk: &mut StatWalk, entries: &[IndexEntry]) {
+        for entry in entries {
+            let path = self.path_of(entry);
+            if entry.flags.contains(Flags::SKIP_WORKTREE) {
+                walk.left_out = Some(path);
+            } else if walk.doubtful.last() != Some(&path) {
+                // A conflict has several entries.
+                walk.doubtful.push(path);
+            }
         }
     }
 
     /// Finds the names in a folder that the index lacks.
-    fn list(&self, folder: BorrowedFd, path: &RepoPath, children: &[Named]) -> Result<StatWalk> {
+    fn find_unknown(&self, folder: BorrowedFd, path: &RepoPath, children: &[IndexChild]) -> Result<StatWalk> {
         let stat = rustix::fs::fstat(folder)?;
+        let fingerprint = folder_fingerprint(&stat, children);
+
         let mut walk = StatWalk::default();
-        let mut hasher = DefaultHasher::new();
-        stamp(&stat).hash(&mut hasher);
-        for child in children {
-            child.name.hash(&mut hasher);
-        }
-        let fingerprint = hasher.finish();
         if !self.plain_folders.contains(&fingerprint) {
             let known: HashSet<&[u8]> =
                 children.iter().map(|child| child.name).chain([&b"."[..], b"..", b".git"]).collect();
             for found in Dir::read_from(folder)? {
                 let found = found?;
                 let name = found.file_name().to_bytes();
-                if !(known.contains(name)
-                    || self.ignore_case && known.iter().any(|known| known.eq_ignore_ascii_case(name)))
-                {
+                let is_known = known.contains(name)
+                    || (self.ignore_case && known.iter().any(|known| known.eq_ignore_ascii_case(name)));
+                if !is_known {
                     walk.unknown.push(path.join(name));
                 }
             }
         }
+
+        // A folder that changed in this very tick could change again and keep its stamp.
         if walk.unknown.is_empty() && FileTime::of_change(&stat) < self.started {
             walk.plain_folders.push(fingerprint);
         }
         Ok(walk)
     }
+}
+
+/// Changes when a name is added to or removed from the folder, on disk or in the index.
+fn folder_fingerprint(stat: &Stat, children: &[IndexChild]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    stamp(stat).hash(&mut hasher);
+    for child in children {
+        child.name.hash(&mut hasher);
+    }
+    hasher.finish()
 }

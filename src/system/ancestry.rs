@@ -1,29 +1,44 @@
 //! The processes that led to this one.
 
-/// The command lines of our parent, its parent, and so on.
-pub fn command_lines() -> impl Iterator<Item = Vec<String>> {
-    let first = describe(std::os::unix::process::parent_id());
-    std::iter::successors(first, |(parent, _)| (*parent > 1).then(|| describe(*parent))?)
-        .map(|(_, words)| words)
+struct Process {
+    parent_id: u32,
+    command_line: Vec<String>,
 }
 
-/// A process's parent and its words.
+/// The command lines of our parent, its parent, and so on.
+pub fn command_lines() -> impl Iterator<Item = Vec<String>> {
+    let parent = read_process(std::os::unix::process::parent_id());
+    std::iter::successors(parent, parent_of).map(|process| process.command_line)
+}
+
+/// Stops short of `init`.
+fn parent_of(process: &Process) -> Option<Process> {
+    if process.parent_id <= 1 {
+        return None;
+    }
+    read_process(process.parent_id)
+}
+
 #[cfg(target_os = "linux")]
-fn describe(process: u32) -> Option<(u32, Vec<String>)> {
+fn read_process(id: u32) -> Option<Process> {
     let read = |file: &str| {
-        Some(String::from_utf8_lossy(&std::fs::read(format!("/proc/{process}/{file}")).ok()?).into_owned())
+        let bytes = std::fs::read(format!("/proc/{id}/{file}")).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
     };
-    let parent = read("status")?.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())?;
-    Some((parent, read("cmdline")?.split_terminator('\0').map(str::to_owned).collect()))
+    let parent_id =
+        read("status")?.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())?;
+    let command_line = read("cmdline")?.split_terminator('\0').map(str::to_owned).collect();
+    Some(Process { parent_id, command_line })
 }
 
 #[cfg(not(target_os = "linux"))]
-fn describe(process: u32) -> Option<(u32, Vec<String>)> {
-    let listed = std::process::Command::new("/bin/ps")
-        .args(["-ww", "-o", "ppid=,args=", "-p", &process.to_string()])
+fn read_process(id: u32) -> Option<Process> {
+    let output = std::process::Command::new("/bin/ps")
+        .args(["-ww", "-o", "ppid=,args=", "-p", &id.to_string()])
         .output()
         .ok()?;
-    let listed = String::from_utf8_lossy(&listed.stdout);
-    let mut words = listed.split_whitespace();
-    Some((words.next()?.parse().ok()?, words.map(str::to_owned).collect()))
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let mut words = stdout.split_whitespace();
+    let parent_id = words.next()?.parse().ok()?;
+    Some(Process { parent_id, command_line: words.map(str::to_owned).collect() })
 }

@@ -57,18 +57,23 @@ pub fn is_executable(file: &fs::Metadata) -> bool {
 
 /// Replaces a file in one step, so that a kill or a loss of power leaves the old content or the new.
 pub fn replace_file(path: &Path, content: &[u8], new_mode: u32) -> Result<()> {
+    // Write through a symlink rather than replace it.
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let write = || -> Result<()> {
-        let folder = path.parent().unwrap_or(&path);
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(content)?;
-        file.as_file().set_permissions(
-            path.metadata().map_or(PermissionsExt::from_mode(new_mode), |old| old.permissions()),
-        )?;
-        file.as_file().sync_all()?;
-        file.persist(&path).map_err(|failed| failed.error)?;
-        Ok(())
+    write_and_rename(&path, content, new_mode).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn write_and_rename(path: &Path, content: &[u8], new_mode: u32) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let permissions = match path.metadata() {
+        Ok(existing) => existing.permissions(),
+        Err(_) => fs::Permissions::from_mode(new_mode),
     };
-    write().with_context(|| format!("cannot write {}", path.display()))
+
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(content)?;
+    file.as_file().set_permissions(permissions)?;
+    file.as_file().sync_all()?;
+    file.persist(path).map_err(|failed| failed.error)?;
+    Ok(())
 }

@@ -12,8 +12,8 @@ use signal_hook::iterator::Signals;
 static GROUPS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 /// Taken for writing, and never given back, once we are dying.
 static ALIVE: RwLock<()> = RwLock::new(());
-static LAST_WORK: OnceLock<fn()> = OnceLock::new();
-const GRACE: Duration = Duration::from_millis(500);
+static CLEANUP: OnceLock<fn()> = OnceLock::new();
+const GRACE_PERIOD: Duration = Duration::from_millis(500);
 
 /// A child in a process group of its own.
 pub struct Group {
@@ -24,7 +24,7 @@ pub struct Group {
 
 impl Group {
     pub fn spawn(command: &mut Command) -> std::io::Result<(Child, Self)> {
-        watch();
+        watch_signals();
         let _alive = ALIVE.read();
         let child = command.process_group(0).spawn()?;
         let leader = Pid::from_child(&child);
@@ -34,7 +34,7 @@ impl Group {
 
     /// The leader's exit status may be lost.
     pub fn end(&self) {
-        end(&[self.leader], None);
+        end_groups(&[self.leader], None);
     }
 
     /// Ends the group even after a SIGKILL, which we cannot act on ourselves.
@@ -49,7 +49,7 @@ impl Group {
 
 impl Drop for Group {
     fn drop(&mut self) {
-        // Waits here for good after an interrupt, so that a killed command is never reported as failed.
+        // After an interrupt this blocks until we exit, so that a killed command is never reported as failed.
         let _alive = ALIVE.read();
         groups().retain(|leader| *leader != self.leader);
         if let Some(watchdog) = &mut self.watchdog {
@@ -61,45 +61,58 @@ impl Drop for Group {
 
 /// Has `work` done when a signal ends us. Only the first that is given counts.
 pub fn before_dying(work: fn()) {
-    LAST_WORK.get_or_init(|| work);
-    watch();
+    CLEANUP.get_or_init(|| work);
+    watch_signals();
 }
 
 fn groups() -> MutexGuard<'static, Vec<Pid>> {
     GROUPS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn watch() {
+fn watch_signals() {
     static WATCHING: Once = Once::new();
     WATCHING.call_once(|| {
         let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT]) else { return };
-        std::thread::spawn(move || signals.forever().next().map(die_of));
+        std::thread::spawn(move || {
+            if let Some(signal) = signals.forever().next() {
+                terminate(signal);
+            }
+        });
     });
 }
 
-fn die_of(signal: i32) {
+fn terminate(signal: i32) {
     let _dying = ALIVE.write();
-    end(&groups(), LAST_WORK.get().copied());
+    end_groups(&groups(), CLEANUP.get().copied());
     let _ = signal_hook::low_level::emulate_default_handler(signal);
 }
 
-/// `meanwhile` comes as soon as the commands are told, since a shell's prompt may be due any moment.
-fn end(leaders: &[Pid], meanwhile: Option<fn()>) {
-    let send = |signal| leaders.iter().for_each(|leader| _ = kill_process_group(*leader, signal));
-    send(Signal::TERM);
+/// Asks the groups to end, and kills what is left after the grace period.
+///
+/// `cleanup` runs before the wait, since the user's shell may show its prompt at any moment.
+fn end_groups(leaders: &[Pid], cleanup: Option<fn()>) {
+    signal_groups(leaders, Signal::TERM);
     // A stopped process acts on no other signal.
-    send(Signal::CONT);
-    if let Some(work) = meanwhile {
-        work();
+    signal_groups(leaders, Signal::CONT);
+    if let Some(cleanup) = cleanup {
+        cleanup();
     }
-    let is_there = |leader: &Pid| {
-        // Until it is waited for, a leader that has ended keeps its group in being.
-        let _ = waitpid(Some(*leader), WaitOptions::NOHANG);
-        test_kill_process_group(*leader).is_ok()
-    };
+
     let start = Instant::now();
-    while start.elapsed() < GRACE && leaders.iter().any(is_there) {
+    while start.elapsed() < GRACE_PERIOD && leaders.iter().copied().any(group_exists) {
         std::thread::sleep(Duration::from_millis(5));
     }
-    send(Signal::KILL);
+    signal_groups(leaders, Signal::KILL);
+}
+
+fn signal_groups(leaders: &[Pid], signal: Signal) {
+    for leader in leaders {
+        let _ = kill_process_group(*leader, signal);
+    }
+}
+
+fn group_exists(leader: Pid) -> bool {
+    // A leader that has ended still counts as a member of its group until it is waited for.
+    let _ = waitpid(Some(leader), WaitOptions::NOHANG);
+    test_kill_process_group(leader).is_ok()
 }

@@ -50,7 +50,10 @@ impl Store {
     pub fn load<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         let bytes = fs::read(self.path(name)).ok()?;
         let (sum, payload) = bytes.split_first_chunk()?;
-        (*sum == checksum(payload)).then(|| postcard::from_bytes(payload).ok())?
+        if *sum != checksum(payload) {
+            return None;
+        }
+        postcard::from_bytes(payload).ok()
     }
 
     /// Writes in place, which is much cheaper than a rename; the checksum catches a torn write.
@@ -74,7 +77,9 @@ impl Store {
         key: Digest,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        if let Some((_, value)) = self.load::<(Digest, T)>(name).filter(|(known, _)| *known == key) {
+        if let Some((saved_key, value)) = self.load::<(Digest, T)>(name)
+            && saved_key == key
+        {
             return Ok(value);
         }
         let value = work()?;
@@ -92,8 +97,11 @@ impl Store {
 
     /// Removes what has not been written for `age`.
     pub fn expire(&self, age: Duration) {
-        let is_old = |name: &&String| super::age(&self.path(name)).is_some_and(|found| found > age);
-        self.names().iter().filter(is_old).for_each(|name| self.remove(name));
+        for name in self.names() {
+            if super::age(&self.path(&name)).is_some_and(|file_age| file_age > age) {
+                self.remove(&name);
+            }
+        }
     }
 
     pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
@@ -107,7 +115,7 @@ impl Store {
         }
     }
 
-    /// Those who only ask share the lock, so that they never take each other for its holder.
+    /// Probes with a shared lock, so that two processes that probe at once do not see each other.
     pub fn is_locked(&self, name: &str) -> bool {
         File::open(self.path(name))
             .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
@@ -124,9 +132,8 @@ impl Store {
                     .because(format!("another process still holds {}", self.path(name).display()));
                 return Err(refusal.suggest("try again when it has ended").into());
             }
-            std::thread::sleep(
-                (start.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(40)),
-            );
+            let pause = (start.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(40));
+            std::thread::sleep(pause);
         }
     }
 

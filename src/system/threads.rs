@@ -1,4 +1,4 @@
-//! Work that waits, such as on a network, side by side.
+//! Threads for work that mostly waits, such as on a network.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -6,8 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 pub fn in_parallel<T: Sync>(items: &[T], limit: usize, work: impl Fn(usize, &T) + Sync) {
     let next = AtomicUsize::new(0);
     let worker = || {
-        let places = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        places.map_while(|at| Some((at, items.get(at)?))).for_each(|(at, item)| work(at, item));
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(item) = items.get(index) else { break };
+            work(index, item);
+        }
     };
     std::thread::scope(|scope| {
         for _ in 1..limit.min(items.len()) {

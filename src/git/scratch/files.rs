@@ -14,8 +14,8 @@ use gix::filter::plumbing::pipeline::convert::to_worktree;
 use gix::worktree::stack::state::attributes::Source;
 
 use super::{ScratchRepo, Wanted};
-use crate::git::Checkout;
 use crate::git::stat::index_stat;
+use crate::git::{Checkout, Repo};
 use crate::model::content::{Entry, Mode};
 use crate::model::path::RepoPath;
 use crate::system::files::remove;
@@ -25,64 +25,87 @@ impl ScratchRepo {
         let Checkout { repo, root, .. } = &self.checkout;
         let mut filters = self.checkout.filters(Source::IdMapping)?;
         let mut stats = Vec::new();
-        let mut ready = PathBuf::new();
-        let removals_first = wanted
-            .iter()
-            .filter(|(_, entry)| entry.is_none())
-            .chain(wanted.iter().filter(|(_, entry)| entry.is_some()));
-        for (path, entry) in removals_first {
-            let is_safe = |part: &[u8]| part != b".." && !part.eq_ignore_ascii_case(b".git");
-            ensure!(
-                path.components().all(is_safe) && path.as_path().is_relative(),
-                "refusing to write the path {path}"
-            );
+        // Paths are sorted, so most files go into the folder that was made ready for the one before.
+        let mut ready_folder = PathBuf::new();
+
+        // Removals come first, since a new file may take the place of a folder.
+        let removals = wanted.iter().filter(|(_, entry)| entry.is_none());
+        let writes = wanted.iter().filter(|(_, entry)| entry.is_some());
+        for (path, entry) in removals.chain(writes) {
+            ensure!(is_safe_to_write(path), "refusing to write the path {path}");
             let file = root.join(path.as_path());
-            if file.parent() != Some(&ready) {
-                ready = make_folder(root, &path.parent())?;
+            if file.parent() != Some(&ready_folder) {
+                ready_folder = make_folder(root, &path.parent())?;
             }
-            let written_before = file.symlink_metadata().and_then(|old| old.modified()).ok();
-            if !(entry.is_some_and(|entry| entry.mode == Mode::Submodule) && file.join(".git").is_dir()) {
+
+            if let Some(entry) = entry {
+                write_entry(repo, &mut filters, path, *entry, &file)?;
+                stats.push((path, index_stat(&rustix::fs::lstat(&file)?)));
+            } else {
                 remove(&file)?;
+                remove_empty_parents(root, &file);
+                ready_folder.clear();
             }
-            match entry {
-                None => {
-                    let _ = file
-                        .ancestors()
-                        .skip(1)
-                        .take_while(|folder| folder != root)
-                        .try_for_each(fs::remove_dir);
-                    ready.clear();
-                    continue;
-                }
-                Some(Entry { mode: Mode::Submodule | Mode::Tree, .. }) => fs::create_dir_all(&file)?,
-                Some(Entry { mode: Mode::Symlink, id }) => {
-                    // A link's blob may be in memory alone, where a gate's own git would not find it.
-                    repo.write(*id)?;
-                    std::os::unix::fs::symlink(OsStr::from_bytes(&repo.blob(*id)?), &file)?;
-                }
-                Some(Entry { mode, id }) => {
-                    let permissions = if *mode == Mode::Executable { 0o777 } else { 0o666 };
-                    let mut out =
-                        File::options().write(true).create_new(true).mode(permissions).open(&file)?;
-                    smudge(&mut filters, path, &repo.blob(*id)?, &mut out)?;
-                    if let Some(written_before) = written_before {
-                        outdate_python_caches(path, &out, written_before)?;
-                    }
-                }
-            }
-            stats.push((path, index_stat(&rustix::fs::lstat(&file)?)));
         }
         drop(filters);
+
         for (path, stat) in stats {
-            if let Ok(at) = self.checkout.index.entry_index_by_path(path.as_bytes().into()) {
-                self.checkout.index.entries_mut()[at].stat = stat;
+            if let Ok(position) = self.checkout.index.entry_index_by_path(path.as_bytes().into()) {
+                self.checkout.index.entries_mut()[position].stat = stat;
             }
         }
         Ok(())
     }
 }
 
-/// Python and mypy trust what they made of a file while it keeps its size and its whole second.
+fn is_safe_to_write(path: &RepoPath) -> bool {
+    path.as_path().is_relative()
+        && path.components().all(|part| part != b".." && !part.eq_ignore_ascii_case(b".git"))
+}
+
+/// Replaces whatever is at `file` with `entry`.
+fn write_entry(
+    repo: &Repo,
+    filters: &mut gix::filter::Pipeline,
+    path: &RepoPath,
+    entry: Entry,
+    file: &Path,
+) -> Result<()> {
+    let written_before = file.symlink_metadata().and_then(|old| old.modified()).ok();
+    let is_checked_out_submodule = entry.mode == Mode::Submodule && file.join(".git").is_dir();
+    if !is_checked_out_submodule {
+        remove(file)?;
+    }
+
+    match entry.mode {
+        Mode::Submodule | Mode::Tree => fs::create_dir_all(file)?,
+        Mode::Symlink => {
+            // A link's blob may be in memory alone, where a gate's own git would not find it.
+            repo.write(entry.id)?;
+            std::os::unix::fs::symlink(OsStr::from_bytes(&repo.blob(entry.id)?), file)?;
+        }
+        Mode::File | Mode::Executable => {
+            let permissions = if entry.mode == Mode::Executable { 0o777 } else { 0o666 };
+            let mut out = File::options().write(true).create_new(true).mode(permissions).open(file)?;
+            smudge(filters, path, &repo.blob(entry.id)?, &mut out)?;
+            if let Some(written_before) = written_before {
+                outdate_python_caches(path, &out, written_before)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn remove_empty_parents(root: &Path, file: &Path) {
+    for folder in file.ancestors().skip(1) {
+        if folder == root || fs::remove_dir(folder).is_err() {
+            break;
+        }
+    }
+}
+
+/// Python and mypy reuse their caches while a file's size and its mtime in whole seconds stay the same.
+/// So a file that is rewritten within a second gets a later mtime.
 fn outdate_python_caches(path: &RepoPath, file: &File, written_before: SystemTime) -> std::io::Result<()> {
     let is_python = path.name().ends_with(b".py") || path.name().ends_with(b".pyi");
     let a_second_later = written_before + Duration::from_secs(1);
@@ -103,10 +126,11 @@ fn smudge(
         can_delay: Delay::Forbid,
         unknown_encoding: to_worktree::UnknownEncoding::Ignore,
     };
-    let mut write = || -> Result<u64> {
-        Ok(std::io::copy(&mut filters.convert_to_worktree(blob, path.as_bytes().into(), options)?, out)?)
-    };
-    write().map(drop).with_context(|| format!("cannot write {path}"))
+    let failure = || format!("cannot write {path}");
+    let mut content =
+        filters.convert_to_worktree(blob, path.as_bytes().into(), options).with_context(failure)?;
+    std::io::copy(&mut content, out).with_context(failure)?;
+    Ok(())
 }
 
 impl Checkout {
