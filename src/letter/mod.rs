@@ -47,27 +47,28 @@ fn untouched(changes: &[Change]) -> Decision {
     Decision::holds_if(changes.is_empty(), summary).with_details(details.collect())
 }
 
-/// What came of a job means this for its clause.
+/// The decision on a `run` clause, from what came of its job.
 pub fn decide_command(job: &Job) -> Decision {
     let Some(result) = job.result() else { return Decision::new(State::Error, "it did not run") };
     let summary = result.verdict.summary(job.command.exit);
-    let (mut decision, exit) = match &result.verdict {
+    let decision = match &result.verdict {
         Verdict::Error { next, .. } => {
-            (Decision { next: next.clone(), ..Decision::new(State::Error, summary) }, None)
+            Decision { next: next.clone(), ..Decision::new(State::Error, summary) }
         }
-        Verdict::Failed { exit, .. } => (Decision::new(State::Failed, summary), Some(*exit)),
-        Verdict::Passed if result.took.as_millis() < 100 => {
-            (Decision::new(State::Passed, ""), Some(job.command.exit))
+        _ if !result.changed.is_empty() => {
+            let details = result.changed.iter().map(|path| Detail::new(path, None, "changed")).collect();
+            Decision::new(State::Failed, "it changed the files that it checks").with_details(details)
         }
-        Verdict::Passed => (
-            Decision::new(State::Passed, format!("{:.1}s", result.took.as_secs_f64())),
-            Some(job.command.exit),
-        ),
+        Verdict::Failed { .. } => Decision::new(State::Failed, summary),
+        Verdict::Passed if result.took.as_millis() < 100 => Decision::new(State::Passed, ""),
+        Verdict::Passed => Decision::new(State::Passed, format!("{:.1}s", result.took.as_secs_f64())),
     };
-    if decision.state != State::Error && !result.changed.is_empty() {
-        let details = result.changed.iter().map(|path| Detail::new(path, None, "changed")).collect();
-        decision = Decision::new(State::Failed, "it changed the files that it checks").with_details(details);
-    }
+
+    let exit = match &result.verdict {
+        Verdict::Error { .. } => None,
+        Verdict::Failed { exit, .. } => Some(*exit),
+        Verdict::Passed => Some(job.command.exit),
+    };
     Decision {
         cached: result.is_cached,
         exit,
@@ -84,8 +85,8 @@ fn matching<'c>(
     content: &'c [u8],
 ) -> impl Iterator<Item = (usize, &'c [u8])> {
     let is_policy = is_policy_file(path);
-    let states_it = move |line: &[u8]| {
+    let states_pattern = move |line: &[u8]| {
         is_policy && line.replace(r"\\", r"\").contains_str(pattern.as_str().replace(r"\\", r"\"))
     };
-    pattern.lines(content).filter(move |(_, line)| !states_it(line))
+    pattern.lines(content).filter(move |(_, line)| !states_pattern(line))
 }

@@ -146,7 +146,10 @@ pub enum ContentRule {
 impl ContentRule {
     pub fn needs_base(&self) -> bool {
         match self {
-            Self::Count { min, max, .. } => [min, max].contains(&&Some(Bound::Named(NamedBound::Base))),
+            Self::Count { min, max, .. } => {
+                let base = Some(Bound::Named(NamedBound::Base));
+                *min == base || *max == base
+            }
             _ => true,
         }
     }
@@ -230,12 +233,13 @@ impl LinePattern {
         self.0.as_str()
     }
 
-    /// The matching lines of `content`, with their places counted from 0.
+    /// The matching lines of `content`, each with its number, counted from 0.
     pub fn lines<'c>(&self, content: &'c [u8]) -> impl Iterator<Item = (usize, &'c [u8])> {
         let content = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
-        // One search of the whole rules out most files, unless the pattern tells a line from a text.
-        let tells_apart = [r"\A", r"\z", "(?-"].iter().any(|anchor| self.as_str().contains(anchor));
-        let searched = if tells_apart || self.0.is_match(content) { content } else { &[] };
+        // One search of the whole content rules out most files. That does not work for a pattern with
+        // `\A`, `\z` or `(?-m)`, which may match a single line and yet not the whole.
+        let needs_single_lines = [r"\A", r"\z", "(?-"].iter().any(|anchor| self.as_str().contains(anchor));
+        let searched = if needs_single_lines || self.0.is_match(content) { content } else { &[] };
         searched.lines().enumerate().filter(|(_, line)| self.0.is_match(line))
     }
 }

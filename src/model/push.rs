@@ -16,7 +16,10 @@ impl PushedRef {
     pub fn from_pre_push(input: &[u8]) -> Result<Vec<Self>, Refusal> {
         parse(input, |line| {
             let mut words = line.rsplitn(4, ' ');
-            let (old, name, new, _) = (words.next()?, words.next()?, words.next()?, words.next()?);
+            let old = words.next()?;
+            let name = words.next()?;
+            let new = words.next()?;
+            let _local_ref = words.next()?;
             Self::new(name, old, new)
         })
     }
@@ -25,14 +28,18 @@ impl PushedRef {
     pub fn from_pre_receive(input: &[u8]) -> Result<Vec<Self>, Refusal> {
         parse(input, |line| {
             let mut words = line.splitn(3, ' ');
-            let (old, new, name) = (words.next()?, words.next()?, words.next()?);
+            let old = words.next()?;
+            let new = words.next()?;
+            let name = words.next()?;
             Self::new(name, old, new)
         })
     }
 
     fn new(name: &str, old: &str, new: &str) -> Option<Self> {
-        let id = |text: &str| text.parse::<Oid>().ok().map(|id| (!id.is_zero()).then_some(id));
-        Some(Self { name: name.to_owned(), old: id(old)?, new: id(new)? })
+        let old: Oid = old.parse().ok()?;
+        let new: Oid = new.parse().ok()?;
+        let unless_zero = |id: Oid| (!id.is_zero()).then_some(id);
+        Some(Self { name: name.to_owned(), old: unless_zero(old), new: unless_zero(new) })
     }
 
     /// Whether the ref names source code, as notes and the ledger do not.
@@ -41,34 +48,41 @@ impl PushedRef {
     }
 }
 
-fn parse(input: &[u8], line: impl Fn(&str) -> Option<PushedRef>) -> Result<Vec<PushedRef>, Refusal> {
-    let refuse = |text: &str| {
-        let shown = super::text::shorten(text, 200);
-        Kind::Usage
-            .because(format!("this is not a line that git sends to the hook: {shown}"))
-            .suggest("pass git's stdin on unchanged")
-    };
-    let input = String::from_utf8_lossy(input);
-    input
-        .lines()
-        .filter(|text| !text.trim().is_empty())
-        .map(|text| line(text).ok_or_else(|| refuse(text)))
-        .collect()
+fn parse(input: &[u8], parse_line: impl Fn(&str) -> Option<PushedRef>) -> Result<Vec<PushedRef>, Refusal> {
+    let mut refs = Vec::new();
+    for line in String::from_utf8_lossy(input).lines() {
+        if line.trim().is_empty() {
+            continue;
+        }
+        let Some(pushed) = parse_line(line) else {
+            let shown = super::text::shorten(line, 200);
+            return Err(Kind::Usage
+                .because(format!("this is not a line that git sends to the hook: {shown}"))
+                .suggest("pass git's stdin on unchanged"));
+        };
+        refs.push(pushed);
+    }
+    Ok(refs)
 }
 
 /// Whether this command line is a `git push` that only pretends. `None` if it is no push.
 pub fn is_dry_run(words: &[String]) -> Option<bool> {
     let program = words.first()?.rsplit('/').next()?;
-    let after = if program == "git-push" {
-        0
-    } else {
-        words.iter().position(|word| word == "push").filter(|_| program == "git")?
+    let push_index = match program {
+        "git-push" => 0,
+        "git" => words.iter().position(|word| word == "push")?,
+        _ => return None,
     };
-    let says_so = |word: &String| match word.strip_prefix("--") {
-        Some(long) => long.len() >= 2 && "dry-run".starts_with(long),
-        None => word.starts_with('-') && word.chars().take_while(|flag| *flag != 'o').any(|flag| flag == 'n'),
-    };
-    Some(words[after + 1..].iter().any(says_so))
+    Some(words[push_index + 1..].iter().any(|word| is_dry_run_flag(word)))
+}
+
+fn is_dry_run_flag(word: &str) -> bool {
+    // Git accepts any unambiguous prefix of a long option.
+    if let Some(long) = word.strip_prefix("--") {
+        return long.len() >= 2 && "dry-run".starts_with(long);
+    }
+    // Short flags can be joined, and whatever follows `o` is its value.
+    word.starts_with('-') && word.chars().take_while(|flag| *flag != 'o').any(|flag| flag == 'n')
 }
 
 #[cfg(test)]

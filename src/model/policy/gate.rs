@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::gate_spec::{GateSpec, globs};
 use crate::model::clause::{Builtin, Clause, Command, Condition, Judgment, Layer};
-use crate::model::document::{DocumentError, List, Text, canonical};
+use crate::model::document::{DocumentError, List, canonical};
 use crate::model::globs::{self, Globs};
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
@@ -28,6 +28,23 @@ pub enum Stage {
 impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.pad(&text::variant_name(self))
+    }
+}
+
+/// Which of the policy's two lists a gate is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GateList {
+    Gates,
+    /// These also hold after each action of an agent, and need no name.
+    Invariants,
+}
+
+impl GateList {
+    pub(super) fn key(self) -> &'static str {
+        match self {
+            Self::Gates => "gates",
+            Self::Invariants => "invariants",
+        }
     }
 }
 
@@ -56,11 +73,15 @@ pub struct Fix {
 }
 
 impl Gate {
-    pub fn new(spec: &GateSpec, invariant: bool) -> Result<Self, DocumentError> {
+    pub fn new(spec: &GateSpec, list: GateList) -> Result<Self, DocumentError> {
         let form = spec.form()?;
-        let clause = form.map(|form| spec.to_clause(form)).transpose()?;
+        let clause = match form {
+            Some(form) => Some(spec.to_clause(form)?),
+            None => None,
+        };
         let layer = clause.as_ref().map(Clause::layer);
-        let stages = stages(spec, layer, invariant)?;
+        let stages = stages(spec, layer, list)?;
+
         // Repairs and reviews do not bear on whether a gate passes.
         let deciding = GateSpec {
             layer,
@@ -72,41 +93,45 @@ impl Gate {
         };
         let definition = canonical(&deciding);
         let digest = Digest::of(&definition);
-        let unnamed = || match spec.builtin {
-            Some(builtin) => builtin.name().to_owned(),
-            None => format!("{}-{}", form.unwrap_or("review"), &digest.short()[..4]),
+
+        let name = match (&spec.name, spec.builtin) {
+            (Some(name), _) => name.trim().to_owned(),
+            (None, Some(builtin)) => builtin.name().to_owned(),
+            (None, None) => format!("{}-{}", form.unwrap_or("review"), &digest.short()[..4]),
         };
-        let fix = spec.fix.as_ref().map(|script| spec.command("fix", script)).transpose()?;
         let gate = Self {
-            name: spec.name.as_ref().map_or_else(unnamed, |Text(name)| name.trim().to_owned()),
+            name,
             digest,
             definition,
             clause,
+            fix: fix(spec)?,
             paths: targets(spec)?,
             stages,
             blocking: spec.blocking.unwrap_or(true),
             after: spec.after.clone().unwrap_or_default().0,
-            fix: fix.map(|command| Fix {
-                command: Command { exit: 0, ..command },
-                automatic: spec.autofix.unwrap_or(false),
-            }),
             ask: spec.review.as_ref().map(|review| text::one_line(&review.ask)),
         };
         if gate.ask.as_deref() == Some("") {
             return Err(DocumentError::at("review", "`ask` is blank")
                 .suggest("write the question that a reviewer answers"));
         }
-        let is_lefthooks = |command: &Command| command.script.text().ends_with(" {1}");
-        if gate.stages == [Stage::Message] && gate.command().is_some_and(is_lefthooks) {
+        gate.check_message_placeholder()?;
+        Ok(gate)
+    }
+
+    fn check_message_placeholder(&self) -> Result<(), DocumentError> {
+        let Some(command) = self.command() else { return Ok(()) };
+        let is_message_gate = self.stages == [Stage::Message];
+
+        // `{1}` is how lefthook names the message file.
+        if is_message_gate && command.script.text().ends_with(" {1}") {
             return Err(DocumentError::at("run", "`{1}` is no placeholder").suggest("write `{message}`"));
         }
-        if gate.command().is_some_and(|command| command.script.takes_message())
-            && gate.stages != [Stage::Message]
-        {
+        if !is_message_gate && command.script.takes_message() {
             return Err(DocumentError::at("run", "`{message}` exists only at the message stage")
                 .suggest("add `stages: [message]`"));
         }
-        Ok(gate)
+        Ok(())
     }
 
     /// The refusal of a `name` that none of `gates` has.
@@ -151,7 +176,7 @@ impl Gate {
     }
 }
 
-fn stages(spec: &GateSpec, layer: Option<Layer>, invariant: bool) -> Result<Vec<Stage>, DocumentError> {
+fn stages(spec: &GateSpec, layer: Option<Layer>, list: GateList) -> Result<Vec<Stage>, DocumentError> {
     let mut stages = match (&spec.stages, layer) {
         (Some(stages), _) if stages.is_empty() => {
             return Err(DocumentError::at("stages", "a gate with no stage never runs")
@@ -161,10 +186,19 @@ fn stages(spec: &GateSpec, layer: Option<Layer>, invariant: bool) -> Result<Vec<
         (None, Some(Layer::Letter)) => vec![Stage::Commit, Stage::Push],
         (None, _) => vec![Stage::Push],
     };
-    stages.extend(invariant.then_some(Stage::Action));
+    if list == GateList::Invariants {
+        stages.push(Stage::Action);
+    }
     stages.sort_by_key(|stage| *stage as u8);
     stages.dedup();
     Ok(stages)
+}
+
+fn fix(spec: &GateSpec) -> Result<Option<Fix>, DocumentError> {
+    let Some(script) = &spec.fix else { return Ok(None) };
+    // `exit` is about `run`. A fix must always succeed.
+    let command = Command { exit: 0, ..spec.command("fix", script)? };
+    Ok(Some(Fix { command, automatic: spec.autofix.unwrap_or(false) }))
 }
 
 fn targets(spec: &GateSpec) -> Result<Option<Globs>, DocumentError> {

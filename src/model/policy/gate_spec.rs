@@ -85,30 +85,36 @@ pub struct ReviewSpec {
 const FORMS: [&str; 9] =
     ["run", "untouched", "forbid", "count", "max_changed_lines", "closed_run", "clause", "rubric", "use"];
 
-/// Keys that mean nothing without one of some others.
-const COMPANIONS: [(&[&str], &[&str]); 6] = [
-    (&["exit", "inputs", "cache"], &["run"]),
-    (&["dir", "env"], &["run", "fix"]),
-    (&["min", "max"], &["count"]),
-    (&["context"], &["clause", "rubric", "use"]),
-    (&["words"], &["use"]),
-    (&["autofix"], &["fix"]),
+/// Each of `keys` means nothing without one of `needs` beside it.
+struct KeyDependency {
+    keys: &'static [&'static str],
+    needs: &'static [&'static str],
+}
+
+const KEY_DEPENDENCIES: [KeyDependency; 6] = [
+    KeyDependency { keys: &["exit", "inputs", "cache"], needs: &["run"] },
+    KeyDependency { keys: &["dir", "env"], needs: &["run", "fix"] },
+    KeyDependency { keys: &["min", "max"], needs: &["count"] },
+    KeyDependency { keys: &["context"], needs: &["clause", "rubric", "use"] },
+    KeyDependency { keys: &["words"], needs: &["use"] },
+    KeyDependency { keys: &["autofix"], needs: &["fix"] },
 ];
 
 impl GateSpec {
     /// The key that spells the clause, if there is one.
     pub(super) fn form(&self) -> Result<Option<&'static str>, DocumentError> {
-        let keys = canonical(self);
-        let has = |key: &&&str| keys.get(**key).is_some();
-        for (dependants, needed) in COMPANIONS {
-            if let Some(key) = dependants.iter().find(has).filter(|_| !needed.iter().any(|key| has(&key))) {
-                return Err(DocumentError::at(
-                    key,
-                    format!("`{key}` needs `{}` beside it", needed.join("` or `")),
-                ));
+        let written = canonical(self);
+        let is_written = |key: &str| written.get(key).is_some();
+        for KeyDependency { keys, needs } in KEY_DEPENDENCIES {
+            if let Some(key) = keys.iter().find(|key| is_written(key))
+                && !needs.iter().any(|needed| is_written(needed))
+            {
+                let problem = format!("`{key}` needs `{}` beside it", needs.join("` or `"));
+                return Err(DocumentError::at(key, problem));
             }
         }
-        let mut forms = FORMS.iter().filter(has);
+
+        let mut forms = FORMS.into_iter().filter(|form| is_written(form));
         match (forms.next(), forms.next()) {
             (Some(first), Some(second)) => {
                 Err(DocumentError::at(second, format!("`{first}` and `{second}` cannot share a clause"))
@@ -118,7 +124,7 @@ impl GateSpec {
                 Err(DocumentError::new("there is nothing to decide here")
                     .suggest(format!("add one of: {}", FORMS.join(", "))))
             }
-            (form, _) => Ok(form.copied()),
+            (form, _) => Ok(form),
         }
     }
 
@@ -136,12 +142,14 @@ impl GateSpec {
         } else if let Some(lines) = self.max_changed_lines {
             Clause::Content(ContentRule::MaxChangedLines(lines))
         } else if let Some(required) = self.closed_run {
-            required
-                .then_some(Clause::ClosedRun)
-                .ok_or_else(|| DocumentError::at(form, "`closed_run` can only be `true`"))?
+            if !required {
+                return Err(DocumentError::at(form, "`closed_run` can only be `true`"));
+            }
+            Clause::ClosedRun
         } else {
-            self.opinion(form)?
+            self.judgment_or_assent(form)?
         };
+
         match self.layer {
             Some(layer) if layer != clause.layer() => {
                 Err(DocumentError::at("layer", format!("`{form}` is no form of the {layer} layer"))
@@ -179,13 +187,18 @@ impl GateSpec {
     }
 
     /// A clause that a model or a person decides.
-    fn opinion(&self, form: &str) -> Result<Clause, DocumentError> {
-        let statements =
-            self.clause.iter().map(|text| &text.0).chain(self.rubric.iter().flat_map(|items| items.iter()));
-        let statements: Vec<String> = statements.map(|text| text::one_line(text)).collect();
+    fn judgment_or_assent(&self, form: &str) -> Result<Clause, DocumentError> {
+        let mut statements = Vec::new();
+        if let Some(clause) = &self.clause {
+            statements.push(text::one_line(clause));
+        }
+        if let Some(rubric) = &self.rubric {
+            statements.extend(rubric.iter().map(|item| text::one_line(item)));
+        }
         if self.builtin.is_none() && (statements.is_empty() || statements.iter().any(String::is_empty)) {
             return Err(DocumentError::at(form, format!("`{form}` is blank")));
         }
+
         let asks = match (self.builtin, form, self.layer) {
             (Some(Builtin::RuleFulfilled), ..) if self.context.is_none() => {
                 return Err(DocumentError::at(
@@ -209,15 +222,16 @@ impl GateSpec {
 }
 
 pub(super) fn globs(key: &str, patterns: Option<&List<String>>) -> Result<Option<Globs>, DocumentError> {
-    patterns
-        .map(|patterns| Globs::new(patterns).map_err(|problem| DocumentError::at(key, problem)))
-        .transpose()
+    let Some(patterns) = patterns else { return Ok(None) };
+    let globs = Globs::new(patterns).map_err(|problem| DocumentError::at(key, problem))?;
+    Ok(Some(globs))
 }
 
 pub(super) fn duration(text: &str) -> Result<Duration, DocumentError> {
     const YEAR: Duration = Duration::from_hours(365 * 24);
-    humantime::parse_duration(text).ok().filter(|time| !time.is_zero() && *time < YEAR).ok_or_else(|| {
-        DocumentError::at("timeout", format!("`{text}` is no length of time"))
-            .suggest("give it a unit, as in `90s` or `30m`")
-    })
+    match humantime::parse_duration(text) {
+        Ok(duration) if !duration.is_zero() && duration < YEAR => Ok(duration),
+        _ => Err(DocumentError::at("timeout", format!("`{text}` is no length of time"))
+            .suggest("give it a unit, as in `90s` or `30m`")),
+    }
 }

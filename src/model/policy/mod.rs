@@ -2,23 +2,21 @@
 
 mod gate;
 mod gate_spec;
+mod parse;
 mod settings;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
-pub use self::gate::{Gate, Stage};
+pub use self::gate::{Gate, GateList, Stage};
 pub use self::gate_spec::GateSpec;
 pub use self::settings::*;
 use super::clause::Layer;
-use super::document::{Document, DocumentError, List, Text};
-use super::id::Digest;
+use super::document::{DocumentError, List, Text};
 use super::path::RepoPath;
-use super::refusal::{Kind, Refusal};
-use super::script::Script;
+use super::refusal::Refusal;
 use super::trust::TrustedKey;
 
 pub const FILE_NAMES: [&str; 2] = [".anchors.yml", ".anchors.yaml"];
@@ -78,22 +76,6 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub fn parse(name: &str, bytes: &[u8]) -> Result<Self, Refusal> {
-        let mut document = Document::parse(name, bytes, Kind::InvalidConfig)?;
-        match &mut document.value {
-            Value::Null => {
-                return Err(document.refuse(
-                    DocumentError::new("the policy is empty").suggest("write `gates: []` to have no gates"),
-                ));
-            }
-            // `x-` keys are a place for YAML anchors.
-            Value::Object(keys) => keys.retain(|key, _| !key.starts_with("x-")),
-            _ => {}
-        }
-        refuse_blank_keys(&document.value).map_err(|error| document.refuse(error))?;
-        Self::build(document.read()?).map_err(|error| document.refuse(error))
-    }
-
     pub fn gate(&self, name: &str) -> Option<&Gate> {
         self.gates.iter().find(|gate| gate.name == name)
     }
@@ -116,7 +98,7 @@ impl Policy {
 
     /// Whether one of its gates decides the same thing in the same way.
     pub fn has(&self, gate: &Gate) -> bool {
-        self.gates.iter().any(|own| own.digest == gate.digest)
+        self.gates.iter().any(|other| other.digest == gate.digest)
     }
 
     /// Refuses a clause that nobody is set up to decide.
@@ -133,167 +115,15 @@ impl Policy {
             _ => Ok(()),
         }
     }
-
-    fn build(spec: PolicySpec) -> Result<Self, DocumentError> {
-        let link = spec.link.iter().map(|path| inside_repository(path).map_err(|error| error.under("link")));
-        let mut policy = Self {
-            gates: Vec::new(),
-            grants: BTreeMap::new(),
-            judge: spec.judge,
-            cost_bound: spec.bounds.and_then(|bounds| bounds.cost),
-            transport: spec.assent.map(|assent| assent.transport),
-            branches: spec.branches.0.into_iter().map(|branch| branch.0).collect(),
-            trust: spec.trust.unwrap_or_default(),
-            copy: CopySettings {
-                link: link.collect::<Result<_, _>>()?,
-                prepare: spec.prepare.map(|text| text.0),
-                install: spec.install.map(|text| text.0),
-            },
-            fields: spec.fields.unwrap_or_default(),
-            defaults: spec.defaults.unwrap_or_default(),
-            setups: spec.setups.unwrap_or_default(),
-        };
-        policy.check_settings()?;
-        let mut places = Vec::new();
-        for (list, specs) in [("gates", spec.gates), ("invariants", spec.invariants)] {
-            for (index, spec) in specs.into_iter().flatten().enumerate() {
-                policy.add_gate(&spec, list == "invariants").map_err(|error| error.in_item(list, index))?;
-                places.push((list, index));
-            }
-        }
-        policy.check_order().map_err(|(at, error)| error.in_item(places[at].0, places[at].1))?;
-        for (index, grants) in spec.grants.0.into_iter().enumerate() {
-            for (name, grant) in grants {
-                policy.add_grant(name, grant).map_err(|error| error.in_item("grants", index))?;
-            }
-        }
-        Ok(policy)
-    }
-
-    fn check_settings(&self) -> Result<(), DocumentError> {
-        if let Some(judge) = &self.judge {
-            judge.check().map_err(|error| error.under("judge"))?;
-        }
-        if self.cost_bound.is_some_and(|cost| cost < 0.0) {
-            return Err(DocumentError::at("bounds", "`cost` cannot be negative"));
-        }
-        if let Some(install) = &self.copy.install {
-            let script = Script::parse(install).map_err(|problem| DocumentError::at("install", problem))?;
-            if script.takes_files() || script.takes_message() {
-                return Err(DocumentError::at("install", "`install` is given no files and no message"));
-            }
-        }
-        for branch in &self.branches {
-            globset::Glob::new(branch).map_err(|error| DocumentError::at("branches", error.to_string()))?;
-        }
-        match self.fields.keys().find(|field| RESERVED_FIELDS.contains(&field.as_str())) {
-            Some(field) => {
-                Err(DocumentError::at(field, format!("`{field}` is a field of every criterion"))
-                    .under("fields"))
-            }
-            None => Ok(()),
-        }
-    }
-
-    fn add_gate(&mut self, spec: &GateSpec, invariant: bool) -> Result<(), DocumentError> {
-        if spec.name.is_none() && spec.builtin.is_none() && !invariant {
-            return Err(DocumentError::new("this gate has no name").suggest("add `name`"));
-        }
-        let mut gate = Gate::new(spec, invariant)?;
-        if gate.name.starts_with('-') || gate.name.is_empty() || gate.name.contains(char::is_control) {
-            return Err(DocumentError::at(
-                "name",
-                "a name cannot be blank, start with - or hold control characters",
-            ));
-        }
-        if self.gate(&gate.name).is_some() {
-            return Err(DocumentError::at("name", format!("two gates are named `{}`", gate.name))
-                .suggest("rename one"));
-        }
-        self.require_decider(gate.layer())?;
-        // A change to the settings that a gate depends on is a change to the gate.
-        if gate.command().is_some() && self.copy != CopySettings::default() {
-            gate.digest = Digest::of(&(gate.digest, &self.copy));
-        } else if let (Some(Layer::Judgment), Some(judge)) = (gate.layer(), &self.judge) {
-            gate.digest = Digest::of(&(gate.digest, judge.identity()));
-        }
-        self.gates.push(gate);
-        Ok(())
-    }
-
-    fn add_grant(&mut self, name: String, grant: Grant) -> Result<(), DocumentError> {
-        for requirement in grant.requires.iter() {
-            if requirement == "assent" {
-                self.require_decider(Some(Layer::Assent))?;
-            } else if self.gate(requirement).and_then(Gate::layer).is_none() {
-                let known = self.gates.iter().map(|gate| gate.name.as_str()).chain(["assent"]);
-                return Err(DocumentError::new(format!(
-                    "`{name}` requires `{requirement}`, which is no gate"
-                ))
-                .choices(requirement, known));
-            }
-        }
-        if grant.requires.is_empty() || self.grants.contains_key(&name) {
-            return Err(DocumentError::new(format!(
-                "the grant `{name}` requires nothing, or is given twice"
-            )));
-        }
-        self.grants.insert(name, grant);
-        Ok(())
-    }
-
-    /// `after` names known gates, and no gate waits for itself.
-    fn check_order(&self) -> Result<(), (usize, DocumentError)> {
-        for (at, gate) in self.gates.iter().enumerate() {
-            if let Some(unknown) = gate.after.iter().find(|name| self.gate(name).is_none()) {
-                let error =
-                    DocumentError::at("after", format!("`after` names `{unknown}`, which is no gate"));
-                return Err((at, error.choices(unknown, self.gates.iter().map(|gate| &gate.name))));
-            }
-        }
-        let mut placed = BTreeSet::new();
-        loop {
-            let before = placed.len();
-            for gate in &self.gates {
-                if gate.after.iter().all(|name| placed.contains(name)) {
-                    placed.insert(&gate.name);
-                }
-            }
-            match self.gates.iter().position(|gate| !placed.contains(&gate.name)) {
-                None => return Ok(()),
-                Some(at) if placed.len() == before => {
-                    return Err((
-                        at,
-                        DocumentError::at("after", "gates wait for each other in a circle")
-                            .suggest("remove one `after`"),
-                    ));
-                }
-                Some(_) => {}
-            }
-        }
-    }
-}
-
-/// A key of a gate with nothing after it is most often a value that YAML took for a comment.
-fn refuse_blank_keys(policy: &Value) -> Result<(), DocumentError> {
-    for list in ["gates", "invariants"] {
-        for (index, gate) in policy[list].as_array().into_iter().flatten().enumerate() {
-            if let Some((key, _)) = gate.as_object().into_iter().flatten().find(|(_, value)| value.is_null())
-            {
-                let error = DocumentError::at(key, format!("`{key}` has no value"));
-                return Err(error.suggest("give it one, in quotes if it starts with #").in_item(list, index));
-            }
-        }
-    }
-    Ok(())
 }
 
 fn inside_repository(path: &str) -> Result<RepoPath, DocumentError> {
-    let resolved = RepoPath::default().resolve(path.as_bytes()).filter(|_| !path.starts_with('/'));
-    resolved.filter(|path| path.components().all(|part| !part.eq_ignore_ascii_case(b".git"))).ok_or_else(
-        || {
-            DocumentError::new(format!("`{path}` is outside the worktree"))
-                .suggest("give a path from the top of the repository")
-        },
-    )
+    if !path.starts_with('/')
+        && let Some(resolved) = RepoPath::default().resolve(path.as_bytes())
+        && !resolved.components().any(|part| part.eq_ignore_ascii_case(b".git"))
+    {
+        return Ok(resolved);
+    }
+    Err(DocumentError::new(format!("`{path}` is outside the worktree"))
+        .suggest("give a path from the top of the repository"))
 }

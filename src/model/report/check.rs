@@ -58,7 +58,7 @@ pub struct CopyNote {
     pub path: String,
     /// A command that starts a shell there, with a gate's variables.
     pub enter: String,
-    /// Files that the worktree has otherwise than the snapshot.
+    /// Files that differ between the worktree and the snapshot.
     pub differing: Vec<RepoPath>,
     /// Ignored paths that only the worktree has.
     pub ignored: Vec<RepoPath>,
@@ -79,13 +79,10 @@ impl Detail {
 
 impl std::fmt::Display for Detail {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(
-            f,
-            "{}{}: {}",
-            self.path,
-            self.line.map(|line| format!(":{line}")).unwrap_or_default(),
-            self.text
-        )
+        match self.line {
+            Some(line) => write!(f, "{}:{line}: {}", self.path, self.text),
+            None => write!(f, "{}: {}", self.path, self.text),
+        }
     }
 }
 
@@ -150,15 +147,16 @@ pub struct GateReport {
 impl GateReport {
     /// A report on something that must hold and is no gate of a policy.
     pub fn of(name: &str, layer: Layer, decision: Decision) -> Self {
-        let (blocks, none) = (decision.state.exit() != Exit::Yes, Digest::of(&()));
+        let blocks = decision.state.exit() != Exit::Yes;
+        let empty_digest = Digest::of(&());
         Self {
             name: name.to_owned(),
             layer,
             decision,
             blocks,
             from: Origin::Snapshot,
-            definition: none,
-            files_digest: none,
+            definition: empty_digest,
+            files_digest: empty_digest,
         }
     }
 }
@@ -204,16 +202,22 @@ pub struct PushReport {
 pub struct RefReport {
     pub name: String,
     pub check: Option<CheckReport>,
-    /// Why the ledger may not move so.
+    /// Why this update of the ledger is refused.
     pub objection: Option<String>,
+}
+
+impl RefReport {
+    fn exit(&self) -> Exit {
+        match &self.check {
+            Some(check) => check.exit(),
+            None => Exit::yes_if(self.objection.is_none()),
+        }
+    }
 }
 
 impl Report for PushReport {
     fn exit(&self) -> Exit {
-        let exit = |pushed: &RefReport| {
-            pushed.check.as_ref().map_or(Exit::yes_if(pushed.objection.is_none()), Report::exit)
-        };
-        self.refs.iter().map(exit).max().unwrap_or(Exit::Yes)
+        self.refs.iter().map(RefReport::exit).max().unwrap_or(Exit::Yes)
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::clause::{Bound, Condition, Layer};
 use crate::model::document::{self, DocumentError, List, Text};
 use crate::model::globs::Globs;
-use crate::model::policy::{Gate, GateSpec, Policy};
+use crate::model::policy::{Gate, GateList, GateSpec, Policy};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text;
 
@@ -128,48 +128,67 @@ impl CriterionSpec {
 
     /// The criterion in words: its own, or else those of its clause.
     pub fn describe(&self) -> String {
-        let said = self.text.as_ref().or(self.clause.as_ref()).map(|text| text.trim().to_owned());
-        said.or_else(|| self.rubric.as_ref().map(|items| items.join(" "))).unwrap_or_else(|| self.form())
+        if let Some(text) = self.text.as_ref().or(self.clause.as_ref()) {
+            text.trim().to_owned()
+        } else if let Some(items) = &self.rubric {
+            items.join(" ")
+        } else {
+            self.form()
+        }
     }
 
     /// What a machine checks.
     pub fn form(&self) -> String {
-        let forms = [
-            self.run.as_ref().map(|run| run.trim().to_owned()),
-            self.untouched.as_ref().map(|paths| format!("untouched: {}", paths.join(", "))),
-            self.forbid.as_ref().map(|pattern| format!("forbid: {}", pattern.0)),
-            self.count.as_ref().map(|pattern| format!("count: {}", pattern.0)),
-            self.max_changed_lines.map(|lines| format!("max_changed_lines: {lines}")),
-        ];
-        forms.into_iter().flatten().next().unwrap_or_default()
+        if let Some(command) = &self.run {
+            command.trim().to_owned()
+        } else if let Some(paths) = &self.untouched {
+            format!("untouched: {}", paths.join(", "))
+        } else if let Some(pattern) = &self.forbid {
+            format!("forbid: {}", pattern.0)
+        } else if let Some(pattern) = &self.count {
+            format!("count: {}", pattern.0)
+        } else if let Some(lines) = self.max_changed_lines {
+            format!("max_changed_lines: {lines}")
+        } else {
+            String::new()
+        }
     }
 
     /// The files whose change makes its evidence stale; `None` for all.
     pub fn scope(&self) -> Result<Option<Globs>, DocumentError> {
-        let patterns = self.paths.as_ref().or(self.untouched.as_ref());
-        patterns
-            .map(|patterns| Globs::new(patterns).map_err(|problem| DocumentError::at("paths", problem)))
-            .transpose()
+        let Some(patterns) = self.paths.as_ref().or(self.untouched.as_ref()) else { return Ok(None) };
+        let globs = Globs::new(patterns).map_err(|problem| DocumentError::at("paths", problem))?;
+        Ok(Some(globs))
     }
 
-    /// What must hold, with the `command` that a validator chose, if any. It is written with a gate's keys.
+    /// What must hold, with the `command` that a validator chose, if any.
     pub fn condition(&self, label: &str, command: Option<&str>) -> Result<Condition, DocumentError> {
-        const OWN_KEYS: [&str; 5] = ["text", "fails_before", "judgment", "gate", "setup"];
-        let mut keys = document::canonical(self);
-        keys.as_object_mut()
-            .into_iter()
-            .for_each(|keys| keys.retain(|key, _| !OWN_KEYS.contains(&key.as_str())));
-        let mut spec: GateSpec = document::read(&keys)?;
+        let mut spec = self.to_gate_spec()?;
         spec.name = Some(Text(label.to_owned()));
-        spec.run = command.map(|command| Text(command.to_owned())).or(spec.run);
+        if let Some(command) = command {
+            spec.run = Some(Text(command.to_owned()));
+        }
+
         let layer = self.proof().layer();
         if spec.run.is_none() && layer != Layer::Letter {
             spec.layer = Some(layer);
-            spec.clause = spec.clause.or_else(|| spec.rubric.is_none().then(|| Text(self.describe())));
+            if spec.clause.is_none() && spec.rubric.is_none() {
+                spec.clause = Some(Text(self.describe()));
+            }
         }
-        Gate::new(&spec, false)?
-            .condition()
-            .ok_or_else(|| DocumentError::new("there is nothing to decide here"))
+
+        let gate = Gate::new(&spec, GateList::Gates)?;
+        gate.condition().ok_or_else(|| DocumentError::new("there is nothing to decide here"))
+    }
+
+    /// A criterion is written with a gate's keys, and a few of its own.
+    fn to_gate_spec(&self) -> Result<GateSpec, DocumentError> {
+        const CRITERION_KEYS: [&str; 5] = ["text", "fails_before", "judgment", "gate", "setup"];
+        let mut value = document::canonical(self);
+        if let Some(keys) = value.as_object_mut() {
+            keys.retain(|key, _| !CRITERION_KEYS.contains(&key.as_str()));
+        }
+        document::read(&value)
     }
 
     pub fn check(&self, policy: &Policy) -> Result<(), Refusal> {
@@ -186,13 +205,18 @@ impl CriterionSpec {
             );
             return Err(error.suggest("remove one of the two").into());
         }
-        if let Some(setup) = self.setup.as_ref().filter(|setup| !policy.setups.contains_key(*setup)) {
+        if let Some(setup) = &self.setup
+            && !policy.setups.contains_key(setup)
+        {
             let refusal = Kind::UnknownSetup.because(format!("the policy has no setup `{setup}`"));
             return Err(refusal
                 .choices(setup, policy.setups.keys())
                 .suggest("add it under `setups` in .anchors.yml"));
         }
-        self.condition("criterion", matches!(proof, Proof::Chosen | Proof::Prose).then_some("true"))?;
+
+        // A validator chooses the command later. Any will do for checking the other keys.
+        let placeholder = matches!(proof, Proof::Chosen | Proof::Prose).then_some("true");
+        self.condition("criterion", placeholder)?;
         if matches!(proof, Proof::Judge | Proof::Person) {
             policy
                 .require_decider(Some(proof.layer()))

@@ -12,6 +12,7 @@ use crate::model::text::{self, counted};
 use crate::ui::page::{BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN};
 
 const SHOWN_DETAILS: usize = 20;
+const SHOWN_STEPS: usize = 5;
 const SHOWN_OUTPUT_LINES: usize = 200;
 
 pub(super) fn mark(state: State) -> (Style, &'static str) {
@@ -26,21 +27,15 @@ pub(super) fn mark(state: State) -> (Style, &'static str) {
 
 /// The rest of a line that says how a clause came out, and the lines below it.
 pub(super) fn decision(page: &mut Page, decision: &Decision, remarks: &[&str]) {
-    let state = (!matches!(decision.state, State::Passed | State::Failed))
-        .then(|| format!("{}:", text::variant_name(decision.state)));
-    let signed = decision.signed_by.as_ref().map(|signer| format!("signed by {signer}"));
     let (summary, rest) = decision.summary.split_once('\n').unwrap_or((&decision.summary, ""));
-    let facts = [Some(summary), decision.cached.then_some("cached"), signed.as_deref()];
-    let facts: Vec<&str> = facts.into_iter().flatten().filter(|fact| !fact.is_empty()).collect();
-    let words = state.into_iter().chain([facts.join(", ")]).chain(remarks.iter().map(ToString::to_string));
-    page.line(PLAIN, words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "));
+    page.line(PLAIN, headline(decision, summary, remarks));
     page.quote(rest);
-    decision
-        .details
-        .iter()
-        .take(SHOWN_DETAILS)
-        .for_each(|detail| page.paragraph("    ", PLAIN, &detail.to_string()));
+
+    for detail in decision.details.iter().take(SHOWN_DETAILS) {
+        page.paragraph("    ", PLAIN, &detail.to_string());
+    }
     more(page, "    ", decision.details.len(), SHOWN_DETAILS);
+
     if decision.state != State::Passed {
         let shown = text::tail(&decision.output, SHOWN_OUTPUT_LINES);
         if shown.len() < decision.output.trim_end().len() {
@@ -50,15 +45,38 @@ pub(super) fn decision(page: &mut Page, decision: &Decision, remarks: &[&str]) {
     }
 }
 
+fn headline(decision: &Decision, summary: &str, remarks: &[&str]) -> String {
+    let mut facts = Vec::new();
+    if !summary.is_empty() {
+        facts.push(summary.to_owned());
+    }
+    if decision.cached {
+        facts.push("cached".to_owned());
+    }
+    if let Some(signer) = &decision.signed_by {
+        facts.push(format!("signed by {signer}"));
+    }
+
+    let mut parts = Vec::new();
+    // The mark alone tells a pass or a failure.
+    if !matches!(decision.state, State::Passed | State::Failed) {
+        parts.push(format!("{}:", text::variant_name(decision.state)));
+    }
+    parts.push(facts.join(", "));
+    parts.extend(remarks.iter().map(ToString::to_string));
+    parts.retain(|part| !part.is_empty());
+    parts.join(" ")
+}
+
 pub(super) fn gates(page: &mut Page, gates: &[GateReport]) {
-    let (names, layers) =
-        (widest(gates.iter().map(|gate| &gate.name)), widest(gates.iter().map(|gate| gate.layer)));
+    let name_width = widest(gates.iter().map(|gate| &gate.name));
+    let layer_width = widest(gates.iter().map(|gate| gate.layer));
     for gate in gates {
         let (style, mark) = mark(gate.decision.state);
         let only_reports = !gate.blocks && gate.decision.state.exit() != Exit::Yes;
         page.put(if only_reports { WARN } else { style }, mark)
-            .put(PLAIN, format!(" {:names$}  ", gate.name))
-            .put(DIM, format!("{:layers$}  ", gate.layer));
+            .put(PLAIN, format!(" {:name_width$}  ", gate.name))
+            .put(DIM, format!("{:layer_width$}  ", gate.layer));
         let from = match gate.from {
             Origin::Base => "(the base's gate)",
             Origin::Head => "(HEAD's gate)",
@@ -87,18 +105,30 @@ pub(super) fn conclusion(page: &mut Page, what: &str, gates: &[GateReport]) {
     let mut blocking: Vec<&str> =
         gates.iter().filter(|gate| gate.blocks).map(|gate| gate.name.as_str()).collect();
     blocking.dedup();
+
     let mut steps: Vec<&String> = Vec::new();
-    for gate in gates
-        .iter()
-        .filter(|gate| gate.blocks || (blocking.is_empty() && gate.decision.state == State::Pending))
-    {
-        steps.extend(gate.decision.next.as_ref().filter(|step| !steps.contains(step)));
+    for gate in gates {
+        let needs_attention = gate.blocks || (blocking.is_empty() && gate.decision.state == State::Pending);
+        if needs_attention
+            && let Some(step) = &gate.decision.next
+            && !steps.contains(&step)
+        {
+            steps.push(step);
+        }
     }
+
     if !blocking.is_empty() {
         page.put(BAD.bold(), format!("{what} blocked by {}.", text::list(&blocking, 10)));
-        if steps.len() == 1 { _ = page.put(PLAIN, " ") } else { page.end() }
+        // A single step goes on the same line.
+        if steps.len() == 1 {
+            page.put(PLAIN, " ");
+        } else {
+            page.end();
+        }
     }
-    steps.iter().take(5).for_each(|step| page.line(PLAIN, step));
+    for step in steps.iter().take(SHOWN_STEPS) {
+        page.line(PLAIN, step);
+    }
 }
 
 impl Render for CheckReport {
@@ -111,7 +141,10 @@ impl Render for CheckReport {
             .cloned()
             .collect();
         gates(page, &shown);
-        self.warnings.iter().for_each(|warning| page.put(WARN, "warning: ").line(PLAIN, warning));
+        for warning in &self.warnings {
+            page.put(WARN, "warning: ").line(PLAIN, warning);
+        }
+
         conclusion(page, &format!("{:?}", self.occasion), &self.gates);
         if self.gates.is_empty() && !is_hook {
             page.line(DIM, "No gate applies here.");
@@ -125,11 +158,12 @@ impl Render for CheckReport {
 impl Render for PushReport {
     fn render(&self, page: &mut Page) {
         for RefReport { name, check, objection } in &self.refs {
-            if let Some(check) = check.as_ref().filter(|check| !check.gates.is_empty()) {
-                page.put(BOLD, name).line(
-                    DIM,
-                    check.commit.map(|commit| format!(" at {}", commit.short())).unwrap_or_default(),
-                );
+            if let Some(check) = check
+                && !check.gates.is_empty()
+            {
+                let at_commit =
+                    check.commit.map(|commit| format!(" at {}", commit.short())).unwrap_or_default();
+                page.put(BOLD, name).line(DIM, at_commit);
                 check.render(page);
             }
             if let Some(objection) = objection {
@@ -184,10 +218,13 @@ impl Render for ActReport {
 impl Render for AssentReport {
     fn render(&self, page: &mut Page) {
         for Answered { title, yes } in &self.answers {
-            let (state, word) = yes.map_or((State::Pending, "not answered here"), |yes| {
-                if yes { (State::Passed, "allowed") } else { (State::Failed, "refused") }
-            });
-            page.put(mark(state).0, mark(state).1).line(PLAIN, format!(" {title}: {word}"));
+            let (state, word) = match yes {
+                Some(true) => (State::Passed, "allowed"),
+                Some(false) => (State::Failed, "refused"),
+                None => (State::Pending, "not answered here"),
+            };
+            let (style, symbol) = mark(state);
+            page.put(style, symbol).line(PLAIN, format!(" {title}: {word}"));
         }
         if self.answers.is_empty() {
             page.line(PLAIN, "Nothing waits for an answer.");
