@@ -15,33 +15,39 @@ use crate::{reviews, runs};
 /// Posts and returns what a person has yet to allow in `scope`, with what they refused if `refused_too`.
 pub fn gather(project: &Project, scope: &Scope, refused_too: bool) -> Result<Vec<Request>> {
     let scope = scope.clone().asking("assent", WaitMode::None);
-    let mut gates = in_force(project, &scope, &Selection::any())?;
-    gates.retain(|gate| gate.condition.layer() == Layer::Assent);
+    let mut requirements = in_force(project, &scope, &Selection::any())?;
+    requirements.retain(|requirement| requirement.condition.layer() == Layer::Assent);
+
     let evaluator = Evaluator::new(project, &scope);
     let mut requests = Vec::new();
-    for (gate, report) in gates.iter().zip(evaluator.evaluate(&gates)?) {
-        if report.decision.state == State::Pending || (refused_too && report.decision.state == State::Failed)
-        {
-            requests.push(evaluator.change_request(gate, "assent")?);
+    for (requirement, report) in requirements.iter().zip(evaluator.evaluate(&requirements)?) {
+        let state = report.decision.state;
+        if state == State::Pending || (refused_too && state == State::Failed) {
+            requests.push(evaluator.change_request(requirement, "assent")?);
         }
     }
-    if let Some(run) = project.current_run()?.filter(|_| refused_too) {
+    if let Some(run) = project.current_run()?
+        && refused_too
+    {
         requests.extend(runs::assent_requests(project, &run, scope.snapshot)?);
     }
-    requests.iter().try_for_each(|request| project.assent_queue().post(request))?;
+
+    for request in &requests {
+        project.assent_queue().post(request)?;
+    }
     Ok(requests)
 }
 
 pub fn overrule(project: &Project, scope: &Scope, name: &str, reason: &str) -> Result<Vec<Request>> {
-    let mut gates = in_force(project, scope, &Selection::named(&[name.to_owned()]))?;
-    gates.retain(|gate| gate.name() == name);
+    let mut requirements = in_force(project, scope, &Selection::named(&[name.to_owned()]))?;
+    requirements.retain(|requirement| requirement.name() == name);
     let evaluator = Evaluator::new(project, scope);
-    gates.iter().map(|gate| evaluator.overrule_request(gate, reason)).collect()
+    requirements.iter().map(|requirement| evaluator.overrule_request(requirement, reason)).collect()
 }
 
 pub fn policy_change(project: &Project, scope: &Scope) -> Result<Vec<Request>> {
-    let gates = in_force(project, scope, &Selection::named(&[]))?;
-    Ok(Evaluator::new(project, scope).policy_request(&gates)?.into_iter().collect())
+    let requirements = in_force(project, scope, &Selection::named(&[]))?;
+    Ok(Evaluator::new(project, scope).policy_request(&requirements)?.into_iter().collect())
 }
 
 /// Puts each request to the person at the controlling terminal.
@@ -51,22 +57,33 @@ pub fn ask(project: &Project, scope: &Scope, requests: &[Request]) -> Result<Ass
             .because("only a person at a terminal can answer, and there is no terminal here");
         return Err(refusal.suggest("ask a person to run this command in their own terminal").into());
     }
-    let (assent_queue, mut report) = (project.assent_queue(), AssentReport::default());
-    requests.iter().try_for_each(|request| assent_queue.post(request))?;
+
+    let assent_queue = project.assent_queue();
+    for request in requests {
+        assent_queue.post(request)?;
+    }
+
+    let mut report = AssentReport::default();
     for request in requests {
         let yes = assent_queue.ask_on_terminal(request)?.map(|answer| answer == Answer::Yes);
-        if let (Some(true), Purpose::Assent { on: AssentKind::Overrule, subjects, paths }) =
-            (yes, &request.purpose)
-        {
-            let ended: Vec<_> = subjects.iter().map(|(_, gate)| (gate.as_str(), paths.as_slice())).collect();
-            reviews::close_judge_findings(project, scope.snapshot.tree, FindingStep::Overruled, &ended)?;
-        }
-        if yes == Some(true) && !matches!(request.purpose, Purpose::Assent { on: AssentKind::Action, .. }) {
-            warn_if_unsigned(project);
+        if yes == Some(true) {
+            follow_up_on_yes(project, scope, &request.purpose)?;
         }
         report.answers.push(Answered { title: request.question.title.clone(), yes });
     }
     Ok(report)
+}
+
+fn follow_up_on_yes(project: &Project, scope: &Scope, purpose: &Purpose) -> Result<()> {
+    if let Purpose::Assent { on: AssentKind::Overrule, subjects, paths } = purpose {
+        let overruled: Vec<_> = subjects.iter().map(|(_, gate)| (gate.as_str(), paths.as_slice())).collect();
+        reviews::close_judge_findings(project, scope.snapshot.tree, FindingStep::Overruled, &overruled)?;
+    }
+    // `verify` never reads an answer about an action, so that needs no signature.
+    if !matches!(purpose, Purpose::Assent { on: AssentKind::Action, .. }) {
+        warn_if_unsigned(project);
+    }
+    Ok(())
 }
 
 fn warn_if_unsigned(project: &Project) {

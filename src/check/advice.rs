@@ -1,4 +1,6 @@
-//! What to do about a gate that does not hold, as a command that fits the very content that was blocked.
+//! What to do about a requirement that does not hold: a command for the content that was blocked.
+
+use std::fmt::Write;
 
 use anyhow::Result;
 
@@ -24,13 +26,13 @@ pub fn likely_snapshot(project: &Project) -> Result<Snapshot> {
 }
 
 impl Evaluator<'_> {
-    pub(super) fn advice(&self, gate: &Requirement, decision: &Decision) -> Result<Option<String>> {
+    pub(super) fn advice(&self, requirement: &Requirement, decision: &Decision) -> Result<Option<String>> {
         let trust = &self.scope.trust;
-        if gate.replacement().is_some() {
-            return self.how_to_accept(gate).map(Some);
+        if requirement.replacement().is_some() {
+            return self.how_to_accept(requirement).map(Some);
         }
-        if !trust.is_local() && self.has_unbelieved_overrule(gate)? {
-            let name = shell_word(gate.name());
+        if !trust.is_local() && self.has_untrusted_overrule(requirement)? {
+            let name = shell_word(requirement.name());
             return Ok(Some(format!(
                 "The overrule of {name} counts here only if a key that `trust` allows assent signed it"
             )));
@@ -38,57 +40,77 @@ impl Evaluator<'_> {
         if decision.next.is_some() || !trust.may_count(Layer::Assent) {
             return Ok(decision.next.clone());
         }
-        self.how_to_pass(gate, decision).map(Some)
+        self.how_to_pass(requirement, decision).map(Some)
     }
 
-    /// The flags with which `assent` looks at this very change. A tree that they name is written.
+    /// The flags that make `assent` look at the same change as this check.
     pub(super) fn naming_arguments(&self) -> Result<String> {
-        let Scope { snapshot, base, .. } = *self.scope;
-        let is_likely = || likely_snapshot(self.project).is_ok_and(|likely| likely.tree == snapshot.tree);
-        let content = match snapshot.source {
+        let mut arguments = self.snapshot_argument()?;
+        let default_base = Scope::of(self.project, self.scope.snapshot)?.base;
+        if let Some(base) = self.scope.base
+            && Some(base) != default_base
+        {
+            write!(arguments, " --base {}", base.short())?;
+        }
+        Ok(arguments)
+    }
+
+    fn snapshot_argument(&self) -> Result<String> {
+        let snapshot = self.scope.snapshot;
+        let is_default = || likely_snapshot(self.project).is_ok_and(|likely| likely.tree == snapshot.tree);
+        Ok(match snapshot.source {
             Source::Commit(_) => snapshot.rev_flag(),
-            _ if is_likely() => String::new(),
+            _ if is_default() => String::new(),
             Source::Worktree => " --worktree".to_owned(),
             Source::Index => {
+                // The tree may exist only in memory, and a later command has to find it.
                 self.project.repo.write(snapshot.tree)?;
                 format!(" --tree {}", snapshot.tree.short())
             }
-        };
-        let usual = Scope::of(self.project, snapshot)?.base;
-        let base = base.filter(|_| base != usual).map(|base| format!(" --base {}", base.short()));
-        Ok(content + &base.unwrap_or_default())
+        })
     }
 
-    fn how_to_accept(&self, gate: &Requirement) -> Result<String> {
+    fn how_to_accept(&self, requirement: &Requirement) -> Result<String> {
         let how = if self.scope.trust.is_local() {
             format!("A person can accept that: git anchors assent --policy{}", self.naming_arguments()?)
         } else {
             "Once a person has approved that: git anchors verify --accept-policy".to_owned()
         };
-        Ok(format!("The change alters or removes {}. {how}", shell_word(gate.name())))
+        Ok(format!("The change alters or removes {}. {how}", shell_word(requirement.name())))
     }
 
-    fn how_to_pass(&self, gate: &Requirement, decision: &Decision) -> Result<String> {
-        let (name, Snapshot { source, tree }) = (shell_word(gate.name()), self.scope.snapshot);
-        let has_rewritten_files = gate.command().is_some() && !decision.details.is_empty();
-        Ok(match (gate.gate().and_then(|in_force| in_force.gate.fix.as_ref()), source) {
-            (Some(_), Source::Index) if self.project.worktree.ordinary_index_tree()? == tree => {
-                "Repair it: git anchors fix --staged".to_owned()
-            }
-            (Some(_), Source::Commit(_)) => "Repair it, and commit that: git anchors fix".to_owned(),
-            (Some(_), _) => "Repair it: git anchors fix".to_owned(),
-            (None, _) if has_rewritten_files => format!(
+    fn how_to_pass(&self, requirement: &Requirement, decision: &Decision) -> Result<String> {
+        if requirement.gate().is_some_and(|in_force| in_force.gate.fix.is_some()) {
+            return Ok(self.how_to_fix()?.to_owned());
+        }
+
+        let name = shell_word(requirement.name());
+        let has_rewritten_files = requirement.command().is_some() && !decision.details.is_empty();
+        if has_rewritten_files {
+            return Ok(format!(
                 "Make those changes and stage them, or give {name} that command as `fix`, with `autofix: true`"
-            ),
-            (None, _) => format!(
-                "A person can allow this content: git anchors assent --overrule {name} --reason TEXT{}",
-                self.naming_arguments()?
-            ),
+            ));
+        }
+        let arguments = self.naming_arguments()?;
+        Ok(format!(
+            "A person can allow this content: git anchors assent --overrule {name} --reason TEXT{arguments}"
+        ))
+    }
+
+    fn how_to_fix(&self) -> Result<&'static str> {
+        let snapshot = self.scope.snapshot;
+        Ok(match snapshot.source {
+            Source::Index if self.project.worktree.ordinary_index_tree()? == snapshot.tree => {
+                "Repair it: git anchors fix --staged"
+            }
+            Source::Commit(_) => "Repair it, and commit that: git anchors fix",
+            Source::Index | Source::Worktree => "Repair it: git anchors fix",
         })
     }
 
-    fn has_unbelieved_overrule(&self, gate: &Requirement) -> Result<bool> {
-        let subject = self.change_subject(AssentKind::Overrule, gate, &self.target_changes(gate)?)?;
+    fn has_untrusted_overrule(&self, requirement: &Requirement) -> Result<bool> {
+        let subject =
+            self.change_subject(AssentKind::Overrule, requirement, &self.target_changes(requirement)?)?;
         let standing =
             assent::standing(&self.project.ledger, &TrustPolicy::Local, AssentKind::Overrule, subject);
         Ok(standing.ok().flatten().is_some_and(|decision| decision.state == State::Passed))

@@ -8,7 +8,7 @@ use super::judge::JudgeSession;
 use super::{Evaluator, Requirement, Scope, Selection, in_force};
 use crate::judgment::Section;
 use crate::model::clause::Layer;
-use crate::model::record::{Body, LedgerRef};
+use crate::model::record::{Body, LedgerRef, Record};
 use crate::model::report::State;
 use crate::model::run::Run;
 use crate::model::text;
@@ -28,10 +28,12 @@ pub fn plan(run: &Run) -> Section {
 pub fn results(session: &JudgeSession) -> Result<Section> {
     let scope = Scope { asking: None, ..session.scope.clone() };
     let evaluator = Evaluator::new(session.project, &scope);
-    let mut facts = of_gates(&evaluator, session.runs_no_code)?;
-    let closed = evaluator.closed_runs()?;
-    let closed = closed.iter().filter(|it| it.is_certain).map(|it| &it.run);
-    for run in closed.chain(session.run.filter(|run| run.is_open())) {
+    let mut facts = describe_gates(&evaluator, session.runs_no_code)?;
+
+    let closed_runs = evaluator.closed_runs()?;
+    let matching_runs = closed_runs.iter().filter(|closed| closed.is_certain()).map(|closed| &closed.run);
+    let open_run = session.run.filter(|run| run.is_open());
+    for run in matching_runs.chain(open_run) {
         let state = if run.is_open() { "open" } else { "closed" };
         writeln!(facts, "run {} is {state}: {}", run.anchor.slug, run.anchor.goal)?;
         for criterion in evaluator.not_done(run)? {
@@ -41,26 +43,41 @@ pub fn results(session: &JudgeSession) -> Result<Section> {
     Ok(Section::new("results of gates and runs, measured by the tool", facts))
 }
 
-fn of_gates(evaluator: &Evaluator, runs_no_code: bool) -> Result<String> {
+fn describe_gates(evaluator: &Evaluator, runs_no_code: bool) -> Result<String> {
     let Evaluator { project, scope, .. } = evaluator;
-    let gates = in_force(project, scope, &Selection::new(&Selection::OF_CHECK, &[]))?;
-    let letter = gates.into_iter().filter(|gate| gate.condition.layer() == Layer::Letter);
-    let (unrun, gates): (Vec<Requirement>, Vec<Requirement>) =
-        letter.partition(|gate| runs_no_code && gate.command().is_some());
+    let mut to_evaluate = Vec::new();
+    let mut to_look_up = Vec::new();
+    for requirement in in_force(project, scope, &Selection::new(&Selection::OF_CHECK, &[]))? {
+        if requirement.condition.layer() != Layer::Letter {
+            continue;
+        }
+        if runs_no_code && requirement.command().is_some() {
+            to_look_up.push(requirement);
+        } else {
+            to_evaluate.push(requirement);
+        }
+    }
+
     let mut facts = String::new();
-    for report in evaluator.evaluate(&gates)? {
+    for report in evaluator.evaluate(&to_evaluate)? {
         let summary = if report.decision.state == State::Passed { "" } else { &report.decision.summary };
         writeln!(facts, "gate {}: {} {summary}", report.name, text::variant_name(report.decision.state))?;
     }
+
     let records = project.ledger.records(LedgerRef::Evidence, scope.snapshot.tree)?;
-    for gate in unrun {
-        let recorded = records.iter().rev().find_map(|record| match &record.body {
-            Body::Result(result) if result.definition == gate.condition.digest => {
-                Some(if result.passed { "passed, as recorded" } else { "failed, as recorded" })
-            }
-            _ => None,
-        });
-        writeln!(facts, "gate {}: {}", gate.name(), recorded.unwrap_or("no result"))?;
+    for requirement in &to_look_up {
+        writeln!(facts, "gate {}: {}", requirement.name(), describe_recorded_result(&records, requirement))?;
     }
     Ok(facts)
+}
+
+fn describe_recorded_result(records: &[Record], requirement: &Requirement) -> &'static str {
+    for record in records.iter().rev() {
+        if let Body::Result(result) = &record.body
+            && result.definition == requirement.condition.digest
+        {
+            return if result.passed { "passed, as recorded" } else { "failed, as recorded" };
+        }
+    }
+    "no result"
 }

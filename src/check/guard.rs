@@ -15,24 +15,24 @@ use crate::project::Project;
 /// The policies whose grants bind the worktree: its own first, then HEAD's and the base's.
 pub fn binding_policies(project: &Project) -> Result<Vec<Rc<Policy>>> {
     let head = project.repo.head()?;
-    let earlier =
-        [head, project.upstream.base(head.as_slice())?].map(|commit| project.policies.readable_in(commit));
-    Ok(project.policies.on_disk().ok().flatten().into_iter().chain(earlier.into_iter().flatten()).collect())
+    let base = project.upstream.base(head.as_slice())?;
+
+    let mut policies = Vec::new();
+    if let Ok(Some(policy)) = project.policies.on_disk() {
+        policies.push(policy);
+    }
+    policies.extend(project.policies.readable_in(head));
+    policies.extend(project.policies.readable_in(base));
+    Ok(policies)
 }
 
 /// The `untouched` clause that forbids an edit of `path`. A file that is touched already may be put back.
 pub fn protector(project: &Project, path: &RepoPath) -> Result<Option<String>> {
-    let protects = |gate: &Gate| gate.blocking && is_untouched(gate.clause.as_ref()) && gate.covers(path);
     // Most edits are nowhere near such a clause, and are let through without a look at any file.
-    let in_policy = binding_policies(project)?.iter().flat_map(|policy| &policy.gates).any(protects);
-    let guards = |spec: &CriterionSpec| {
-        spec.untouched.is_some() && spec.scope().is_ok_and(|paths| paths.is_some_and(|it| it.matches(path)))
-    };
-    if !in_policy
-        && !project.current_run()?.is_some_and(|run| run.active().any(|criterion| guards(&criterion.spec)))
-    {
+    if !may_be_protected(project, path)? {
         return Ok(None);
     }
+
     let scope = Scope::of(project, project.worktree_snapshot()?)?;
     let mut requirements = in_force(project, &scope, &Selection::any())?;
     requirements.retain(|requirement| {
@@ -40,6 +40,7 @@ pub fn protector(project: &Project, path: &RepoPath) -> Result<Option<String>> {
             && is_untouched(Some(&requirement.condition.clause))
             && requirement.condition.covers(path)
     });
+
     let reports = Evaluator::new(project, &scope).evaluate(&requirements)?;
     for (requirement, report) in requirements.iter().zip(reports) {
         let is_accepted = requirement.replacement().is_some() && report.decision.state == State::Overruled;
@@ -49,6 +50,23 @@ pub fn protector(project: &Project, path: &RepoPath) -> Result<Option<String>> {
         }
     }
     Ok(None)
+}
+
+fn may_be_protected(project: &Project, path: &RepoPath) -> Result<bool> {
+    let policies = binding_policies(project)?;
+    if policies.iter().flat_map(|policy| &policy.gates).any(|gate| gate_protects(gate, path)) {
+        return Ok(true);
+    }
+    let Some(run) = project.current_run()? else { return Ok(false) };
+    Ok(run.active().any(|criterion| criterion_protects(&criterion.spec, path)))
+}
+
+fn gate_protects(gate: &Gate, path: &RepoPath) -> bool {
+    gate.blocking && is_untouched(gate.clause.as_ref()) && gate.covers(path)
+}
+
+fn criterion_protects(spec: &CriterionSpec, path: &RepoPath) -> bool {
+    spec.untouched.is_some() && matches!(spec.scope(), Ok(Some(globs)) if globs.matches(path))
 }
 
 fn is_untouched(clause: Option<&Clause>) -> bool {

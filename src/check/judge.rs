@@ -6,25 +6,49 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Evaluator, Requirement, Scope, background};
-use crate::judgment::{self, Case, Judge, JudgePrompt, Section};
+use crate::judgment::{self, Case, Judge, JudgePrompt, JudgeResult};
 use crate::ledger::Draft;
-use crate::model::id::Digest;
+use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::policy::Policy;
-use crate::model::record::{Body, FindingText, LedgerRef, Note, Tag, Verdict};
+use crate::model::record::{Body, LedgerRef, Note, Tag, Verdict};
 use crate::model::refusal::Kind;
 use crate::model::report::{CaseReport, Decision, DryRunReport, JudgeReport, PlannedCall, State};
 use crate::model::run::Run;
 use crate::model::{finding, text};
 use crate::project::Project;
 
-type LabelledPrompt = (String, JudgePrompt);
+/// Something to judge, and how it stands so far.
+struct CaseState {
+    case: Case,
+    decision: Decision,
+}
 
-/// Judgment gates, and what they are to be judged on.
+impl CaseState {
+    fn into_report(self) -> CaseReport {
+        let Self { case, decision } = self;
+        CaseReport { gate: case.gate, path: case.target, paths: case.paths, decision }
+    }
+}
+
+/// One call to make to the judge.
+struct PendingCall {
+    /// Which of the session's cases it asks about.
+    case_index: usize,
+    prompt: JudgePrompt,
+}
+
+pub struct JudgeOutcome {
+    pub report: JudgeReport,
+    /// The records of the verdicts that the judge gave in this session.
+    pub verdict_ids: Vec<Digest>,
+}
+
+/// Judgment requirements, and what they are to be judged on.
 pub struct JudgeSession<'a> {
     pub project: &'a Project,
     pub scope: &'a Scope,
-    pub gates: &'a [Requirement],
+    pub requirements: &'a [Requirement],
     /// Only the targets within these, unless empty.
     pub paths: &'a [RepoPath],
     /// The run that pays, and whose plan and trail the judge reads.
@@ -34,136 +58,150 @@ pub struct JudgeSession<'a> {
 }
 
 impl JudgeSession<'_> {
-    /// Asks `policy`'s judge. Also returns the ids of the verdicts that it gave.
-    pub fn judge(&self, policy: &Policy) -> Result<(JudgeReport, Vec<Digest>)> {
+    /// Asks `policy`'s judge for the verdicts that are missing.
+    pub fn judge(&self, policy: &Policy) -> Result<JudgeOutcome> {
         let project = self.project;
         // Two processes must neither pay for the same verdict nor each spend the whole budget.
-        let _only_judge = project
+        let _lock = project
             .ledger
             .wait_for_others(|| project.repo.store().lock("judge.lock", Duration::from_hours(1)))?;
-        let judge = self.open(policy)?;
-        let (cases, mut decisions) = self.cases()?;
-        let (places, briefs) = self.briefs(&cases, &mut decisions)?;
-        if !briefs.is_empty() {
+        let judge = self.open_judge(policy)?;
+        let mut states = self.case_states()?;
+        let calls = self.plan_calls(&mut states)?;
+        if !calls.is_empty() {
             judge.require_ready()?;
         }
-        let (mut report, mut own, mut cost) = (JudgeReport::default(), Vec::new(), 0.0);
-        judge.ask_all(&briefs, &*project.console, |at, judged| {
-            let case = &cases[places[at]];
-            let verdict = judged.verdict(case, &briefs[at].1, self.scope.heads.first().copied());
-            let bodies = verdict
-                .clone()
-                .map(Body::Verdict)
-                .into_iter()
-                .chain(judged.spend(self.run.map(|run| run.id)).map(Body::Spend));
-            let records = project.ledger.append(
-                &judge.settings.actor(),
-                bodies.map(|body| Draft::on(LedgerRef::Evidence, case.subject, body)).collect(),
-                &[],
-            )?;
-            let decision = match verdict.zip(records.first()) {
-                Some((verdict, record)) => {
-                    own.push(record.id);
-                    judgment::decision_of(record, &verdict, case)
+
+        let prompts: Vec<_> =
+            calls.iter().map(|call| (states[call.case_index].case.label(), call.prompt.clone())).collect();
+        let mut report = JudgeReport { all_files: self.scope.all_files, ..JudgeReport::default() };
+        let mut verdict_ids = Vec::new();
+        let mut cost = 0.0;
+        judge.ask_all(&prompts, &*project.console, |index, result| {
+            report.calls += usize::from(result.usage.is_some());
+            cost += result.cost;
+
+            let call = &calls[index];
+            let case = &states[call.case_index].case;
+            let decision = self.record_result(&judge, case, &call.prompt, result, &mut verdict_ids)?;
+
+            // One call answers for all the cases that ask the same about the same content.
+            let answered = (case.subject, case.key);
+            for state in &mut states {
+                if (state.case.subject, state.case.key) == answered && state.case.faults.is_empty() {
+                    state.decision = decision.clone();
                 }
-                None => Decision::new(State::Error, judged.answers.err().unwrap_or_default()),
-            };
-            let is_same = |other: &Case| {
-                (other.subject, other.key) == (case.subject, case.key) && other.faults.is_empty()
-            };
-            cases
-                .iter()
-                .zip(&mut decisions)
-                .filter(|(other, _)| is_same(other))
-                .for_each(|(_, slot)| *slot = decision.clone());
-            report.calls += usize::from(judged.usage.is_some());
-            cost += judged.cost;
+            }
             Ok(())
         })?;
-        report.cost = judge.settings.price.map(|_| cost);
-        report.all_files = self.scope.all_files;
-        report.verdicts = reports(cases, decisions);
-        Ok((report, own))
+
+        if judge.settings.price.is_some() {
+            report.cost = Some(cost);
+        }
+        report.verdicts = states.into_iter().map(CaseState::into_report).collect();
+        Ok(JudgeOutcome { report, verdict_ids })
+    }
+
+    /// Writes a call's verdict and cost to the ledger, and adds the verdict's id to `verdict_ids`.
+    fn record_result(
+        &self,
+        judge: &Judge,
+        case: &Case,
+        prompt: &JudgePrompt,
+        result: JudgeResult,
+        verdict_ids: &mut Vec<Digest>,
+    ) -> Result<Decision> {
+        let verdict = result.verdict(case, prompt, self.head());
+        let mut drafts = Vec::new();
+        if let Some(verdict) = &verdict {
+            drafts.push(Draft::on(LedgerRef::Evidence, case.subject, Body::Verdict(verdict.clone())));
+        }
+        if let Some(spend) = result.spend(self.run.map(|run| run.id)) {
+            drafts.push(Draft::on(LedgerRef::Evidence, case.subject, Body::Spend(spend)));
+        }
+        let records = self.project.ledger.append(&judge.settings.actor(), drafts, &[])?;
+
+        let (Some(verdict), Some(record)) = (verdict, records.first()) else {
+            return Ok(Decision::new(State::Error, result.answers.err().unwrap_or_default()));
+        };
+        verdict_ids.push(record.id);
+        Ok(judgment::decision_of(record, &verdict, case))
     }
 
     pub fn dry_run(&self, policy: &Policy) -> Result<DryRunReport> {
-        let judge = self.open(policy)?;
-        let (cases, mut decisions) = self.cases()?;
-        let (places, briefs) = self.briefs(&cases, &mut decisions)?;
-        let total = |part: fn((f64, f64)) -> f64| {
-            judge.settings.price.map(|_| {
-                briefs.iter().filter_map(|(_, brief)| judge.estimate(brief)).map(part).fold(0.0, |a, b| a + b)
-            })
-        };
-        let (to, sends_key) = judge.destination();
-        let call = |(at, (_, brief)): (&usize, &(String, JudgePrompt))| PlannedCall {
-            gate: cases[*at].gate.clone(),
-            path: cases[*at].target.clone(),
-            to: to.clone(),
-            sends_key,
-            system: brief.system(),
-            prompt: brief.prompt(),
-            likely_tokens: brief.input_tokens().0,
-        };
+        let judge = self.open_judge(policy)?;
+        let destination = judge.destination();
+        let mut states = self.case_states()?;
+
+        let mut calls = Vec::new();
+        let mut likely_cost = 0.0;
+        let mut max_cost = 0.0;
+        for PendingCall { case_index, prompt } in self.plan_calls(&mut states)? {
+            if let Some(cost) = judge.estimate(&prompt) {
+                likely_cost += cost.likely;
+                max_cost += cost.max;
+            }
+            let case = &states[case_index].case;
+            calls.push(PlannedCall {
+                gate: case.gate.clone(),
+                path: case.target.clone(),
+                to: destination.address.clone(),
+                sends_key: destination.sends_key,
+                system: prompt.system(),
+                prompt: prompt.prompt(),
+                likely_tokens: prompt.input_tokens().likely,
+            });
+        }
+
+        let has_price = judge.settings.price.is_some();
         Ok(DryRunReport {
-            calls: places.iter().zip(&briefs).map(call).collect(),
-            likely_cost: total(|cost| cost.0),
-            most_cost: total(|cost| cost.1),
+            calls,
+            likely_cost: has_price.then_some(likely_cost),
+            most_cost: has_price.then_some(max_cost),
         })
     }
 
     /// Records a verdict from someone other than the judge.
     pub fn record_verdict(&self, passed: bool, reason: &str) -> Result<JudgeReport> {
         let reason = text::required(reason, "--reason")?;
-        let (cases, _) = self.cases()?;
-        if cases.is_empty() {
+        let states = self.case_states()?;
+        if states.is_empty() {
             return Err(Kind::NotATarget
                 .because("the gate has nothing to judge there")
                 .suggest("name one of its targets; `git anchors map` lists them")
                 .into());
         }
+
         let findings = if passed { Vec::new() } else { finding::parse(&reason)? };
-        let verdict = |case: &Case| {
-            let findings = findings.iter().map(|found| FindingText {
-                path: self.paths.first().filter(|it| case.paths.contains(it)).cloned(),
-                ..found.clone()
-            });
-            Verdict {
+        let mut drafts = Vec::new();
+        for CaseState { case, .. } in &states {
+            let mut findings = findings.clone();
+            for finding in &mut findings {
+                finding.path = self.paths.first().filter(|path| case.paths.contains(path)).cloned();
+            }
+            let verdict = Verdict {
                 passed,
                 manual: true,
-                findings: findings.collect(),
+                findings,
                 reason: Some(reason.clone()),
-                ..case.blank_verdict(self.scope.heads.first().copied())
-            }
-        };
-        let drafts = cases
-            .iter()
-            .map(|case| Draft::on(LedgerRef::Evidence, case.subject, Body::Verdict(verdict(case))));
-        self.project.ledger.append(&self.project.author(), drafts.collect(), &[])?;
-        let (cases, decisions) = self.cases()?;
-        Ok(JudgeReport { verdicts: reports(cases, decisions), ..JudgeReport::default() })
+                ..case.blank_verdict(self.head())
+            };
+            drafts.push(Draft::on(LedgerRef::Evidence, case.subject, Body::Verdict(verdict)));
+        }
+        self.project.ledger.append(&self.project.author(), drafts, &[])?;
+
+        let verdicts = self.case_states()?.into_iter().map(CaseState::into_report).collect();
+        Ok(JudgeReport { verdicts, ..JudgeReport::default() })
     }
 
-    fn open(&self, policy: &Policy) -> Result<Judge> {
-        let project = self.project;
-        let notes = self
-            .run
-            .map(|run| project.ledger.tagged(LedgerRef::Evidence, Tag::SpentOn(run.id)))
-            .transpose()?
-            .unwrap_or_default();
-        let spends = notes.iter().flat_map(Note::records).filter_map(|record| match record.fact.body {
-            Body::Spend(spend) if spend.run_id == self.run.map(|run| run.id) => {
-                Some(f64::from(u32::try_from(spend.micros).unwrap_or(u32::MAX)) / 1e6)
-            }
-            _ => None,
-        });
-        let judge = Judge::new(&project.repo, policy, spends.sum())?;
+    fn head(&self) -> Option<Oid> {
+        self.scope.heads.first().copied()
+    }
+
+    fn open_judge(&self, policy: &Policy) -> Result<Judge> {
+        let judge = Judge::new(&self.project.repo, policy, self.spent_so_far()?)?;
         let model = judge.settings.model();
-        let mut workers =
-            project.agent_model().into_iter().chain([project.author()]).filter(|_| self.run.is_none());
-        if self.run.is_some_and(|run| run.is_held_by_model(model))
-            || workers.any(|worker| worker.runs_on(model))
-        {
+        if self.is_work_of(model) {
             return Err(Kind::InvalidJudge
                 .because(format!("`{model}` did the work, so it cannot judge it"))
                 .suggest("give the policy's `judge` another model")
@@ -172,65 +210,74 @@ impl JudgeSession<'_> {
         Ok(judge)
     }
 
-    /// Each case, and how it stands now.
-    fn cases(&self) -> Result<(Vec<Case>, Vec<Decision>)> {
+    /// What earlier calls have cost the run.
+    fn spent_so_far(&self) -> Result<f64> {
+        let Some(run) = self.run else { return Ok(0.0) };
+        let notes = self.project.ledger.tagged(LedgerRef::Evidence, Tag::SpentOn(run.id))?;
+
+        let mut spent = 0.0;
+        for record in notes.iter().flat_map(Note::records) {
+            if let Body::Spend(spend) = record.fact.body
+                && spend.run_id == Some(run.id)
+            {
+                spent += f64::from(u32::try_from(spend.micros).unwrap_or(u32::MAX)) / 1e6;
+            }
+        }
+        Ok(spent)
+    }
+
+    fn is_work_of(&self, model: &str) -> bool {
+        if let Some(run) = self.run {
+            return run.is_held_by_model(model);
+        }
+        self.project.agent_model().is_some_and(|agent| agent.runs_on(model))
+            || self.project.author().runs_on(model)
+    }
+
+    fn case_states(&self) -> Result<Vec<CaseState>> {
         let evaluator = Evaluator::new(self.project, self.scope);
         let mut cases = Vec::new();
-        for gate in self.gates {
-            if let Some(judgment) = gate
-                .condition
-                .clause
-                .judgment()
-                .filter(|_| matches!(evaluator.accepted_change(gate), Ok(None)))
+        for requirement in self.requirements {
+            // A gate whose change or removal was accepted needs no verdict.
+            if let Some(judgment) = requirement.condition.clause.judgment()
+                && matches!(evaluator.accepted_change(requirement), Ok(None))
             {
-                cases.extend(evaluator.cases(gate, judgment)?);
+                cases.extend(evaluator.cases(requirement, judgment)?);
             }
         }
-        cases.retain(|case| case.paths.iter().any(|path| path.is_selected_by(self.paths)));
-        let decisions = cases.iter().map(|case| evaluator.standing(case)).collect::<Result<_>>()?;
-        Ok((cases, decisions))
+
+        let mut states = Vec::new();
+        for case in cases {
+            if case.paths.iter().any(|path| path.is_selected_by(self.paths)) {
+                states.push(CaseState { decision: evaluator.standing(&case)?, case });
+            }
+        }
+        Ok(states)
     }
 
-    /// What to send for the pending cases, and their places. Equal content is sent once.
-    fn briefs(
-        &self,
-        cases: &[Case],
-        decisions: &mut [Decision],
-    ) -> Result<(Vec<usize>, Vec<LabelledPrompt>)> {
-        let pending: Vec<usize> =
-            (0..cases.len()).filter(|at| decisions[*at].state == State::Pending).collect();
-        let about_run: Vec<Section> = self.run.iter().map(|run| background::plan(run)).collect();
-        let mut with_results = about_run.clone();
-        if pending.iter().any(|at| cases[*at].needs_results) {
+    /// The calls for the pending cases. Equal content is sent once. A case that cannot be sent becomes an error.
+    fn plan_calls(&self, states: &mut [CaseState]) -> Result<Vec<PendingCall>> {
+        let without_results = Vec::from_iter(self.run.map(background::plan));
+        let mut with_results = without_results.clone();
+        if states.iter().any(|state| state.decision.state == State::Pending && state.case.needs_results) {
             with_results.push(background::results(self)?);
         }
-        let (mut places, mut briefs, mut asked) = (Vec::new(), Vec::new(), HashSet::new());
-        for at in pending {
-            let case = &cases[at];
-            match case
-                .brief(&self.project.repo, if case.needs_results { &with_results } else { &about_run })?
-            {
-                Err(why) => decisions[at] = Decision::new(State::Error, why),
-                Ok(brief) if asked.insert((case.subject, case.key)) => {
-                    places.push(at);
-                    briefs.push((case.label(), brief));
+
+        let mut calls = Vec::new();
+        let mut asked = HashSet::new();
+        for (case_index, CaseState { case, decision }) in states.iter_mut().enumerate() {
+            if decision.state != State::Pending {
+                continue;
+            }
+            let background = if case.needs_results { &with_results } else { &without_results };
+            match case.brief(&self.project.repo, background)? {
+                Ok(prompt) if asked.insert((case.subject, case.key)) => {
+                    calls.push(PendingCall { case_index, prompt });
                 }
                 Ok(_) => {}
+                Err(reason) => *decision = Decision::new(State::Error, reason),
             }
         }
-        Ok((places, briefs))
+        Ok(calls)
     }
-}
-
-fn reports(cases: Vec<Case>, decisions: Vec<Decision>) -> Vec<CaseReport> {
-    cases
-        .into_iter()
-        .zip(decisions)
-        .map(|(case, decision)| CaseReport {
-            gate: case.gate,
-            path: case.target,
-            paths: case.paths,
-            decision,
-        })
-        .collect()
 }

@@ -45,21 +45,23 @@ pub fn check(
     selection: &Selection,
     occasion: Occasion,
 ) -> Result<CheckReport> {
-    let gates = in_force(project, scope, selection)?;
-    let mut reports = Evaluator::new(project, scope).evaluate(&gates)?;
+    let requirements = in_force(project, scope, selection)?;
+    let mut reports = Evaluator::new(project, scope).evaluate(&requirements)?;
     for report in reports.iter_mut().filter(|report| report.decision.state == State::Passed) {
         report.decision.output.clear();
     }
-    let own = gates
-        .iter()
-        .filter_map(Requirement::gate)
-        .filter(|gate| gate.origin == Origin::Snapshot)
-        .map(|gate| &gate.gate);
-    let warnings = if occasion == Occasion::Check {
-        patterns::unused_patterns_once(project, scope, &own.collect::<Vec<_>>())?
-    } else {
-        Vec::new()
-    };
+
+    let mut warnings = Vec::new();
+    if occasion == Occasion::Check {
+        let snapshot_gates: Vec<_> = requirements
+            .iter()
+            .filter_map(Requirement::gate)
+            .filter(|in_force| in_force.origin == Origin::Snapshot)
+            .map(|in_force| &in_force.gate)
+            .collect();
+        warnings = patterns::cached_unused_patterns(project, scope, &snapshot_gates)?;
+    }
+
     let Scope { snapshot, base, .. } = *scope;
     Ok(CheckReport {
         snapshot: snapshot.tree,

@@ -10,31 +10,43 @@ use crate::project::Project;
 
 /// The check stands whether or not this works, so a failure is only mentioned.
 pub fn record(project: &Project, report: &CheckReport) {
-    let write = |drafts| match report.occasion {
-        Occasion::Push => project.ledger.append_to_journal(&project.author(), drafts),
-        _ => project.ledger.append(&project.author(), drafts, &[]).map(drop),
-    };
-    if let Err(error) = drafts(project, report).and_then(write) {
+    if let Err(error) = try_record(project, report) {
         project.console.notice(&format!("the results were not recorded: {error:#}"));
     }
 }
 
+fn try_record(project: &Project, report: &CheckReport) -> Result<()> {
+    let drafts = new_results(project, report)?;
+    if report.occasion == Occasion::Push {
+        return project.ledger.append_to_journal(&project.author(), drafts);
+    }
+    project.ledger.append(&project.author(), drafts, &[])?;
+    Ok(())
+}
+
 /// The results that say something new.
-fn drafts(project: &Project, report: &CheckReport) -> Result<Vec<Draft>> {
+fn new_results(project: &Project, report: &CheckReport) -> Result<Vec<Draft>> {
     let results: Vec<GateResult> = report.gates.iter().filter_map(|gate| result_of(report, gate)).collect();
     if results.is_empty() {
         return Ok(Vec::new());
     }
-    let (by, signs) = (project.author(), project.ledger.signing_key().is_some());
-    let mut known = project.ledger.records(LedgerRef::Evidence, report.snapshot)?;
-    known.retain(|record| record.by == by);
-    let is_new = |result: &GateResult| {
-        latest_alike(&known, result).is_none_or(|(record, last)| {
-            last.passed != result.passed || record.signatures().next().is_some() != signs
-        })
-    };
-    let draft = |result| Draft::on(LedgerRef::Evidence, report.snapshot, Body::Result(result));
-    Ok(results.into_iter().filter(is_new).map(draft).collect())
+
+    let author = project.author();
+    let will_sign = project.ledger.signing_key().is_some();
+    let mut earlier_records = project.ledger.records(LedgerRef::Evidence, report.snapshot)?;
+    earlier_records.retain(|record| record.by == author);
+
+    let mut drafts = Vec::new();
+    for result in results {
+        if let Some((record, earlier)) = latest_alike(&earlier_records, &result)
+            && earlier.passed == result.passed
+            && record.signatures().next().is_some() == will_sign
+        {
+            continue;
+        }
+        drafts.push(Draft::on(LedgerRef::Evidence, report.snapshot, Body::Result(result)));
+    }
+    Ok(drafts)
 }
 
 /// The last of `records` that answers the same question as `result`, either way.
@@ -48,13 +60,17 @@ fn latest_alike<'r>(records: &'r [Record], result: &GateResult) -> Option<(&'r R
 }
 
 fn result_of(report: &CheckReport, gate: &GateReport) -> Option<GateResult> {
-    let is_own_fact = gate.layer == Layer::Letter
+    let was_decided_here = gate.layer == Layer::Letter
         && gate.decision.signed_by.is_none()
         && matches!(gate.decision.state, State::Passed | State::Failed);
+    if !was_decided_here {
+        return None;
+    }
+
     Some(GateResult {
         gate: gate.name.clone(),
         definition: gate.definition,
-        commit: report.commit.filter(|_| is_own_fact)?,
+        commit: report.commit?,
         base: report.base,
         files_digest: gate.files_digest,
         passed: gate.decision.state == State::Passed,

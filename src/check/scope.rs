@@ -47,19 +47,9 @@ impl Scope {
     /// Against the nearest protected branch; without one, against where the current run began or HEAD.
     pub fn of(project: &Project, snapshot: Snapshot) -> Result<Self> {
         let heads = heads_of(project, snapshot)?;
-        let base = match (project.upstream.base(&heads)?, snapshot.commit()) {
-            (Some(base), _) => Some(base),
-            (None, commit) => {
-                let began = project
-                    .current_run()?
-                    .and_then(|run| run.anchor.head)
-                    .filter(|head| project.repo.has(*head));
-                let from = began.or(project.repo.head()?);
-                from.map(|from| project.repo.merge_base(from, &heads))
-                    .transpose()?
-                    .flatten()
-                    .filter(|base| Some(*base) != commit)
-            }
+        let base = match project.upstream.base(&heads)? {
+            Some(base) => Some(base),
+            None => local_base(project, snapshot, &heads)?,
         };
         Ok(Self::new(snapshot, heads, base))
     }
@@ -112,8 +102,24 @@ impl Scope {
 }
 
 fn heads_of(project: &Project, snapshot: Snapshot) -> Result<Vec<Oid>> {
-    Ok(match snapshot.commit() {
-        Some(commit) => vec![commit],
-        None => project.repo.head()?.into_iter().chain(project.repo.merge_heads()).collect(),
-    })
+    if let Some(commit) = snapshot.commit() {
+        return Ok(vec![commit]);
+    }
+    let mut heads = Vec::from_iter(project.repo.head()?);
+    heads.extend(project.repo.merge_heads());
+    Ok(heads)
+}
+
+/// The base where no protected branch gives one: where the current run began, or else HEAD.
+fn local_base(project: &Project, snapshot: Snapshot, heads: &[Oid]) -> Result<Option<Oid>> {
+    let run_start =
+        project.current_run()?.and_then(|run| run.anchor.head).filter(|head| project.repo.has(*head));
+    let Some(start) = run_start.or(project.repo.head()?) else { return Ok(None) };
+
+    let base = project.repo.merge_base(start, heads)?;
+    // A commit is never compared with itself.
+    if base == snapshot.commit() {
+        return Ok(None);
+    }
+    Ok(base)
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::judge::JudgeSession;
+use super::judge::{JudgeOutcome, JudgeSession};
 use super::{Evaluator, Requirement, Scope, Selection, in_force};
 use crate::ci;
 use crate::exec::Reuse;
@@ -31,24 +31,25 @@ pub fn fetch_ledger_if_needed(
     project: &Project,
     scope: &Scope,
     selection: &Selection,
-    judges: bool,
+    will_judge: bool,
 ) -> Result<()> {
     let has_trust = matches!(&scope.trust, TrustPolicy::Signed(keys) if !keys.is_empty());
-    let reads_it = |requirement: &Requirement| match requirement.condition.clause {
+    let reads_ledger = |requirement: &Requirement| match requirement.condition.clause {
         Clause::ClosedRun => true,
-        Clause::Judgment(_) => judges,
+        Clause::Judgment(_) => will_judge,
         _ => false,
     };
-    let decides = in_force(project, scope, selection)?.iter().any(reads_it);
+    let needs_ledger = in_force(project, scope, selection)?.iter().any(reads_ledger);
     let has_reviews = project
         .policies
         .in_tree(scope.snapshot.tree)?
         .is_some_and(|policy| policy.gates.iter().any(|gate| gate.ask.is_some()));
-    if project.upstream.remote.is_none() || !(has_trust || decides || has_reviews) {
+    if project.upstream.remote.is_none() || !(has_trust || needs_ledger || has_reviews) {
         return Ok(());
     }
+
     match project.ledger.fetch() {
-        Err(error) if decides && project.ledger.is_unfetched()? => return Err(error),
+        Err(error) if needs_ledger && project.ledger.is_unfetched()? => return Err(error),
         Err(error) => project.console.notice(&format!("{error:#}; going on with the records that are here")),
         Ok(_) => {}
     }
@@ -57,24 +58,27 @@ pub fn fetch_ledger_if_needed(
 
 /// Asks each gate's own judge for the verdicts that are missing, and returns their ids.
 pub fn judge(project: &Project, scope: &Scope, selection: &Selection) -> Result<Vec<Digest>> {
-    let mut gates = in_force(project, scope, selection)?;
-    gates.retain(|gate| gate.condition.layer() == Layer::Judgment);
-    let runs = if gates.is_empty() { Vec::new() } else { Evaluator::new(project, scope).closed_runs()? };
+    let mut requirements = in_force(project, scope, selection)?;
+    requirements.retain(|requirement| requirement.condition.layer() == Layer::Judgment);
+    let runs =
+        if requirements.is_empty() { Vec::new() } else { Evaluator::new(project, scope).closed_runs()? };
+    let run = runs.iter().find(|closed| closed.is_certain()).map(|closed| &closed.run);
+
     let mut scope = scope.clone();
-    for gates in gates.chunk_by(|a, b| Rc::ptr_eq(&a.policy, &b.policy)) {
+    for same_policy in requirements.chunk_by(|a, b| Rc::ptr_eq(&a.policy, &b.policy)) {
         let session = JudgeSession {
             project,
             scope: &scope,
-            gates,
+            requirements: same_policy,
             paths: &[],
-            run: runs.iter().find(|it| it.is_certain).map(|it| &it.run),
+            run,
             runs_no_code: false,
         };
-        let (report, own) = session.judge(&gates[0].policy)?;
+        let JudgeOutcome { report, verdict_ids } = session.judge(&same_policy[0].policy)?;
         for verdict in report.verdicts.iter().filter(|verdict| verdict.decision.state == State::Error) {
             project.console.notice(&format!("{}: {}", verdict.gate, verdict.decision.summary));
         }
-        scope.own_verdicts.extend(own);
+        scope.own_verdicts.extend(verdict_ids);
     }
     Ok(scope.own_verdicts)
 }

@@ -1,4 +1,6 @@
-//! Finding and fetching what `verify` compares with, in whatever clone it is started.
+//! Finding what `verify` compares with, in whatever clone it is started.
+
+mod fetch;
 
 use anyhow::Result;
 
@@ -25,160 +27,118 @@ pub fn find_base(project: &Project, commit: Oid, named: Option<&str>) -> Result<
         None => find_tip(project, commit)?,
     };
     if let Some(tip) = tip {
-        let base = meet(project, tip, commit)?;
+        let base = fetch::merge_base(project, tip, commit)?;
         if base != Some(commit) {
             return Ok(Comparison { base, rules: Some(tip), all_files: false });
         }
     }
-    // A commit never passes for want of a change.
+
+    // Compared with itself, the commit would pass because nothing changed. So check all its files.
     let parent = project.repo.commit(commit)?.parents.first().copied();
     if let Some(parent) = parent {
-        obtain(project, parent, commit)?;
+        fetch::ensure_commit(project, parent, commit)?;
     }
     Ok(Comparison { base: parent, rules: parent, all_files: true })
 }
 
 /// The CI event's target or previous tip, else the nearest protected branch.
 fn find_tip(project: &Project, commit: Oid) -> Result<Option<Oid>> {
-    let payload = variable("GITHUB_EVENT_PATH")
-        .and_then(|file| serde_json::from_slice(&std::fs::read(file).ok()?).ok());
-    let CiEvent { default_branch, kind } = CiEvent::new(variable, &payload.unwrap_or_default());
-    let default = match kind {
-        Some(CiChange::Into(branch)) => return branch_tip(project, &branch, true).map(Some),
-        Some(CiChange::Onto(tip)) => return obtain(project, tip, commit).map(|()| Some(tip)),
-        _ => default_tip(project, default_branch)?,
-    };
+    let event = read_event();
+    match &event.kind {
+        Some(CiChange::Into(branch)) => return Ok(Some(fetch::latest_branch_tip(project, branch)?)),
+        Some(CiChange::Onto(tip)) => {
+            fetch::ensure_commit(project, *tip, commit)?;
+            return Ok(Some(*tip));
+        }
+        _ => {}
+    }
+
+    let default_tip = default_branch_tip(project, event.default_branch)?;
     // The previous tip of an unprotected branch is the author's own work, so it sets no rules.
-    if let Some(CiChange::Push { branch, before }) = kind
+    if let Some(CiChange::Push { branch, before }) = event.kind
         && project.upstream.is_protected(&branch)?
     {
-        return obtain(project, before, commit).map(|()| Some(before));
+        fetch::ensure_commit(project, before, commit)?;
+        return Ok(Some(before));
     }
-    let listed = project.upstream.policy().map(|policy| policy.branches.clone()).unwrap_or_default();
-    if let Some(remote) =
-        &project.upstream.source().filter(|_| default.is_some() && project.repo.is_shallow())
-    {
-        for pattern in &listed {
-            // A listed branch need not exist.
-            let _ = project.repo.fetch(
-                remote,
-                &["--depth=1"],
-                &[format!("+refs/heads/{pattern}:refs/remotes/{remote}/{pattern}")],
-            );
-        }
-        for tip in if listed.is_empty() { Vec::new() } else { project.upstream.protected_tips()? } {
-            meet(project, tip, commit)?;
-        }
+
+    if default_tip.is_some() && project.repo.is_shallow() {
+        fetch::listed_branches(project, commit)?;
     }
-    // Only the default branch vouches for a commit by holding it: anyone may be able to create a `release/*`.
+    Ok(nearest_protected_tip(project, commit, default_tip)?.or(default_tip))
+}
+
+fn read_event() -> CiEvent {
+    let contents = variable("GITHUB_EVENT_PATH").and_then(|file| std::fs::read(file).ok());
+    let payload = contents.and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    CiEvent::new(variable, &payload.unwrap_or_default())
+}
+
+fn nearest_protected_tip(project: &Project, commit: Oid, default_tip: Option<Oid>) -> Result<Option<Oid>> {
+    // Anyone may be able to create a `release/*` at their own commit. So of the branches that hold
+    // the commit already, only the default one counts.
     let mut tips = Vec::new();
     for tip in project.upstream.protected_tips()? {
-        if Some(tip) == default || !project.repo.is_ancestor(commit, tip)? {
+        if Some(tip) == default_tip || !project.repo.is_ancestor(commit, tip)? {
             tips.push(tip);
         }
     }
-    Ok(project.upstream.walk(&tips, &[commit])?.map(|(tip, _)| tip).or(default))
+    Ok(project.upstream.find_fork_point(&tips, &[commit])?.map(|fork_point| fork_point.tip))
 }
 
-fn default_tip(project: &Project, stated: Option<String>) -> Result<Option<Oid>> {
+/// `from_event` is the default branch as the CI event names it.
+fn default_branch_tip(project: &Project, from_event: Option<String>) -> Result<Option<Oid>> {
     let upstream = &project.upstream;
-    let Some(remote) = &upstream.source() else {
-        if !project.repo.remotes().is_empty() {
-            let refusal = Kind::UnreadableBase.because("there are several remotes, and none is named origin");
-            return Err(refusal.suggest("pass --base, or: git config anchors.remote NAME").into());
-        }
-        let local = upstream
-            .usual_branch_names()
-            .into_iter()
-            .find_map(|name| project.repo.reference(&format!("refs/heads/{name}")).transpose());
-        return upstream.default_branch()?.map(|(_, tip)| Ok(tip)).or(local).transpose();
+    let Some(remote) = upstream.source() else { return local_default_branch_tip(project) };
+    let known_tip = upstream.default_branch()?.map(|(_, tip)| tip);
+
+    let branch = match from_event.or(upstream.stated_default_branch()?) {
+        Some(branch) => branch,
+        None => match project.repo.ask_default_branch(&remote) {
+            Ok(Some(branch)) => branch,
+            Err(error) if known_tip.is_none() => return Err(error),
+            Ok(None) | Err(_) => return Ok(known_tip),
+        },
     };
-    let known = upstream.default_branch()?;
-    let asked = match stated.or(upstream.stated_default_branch()?) {
-        Some(branch) => Some(branch),
-        None => project
-            .repo
-            .ask_default_branch(remote)
-            .or_else(|error| known.as_ref().map(|_| None).ok_or(error))?,
-    };
-    let Some(branch) = asked else { return Ok(known.map(|(_, tip)| tip)) };
     upstream.set_default_branch(branch.clone());
-    branch_tip(project, &branch, false).map(Some)
+    Ok(Some(fetch::branch_tip(project, &branch)?))
+}
+
+fn local_default_branch_tip(project: &Project) -> Result<Option<Oid>> {
+    if !project.repo.remotes().is_empty() {
+        let refusal = Kind::UnreadableBase.because("there are several remotes, and none is named origin");
+        return Err(refusal.suggest("pass --base, or: git config anchors.remote NAME").into());
+    }
+    if let Some((_, tip)) = project.upstream.default_branch()? {
+        return Ok(Some(tip));
+    }
+
+    for name in project.upstream.usual_branch_names() {
+        if let Some(tip) = project.repo.reference(&format!("refs/heads/{name}"))? {
+            return Ok(Some(tip));
+        }
+    }
+    Ok(None)
 }
 
 fn named_tip(project: &Project, name: &str) -> Result<Oid> {
-    match (project.repo.try_resolve(name)?, project.upstream.source()) {
-        (Some(tip), _) => Ok(tip),
-        (None, Some(remote)) => {
-            let fetched = match name.parse() {
-                Ok(commit) => obtain(project, commit, commit).map(|()| commit),
-                Err(_) => {
-                    branch_tip(project, name.strip_prefix(&format!("{remote}/")).unwrap_or(name), false)
-                }
-            };
-            fetched.or_else(|error| {
-                if format!("{error}").contains("couldn't find remote ref") {
-                    project.repo.resolve(name)
-                } else {
-                    Err(error)
-                }
-            })
-        }
-        (None, None) => project.repo.resolve(name),
+    if let Some(tip) = project.repo.try_resolve(name)? {
+        return Ok(tip);
+    }
+    let Some(remote) = project.upstream.source() else { return project.repo.resolve(name) };
+
+    match fetch_revision(project, &remote, name) {
+        // Report an unknown revision in our own words, rather than as a failed fetch.
+        Err(error) if error.to_string().contains("couldn't find remote ref") => project.repo.resolve(name),
+        result => result,
     }
 }
 
-/// The tip of a branch of the remote, fetched if it is missing or must be `current`.
-fn branch_tip(project: &Project, branch: &str, current: bool) -> Result<Oid> {
-    let known = project.upstream.tip(branch)?;
-    if let Some(remote) = &project.upstream.source().filter(|_| current || known.is_none()) {
-        let depth: &[&str] = if project.repo.is_shallow() && known.is_none() { &["--depth=1"] } else { &[] };
-        let fetched = project.repo.fetch(
-            remote,
-            depth,
-            &[format!("+refs/heads/{branch}:refs/remotes/{remote}/{branch}")],
-        );
-        fetched.or_else(|error| known.map(drop).ok_or(error))?;
+fn fetch_revision(project: &Project, remote: &str, name: &str) -> Result<Oid> {
+    if let Ok(commit) = name.parse() {
+        fetch::ensure_commit(project, commit, commit)?;
+        return Ok(commit);
     }
-    project.upstream.tip(branch)?.map_or_else(|| project.repo.resolve(branch), Ok)
-}
-
-/// Makes sure that `wanted` is here: by deepening `descendant`, or else by asking for it by name.
-fn obtain(project: &Project, wanted: Oid, descendant: Oid) -> Result<()> {
-    let repo = &project.repo;
-    if !repo.has(wanted) && repo.is_shallow() && wanted != descendant {
-        let _ = repo.fetch(&source(project)?, &["--deepen=1"], &[descendant.to_string()]);
-    }
-    if !repo.has(wanted) {
-        let depth: &[&str] = if repo.is_shallow() { &["--depth=1"] } else { &[] };
-        repo.fetch(&source(project)?, depth, &[wanted.to_string()])?;
-    }
-    Ok(())
-}
-
-fn source(project: &Project) -> Result<String> {
-    project.upstream.source().map_or_else(|| Ok(project.ledger.remote()?.to_owned()), Ok)
-}
-
-/// The merge base, deepening a shallow clone until there is one. `None` for unrelated histories.
-fn meet(project: &Project, tip: Oid, commit: Oid) -> Result<Option<Oid>> {
-    let repo = &project.repo;
-    for depth in ["--deepen=32", "--deepen=1000", "--unshallow"] {
-        match repo.merge_base(tip, &[commit])? {
-            None if repo.is_shallow() => {
-                let remote = &source(project)?;
-                // The remote may not have the commit itself, such as a merge that the runner made.
-                repo.fetch(remote, &[depth], &[tip.to_string(), commit.to_string()])
-                    .or_else(|_| repo.fetch(remote, &[depth], &[tip.to_string()]))?;
-            }
-            base => return Ok(base),
-        }
-    }
-    match repo.merge_base(tip, &[commit])? {
-        None if repo.is_shallow() => Err(Kind::UnreadableBase
-            .because("the history is too shallow to find the base")
-            .suggest("fetch more of it")
-            .into()),
-        base => Ok(base),
-    }
+    let branch = name.strip_prefix(&format!("{remote}/")).unwrap_or(name);
+    fetch::branch_tip(project, branch)
 }

@@ -1,4 +1,5 @@
 use anyhow::Result;
+use tempfile::NamedTempFile;
 
 use super::input::Content;
 use crate::check::{self, Selection};
@@ -34,19 +35,29 @@ pub fn run(project: &Project, args: &Args) -> Result<CheckReport> {
     if args.fresh {
         scope.reuse = Reuse::Nothing;
     }
-    let message = (args.stage == Some(Stage::Message)).then(tempfile::NamedTempFile::new).transpose()?;
-    if let Some(file) = &message {
-        std::fs::write(
-            file,
-            project.repo.message(project.repo.resolve(args.content.rev.as_deref().unwrap_or("HEAD"))?)?,
-        )?;
+
+    let mut message_file = None;
+    if args.stage == Some(Stage::Message) {
+        let file = write_message_file(project, args.content.rev.as_deref().unwrap_or("HEAD"))?;
         scope.message = Some(file.path().to_owned());
+        message_file = Some(file);
     }
-    let stages = args.stage.as_ref().map_or(&Selection::OF_CHECK[..], std::slice::from_ref);
+
+    let stages = match &args.stage {
+        Some(stage) => std::slice::from_ref(stage),
+        None => &Selection::OF_CHECK,
+    };
     let report = check::check(project, &scope, &Selection::new(stages, &args.gate), Occasion::Check)?;
-    // A result about a message is none about the tree.
-    if message.is_none() {
+    // Results are recorded by tree, and one about a message says nothing of the tree.
+    if message_file.is_none() {
         check::record(project, &report);
     }
     Ok(CheckReport { to_review: reviews::count(project, report.snapshot), ..report })
+}
+
+fn write_message_file(project: &Project, revision: &str) -> Result<NamedTempFile> {
+    let file = NamedTempFile::new()?;
+    let commit = project.repo.resolve(revision)?;
+    std::fs::write(&file, project.repo.message(commit)?)?;
+    Ok(file)
 }

@@ -64,47 +64,68 @@ pub fn run(project: &Project, args: &Args) -> Answer {
     if args.calibrate {
         return shown(calibrate(project, &policy, args));
     }
+
     let paths = input::paths(project, &args.paths)?;
     let scope = Scope {
         all_files: args.all_files || !paths.is_empty(),
         ..args.content.scope(project, || project.worktree_snapshot())?
     };
-    paths.iter().try_for_each(|path| project.require_in(scope.snapshot.tree, path).map(drop))?;
-    let run = args
-        .run
-        .as_deref()
-        .map_or_else(|| project.current_run(), |name| Ok(Some(project.find_run(name)?.0)))?;
-    let named = run.as_ref().filter(|_| args.run.is_some());
-    let criteria =
-        named.map(|run| runs::judged_gates(project, run, &scope, &policy)).transpose()?.unwrap_or_default();
-    let mut gates: Vec<Requirement> = in_force(project, &scope, &Selection::named(&args.gate))?;
-    gates.retain(|gate| gate.condition.clause.judgment().is_some());
-    if let Some(name) = args.gate.iter().find(|name| gates.iter().all(|gate| gate.name() != *name)) {
-        let refusal = Kind::UnknownGate.because(format!("no model decides `{name}`"));
-        return Err(refusal.suggest(format!("git anchors check --gate {}", shell_word(name))).into());
+    for path in &paths {
+        project.require_in(scope.snapshot.tree, path)?;
     }
-    gates.extend(criteria.iter().map(|(_, gate)| gate.clone()));
+
+    // The current run pays too, but only a run that is named has its criteria judged.
+    let run = match &args.run {
+        Some(name) => Some(project.find_run(name)?.0),
+        None => project.current_run()?,
+    };
+    let named_run = if args.run.is_some() { run.as_ref() } else { None };
+    let criteria = match named_run {
+        Some(run) => runs::judged_criteria(project, run, &scope, &policy)?,
+        None => Vec::new(),
+    };
+    let mut requirements = judgment_gates(project, &scope, &args.gate)?;
+    requirements.extend(criteria.iter().map(|judged| judged.requirement.clone()));
+
     let session = JudgeSession {
         project,
         scope: &scope,
-        gates: &gates,
+        requirements: &requirements,
         paths: &paths,
         run: run.as_ref(),
         runs_no_code: args.content.rev.is_some(),
     };
-    if let Some((verdict, reason)) = args.verdict.as_ref().zip(args.reason.as_ref()) {
+    if let Some(verdict) = &args.verdict
+        && let Some(reason) = &args.reason
+    {
         return shown(session.record_verdict(verdict == "pass", reason));
     }
     if args.dry_run {
         return shown(session.dry_run(&policy));
     }
-    let (report, _) = session.judge(&policy)?;
-    named.map(|run| runs::judge_criteria(project, run, &scope, criteria)).transpose()?;
-    end_findings(project, &scope, &report)?;
+
+    let report = session.judge(&policy)?.report;
+    if let Some(run) = named_run {
+        runs::judge_criteria(project, run, &scope, &criteria)?;
+    }
+    close_passed_findings(project, &scope, &report)?;
     shown(Ok(report))
 }
 
-fn end_findings(project: &Project, scope: &Scope, report: &JudgeReport) -> Result<()> {
+/// The gates in force that a model decides: those in `names`, or all if it is empty.
+fn judgment_gates(project: &Project, scope: &Scope, names: &[String]) -> Result<Vec<Requirement>> {
+    let mut requirements = in_force(project, scope, &Selection::named(names))?;
+    requirements.retain(|requirement| requirement.condition.clause.judgment().is_some());
+    for name in names {
+        if !requirements.iter().any(|requirement| requirement.name() == name) {
+            let refusal = Kind::UnknownGate.because(format!("no model decides `{name}`"));
+            return Err(refusal.suggest(format!("git anchors check --gate {}", shell_word(name))).into());
+        }
+    }
+    Ok(requirements)
+}
+
+fn close_passed_findings(project: &Project, scope: &Scope, report: &JudgeReport) -> Result<()> {
     let passed = report.verdicts.iter().filter(|verdict| verdict.decision.state == State::Passed);
     let ended: Vec<_> = passed.map(|verdict| (verdict.gate.as_str(), verdict.paths.as_slice())).collect();
     reviews::close_judge_findings(project, scope.snapshot.tree, FindingStep::Passed, &ended)
@@ -124,6 +145,7 @@ fn calibrate(project: &Project, policy: &Policy, args: &Args) -> Result<Calibrat
             .suggest("give some with --examples FILE")
             .into());
     }
+
     examples.retain(|example| args.gate.is_empty() || args.gate.contains(&example.gate));
     let judge = Judge::new(&project.repo, policy, 0.0)?;
     judge.require_ready()?;

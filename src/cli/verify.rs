@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::export;
-use crate::check::{self, Scope, Selection, verify};
+use crate::check::{self, Selection, verify};
 use crate::model::report::{CheckReport, Occasion};
 use crate::project::Project;
 use crate::{reviews, ui};
@@ -41,18 +41,26 @@ pub struct Args {
 }
 
 pub fn run(project: &Project, args: &Args) -> Result<CheckReport> {
-    args.junit.iter().try_for_each(|file| export::require_overwritable(file, "--junit"))?;
-    let scope = verify::scope(project, project.repo.resolve(&args.rev)?, args.base.as_deref())?;
-    let mut scope =
-        Scope { accept_policy: args.accept_policy, prove: args.prove.then_some(args.yes), ..scope };
+    if let Some(file) = &args.junit {
+        export::require_overwritable(file, "--junit")?;
+    }
+
+    let commit = project.repo.resolve(&args.rev)?;
+    let mut scope = verify::scope(project, commit, args.base.as_deref())?;
+    scope.accept_policy = args.accept_policy;
+    if args.prove {
+        scope.prove = Some(args.yes);
+    }
     let selection = Selection::new(&Selection::OF_VERIFY, &args.gate);
     verify::fetch_ledger_if_needed(project, &scope, &selection, args.judge)?;
     if args.judge {
         scope.own_verdicts = verify::judge(project, &scope, &selection)?;
     }
+
     let report = check::check(project, &scope, &selection, Occasion::Verify)?;
     check::record(project, &report);
     let report = CheckReport { to_review: reviews::count(project, report.snapshot), ..report };
+
     if let Some(file) = &args.junit {
         export::write(file, &ui::ci::junit(&report)?)?;
     }

@@ -19,21 +19,29 @@ pub fn doctor(project: &Project) -> Result<SetupReport> {
     if project.repo.is_bare() {
         return Ok(report);
     }
-    let policy = project.policies.require_on_disk();
-    for outcome in [
-        policy.and_then(|policy| check_policy(project, &policy, &mut report)),
-        check_ledger(project, &mut report),
-    ] {
-        if let Err(error) = outcome {
-            let Refusal { message, suggestions, .. } = Refusal::from_error(&error);
-            report.problem(message, suggestions.join("; "));
-        }
+
+    if let Err(error) = check_policy(project, &mut report) {
+        report_error(&error, &mut report);
     }
-    for agent in Agent::ALL
-        .into_iter()
-        .filter(|agent| project.repo.root().is_ok_and(|root| agents::is_installed(root, *agent)))
-    {
-        if can_start("git-anchors".as_ref(), project.repo.root()?)? {
+    if let Err(error) = check_ledger(project, &mut report) {
+        report_error(&error, &mut report);
+    }
+    check_agents(project, &mut report)?;
+    Ok(report)
+}
+
+fn report_error(error: &anyhow::Error, report: &mut SetupReport) {
+    let Refusal { message, suggestions, .. } = Refusal::from_error(error);
+    report.problem(message, suggestions.join("; "));
+}
+
+fn check_agents(project: &Project, report: &mut SetupReport) -> Result<()> {
+    let root = project.repo.root()?;
+    for agent in Agent::ALL {
+        if !agents::is_installed(root, agent) {
+            continue;
+        }
+        if can_start("git-anchors".as_ref(), root)? {
             report.ok(format!("{} has our hooks", agent.name()));
         } else {
             report.problem(
@@ -42,39 +50,52 @@ pub fn doctor(project: &Project) -> Result<SetupReport> {
             );
         }
     }
-    Ok(report)
+    Ok(())
 }
 
-fn check_policy(project: &Project, policy: &Policy, report: &mut SetupReport) -> Result<()> {
+fn check_policy(project: &Project, report: &mut SetupReport) -> Result<()> {
+    let policy = project.policies.require_on_disk()?;
     report.ok(format!("the policy has {}", counted(policy.gates.len(), "gate")));
-    for warning in
-        unused_patterns(project, project.worktree_snapshot()?.tree, &policy.gates.iter().collect::<Vec<_>>())?
-    {
+
+    let gates: Vec<_> = policy.gates.iter().collect();
+    for warning in unused_patterns(project, project.worktree_snapshot()?.tree, &gates)? {
         report.warn(warning, "correct the pattern if it is a typo");
     }
-    for (gate, command) in policy.gates.iter().filter_map(|gate| Some((gate, gate.command()?))) {
-        let is_plain = |program: &&str| {
-            command.dir.is_top() && command.env.is_empty() && !program.contains(['$', '{', '#'])
-        };
-        if let Some(program) = command.script.programs().into_iter().next().filter(is_plain)
-            && !can_start(program.as_ref(), project.repo.root()?)?
-        {
+    check_programs(project, &policy, report)?;
+    check_judge(project, &policy, report)?;
+    check_copy(project, &policy, report)
+}
+
+/// Looks for the first program of each gate's command.
+fn check_programs(project: &Project, policy: &Policy, report: &mut SetupReport) -> Result<()> {
+    for gate in &policy.gates {
+        let Some(command) = gate.command() else { continue };
+        let Some(program) = command.script.programs().into_iter().next() else { continue };
+        // In these cases only running the command would tell which program is meant.
+        if !command.dir.is_top() || !command.env.is_empty() || program.contains(['$', '{', '#']) {
+            continue;
+        }
+        if !can_start(program.as_ref(), project.repo.root()?)? {
             report.problem(
                 format!("{}: `{program}` cannot be found", gate.name),
                 "install it, or correct the gate's `run`",
             );
         }
     }
-    if policy.judge.is_some() {
-        let judge = Judge::new(&project.repo, policy, 0.0)?;
-        match judge.require_ready() {
-            Ok(()) => {
-                report.ok(format!("the judge is {} at {}", judge.settings.model(), judge.destination().0));
-            }
-            Err(refusal) => report.warn(refusal.message, refusal.suggestions.join("; ")),
-        }
+    Ok(())
+}
+
+fn check_judge(project: &Project, policy: &Policy, report: &mut SetupReport) -> Result<()> {
+    if policy.judge.is_none() {
+        return Ok(());
     }
-    check_copy(project, policy, report)
+    let judge = Judge::new(&project.repo, policy, 0.0)?;
+    let address = judge.destination().address;
+    match judge.require_ready() {
+        Ok(()) => report.ok(format!("the judge is {} at {address}", judge.settings.model())),
+        Err(refusal) => report.warn(refusal.message, refusal.suggestions.join("; ")),
+    }
+    Ok(())
 }
 
 /// Makes the kept copy ready, so that a failing install shows now and not at the first partial commit.
@@ -100,6 +121,7 @@ fn check_ledger(project: &Project, report: &mut SetupReport) -> Result<()> {
             "correct it: git config anchors.signingKey FILE",
         );
     }
+
     let remote = match project.ledger.remote() {
         Ok(remote) => remote,
         Err(refusal) => {
@@ -117,11 +139,12 @@ fn check_ledger(project: &Project, report: &mut SetupReport) -> Result<()> {
     if !fetches_ledger(project, remote) || project.ledger.is_unfetched()? {
         report.warn("`git fetch` has not brought the ledger", "git anchors init");
     }
-    let waiting = LedgerRef::ALL
-        .iter()
-        .map(|ledger_ref| project.ledger.has_unpublished(*ledger_ref))
-        .collect::<Result<Vec<_>>>()?;
-    report.ok(if waiting.contains(&true) {
+
+    let mut has_unpublished = false;
+    for ledger_ref in LedgerRef::ALL {
+        has_unpublished |= project.ledger.has_unpublished(ledger_ref)?;
+    }
+    report.ok(if has_unpublished {
         "the ledger has records that only this clone holds"
     } else {
         "the ledger has nothing to publish"

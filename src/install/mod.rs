@@ -24,69 +24,86 @@ pub fn init(project: &Project, agents: &[Agent]) -> Result<SetupReport> {
         hooks::install(&project.repo, &mut report)?;
         return Ok(report);
     }
+
     let root = project.repo.root()?;
     // Whatever can be refused is refused before anything is written.
     let has_policy = project.policies.on_disk()?.is_some();
     let settings = agents.iter().map(|agent| agents::prepare(root, *agent)).collect::<Result<Vec<_>>>()?;
+
     if has_policy {
         report.ok("kept the policy that is there");
     } else {
-        system::replace_file(&root.join(FILE_NAMES[0]), starter::policy(root).as_bytes(), 0o644)?;
-        let written = project.policies.on_disk_or_empty()?;
-        report.ok(format!(
-            "wrote .anchors.yml, with the gates {}",
-            written.gates.iter().map(|gate| gate.name.as_str()).collect::<Vec<_>>().join(", ")
-        ));
-        if root.join(".pre-commit-config.yaml").exists() {
-            report.warn(
-                "no gate runs .pre-commit-config.yaml",
-                "to make it one, add: - { name: pre-commit, run: \"prek run --files {files}\" }",
-            );
-        }
+        write_starter_policy(project, &mut report)?;
     }
     hooks::install(&project.repo, &mut report)?;
-    settings.into_iter().try_for_each(|files| files.write(&mut report))?;
+    for files in settings {
+        files.write(&mut report)?;
+    }
     follow_ledger(project, &mut report)?;
     offer_signing_key(project, &mut report)?;
-    report.next = Some(
-        if has_policy {
-            "git anchors check"
-        } else {
-            "read .anchors.yml, try it with `git anchors check --all-files`, and commit it"
-        }
-        .to_owned(),
-    );
+
+    let next = if has_policy {
+        "git anchors check"
+    } else {
+        "read .anchors.yml, try it with `git anchors check --all-files`, and commit it"
+    };
+    report.next = Some(next.to_owned());
     Ok(report)
 }
 
+fn write_starter_policy(project: &Project, report: &mut SetupReport) -> Result<()> {
+    let root = project.repo.root()?;
+    system::replace_file(&root.join(FILE_NAMES[0]), starter::policy(root).as_bytes(), 0o644)?;
+
+    let policy = project.policies.on_disk_or_empty()?;
+    let names: Vec<&str> = policy.gates.iter().map(|gate| gate.name.as_str()).collect();
+    report.ok(format!("wrote .anchors.yml, with the gates {}", names.join(", ")));
+    if root.join(".pre-commit-config.yaml").exists() {
+        report.warn(
+            "no gate runs .pre-commit-config.yaml",
+            "to make it one, add: - { name: pre-commit, run: \"prek run --files {files}\" }",
+        );
+    }
+    Ok(())
+}
+
+/// Takes out the hooks of the agents in `only`, or everything if it is empty.
 pub fn uninstall(project: &Project, only: &[Agent]) -> Result<SetupReport> {
-    let (repo, mut report) = (&project.repo, SetupReport::default());
+    let repo = &project.repo;
+    let mut report = SetupReport::default();
     if let Ok(root) = repo.root() {
-        Agent::ALL
-            .iter()
-            .filter(|agent| only.is_empty() || only.contains(agent))
-            .try_for_each(|agent| agents::remove(root, *agent, &mut report))?;
-    }
-    if only.is_empty() {
-        hooks::remove(repo, &mut report)?;
-        for remote in repo.remotes().iter().filter(|remote| fetches_ledger(project, remote)) {
-            repo.configure(&[
-                "--fixed-value",
-                "--unset-all",
-                &format!("remote.{remote}.fetch"),
-                &ledger::refspec(remote),
-            ])?;
+        for agent in Agent::ALL {
+            if only.is_empty() || only.contains(&agent) {
+                agents::remove(root, agent, &mut report)?;
+            }
         }
-        if let Ok(root) = repo.root() {
-            let mut worktrees = project.worktree.others();
-            worktrees.push(root.to_owned());
-            exec::remove_copies(root, &worktrees);
-        }
-        report.ok("kept .anchors.yml and the ledger");
-    } else if report.steps.is_empty() {
-        report.ok("that agent has no hooks of ours here");
     }
+    if !only.is_empty() {
+        if report.steps.is_empty() {
+            report.ok("that agent has no hooks of ours here");
+        }
+        return Ok(report);
+    }
+
+    hooks::remove(repo, &mut report)?;
+    unfollow_ledger(project)?;
+    if let Ok(root) = repo.root() {
+        let mut worktrees = project.worktree.others();
+        worktrees.push(root.to_owned());
+        exec::remove_copies(root, &worktrees);
+    }
+    report.ok("kept .anchors.yml and the ledger");
     Ok(report)
+}
+
+fn unfollow_ledger(project: &Project) -> Result<()> {
+    for remote in project.repo.remotes() {
+        if fetches_ledger(project, &remote) {
+            let key = format!("remote.{remote}.fetch");
+            project.repo.configure(&["--fixed-value", "--unset-all", &key, &ledger::refspec(&remote)])?;
+        }
+    }
+    Ok(())
 }
 
 fn fetches_ledger(project: &Project, remote: &str) -> bool {
@@ -113,9 +130,11 @@ fn follow_ledger(project: &Project, report: &mut SetupReport) -> Result<()> {
 
 fn offer_signing_key(project: &Project, report: &mut SetupReport) -> Result<()> {
     let repo = &project.repo;
-    let is_wanted =
-        project.ledger.signing_key().is_none() && repo.config("gpg.format").as_deref() == Some("ssh");
-    let Some(key) = repo.config("user.signingKey").filter(|_| is_wanted) else { return Ok(()) };
+    if project.ledger.signing_key().is_some() || repo.config("gpg.format").as_deref() != Some("ssh") {
+        return Ok(());
+    }
+    let Some(key) = repo.config("user.signingKey") else { return Ok(()) };
+
     if project.console.confirm(&format!("Sign records with the key that signs your commits, {key}?")) {
         repo.configure(&["anchors.signingKey", &key])?;
         report.ok("records will be signed; CI believes them once the key is in the policy's `trust`");

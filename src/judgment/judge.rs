@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::backend::{self, Backend, Call};
 use super::budget::Budget;
 use super::prompt::reply_schema;
-use super::{JudgePrompt, JudgeResult, answers};
+use super::{Destination, JudgePrompt, JudgeResult, answers};
 use crate::git::Repo;
 use crate::model::console::Console;
 use crate::model::policy::{Api, JudgeSettings, Policy};
@@ -31,6 +31,12 @@ pub struct Judge {
     budget: Budget,
     /// For one call.
     timeout: Duration,
+}
+
+/// In the currency of the judge's `price`.
+pub struct CostEstimate {
+    pub likely: f64,
+    pub max: f64,
 }
 
 impl Judge {
@@ -60,15 +66,15 @@ impl Judge {
         self.backend.require_ready()
     }
 
-    /// Where calls go, and whether a key goes with them.
-    pub fn destination(&self) -> (String, bool) {
+    pub fn destination(&self) -> Destination {
         self.backend.destination()
     }
 
     /// What a prompt is likely to cost, and the most that it can. `None` without a price.
-    pub fn estimate(&self, prompt: &JudgePrompt) -> Option<(f64, f64)> {
+    pub fn estimate(&self, prompt: &JudgePrompt) -> Option<CostEstimate> {
         let price = self.settings.price?;
-        let (likely_input, mut max_input) = prompt.input_tokens();
+        let input = prompt.input_tokens();
+        let mut max_input = input.max;
         if matches!(self.settings.api, Api::Claude | Api::Codex) {
             max_input = max_input.saturating_add(AGENT_OVERHEAD_TOKENS);
         }
@@ -76,7 +82,10 @@ impl Judge {
         let max_output = self.max_tokens();
         let answer_tokens = u32::try_from(prompt.items.len() * TOKENS_PER_ANSWER).unwrap_or(u32::MAX);
         let likely_output = answer_tokens.min(max_output);
-        Some((price.of(likely_input, likely_output), price.of(max_input, max_output)))
+        Some(CostEstimate {
+            likely: price.of(input.likely, likely_output),
+            max: price.of(max_input, max_output),
+        })
     }
 
     /// Sends each prompt, showing its label meanwhile. `on_result` gets each result as it arrives,
@@ -121,7 +130,7 @@ impl Judge {
             );
         }
 
-        let max_cost = self.estimate(prompt).map_or(0.0, |(_, max_cost)| max_cost);
+        let max_cost = self.estimate(prompt).map_or(0.0, |cost| cost.max);
         let call = Call {
             system: prompt.system(),
             prompt: prompt.prompt(),

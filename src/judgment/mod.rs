@@ -12,6 +12,7 @@ mod result;
 mod standing;
 
 pub use self::answers::read as read_answers;
+pub use self::backend::Destination;
 pub use self::builtin::rubric_text;
 pub use self::calibrate::{Example, calibrate};
 pub use self::case::{Case, Facts, cases};

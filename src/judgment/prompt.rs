@@ -32,6 +32,13 @@ pub struct JudgePrompt {
     pub reference: Vec<Section>,
 }
 
+pub struct TokenEstimate {
+    /// To show to the user.
+    pub likely: u32,
+    /// For the budget. No token is shorter than a byte.
+    pub max: u32,
+}
+
 impl JudgePrompt {
     pub(super) fn sections(&self) -> impl Iterator<Item = &Section> {
         self.judged.iter().chain(&self.reference)
@@ -79,15 +86,13 @@ impl JudgePrompt {
         prompt + "Answer each item of the rubric."
     }
 
-    /// The likely number of input tokens, to show, and the most that there can be, for the budget.
-    /// No token is shorter than a byte.
-    pub fn input_tokens(&self) -> (u32, u32) {
+    pub fn input_tokens(&self) -> TokenEstimate {
         /// What an API may add around the messages.
         const FRAMING_TOKENS: u32 = 1000;
 
         let bytes = self.system().len() + self.prompt().len();
         let bytes = u32::try_from(bytes).unwrap_or(u32::MAX - FRAMING_TOKENS);
-        (bytes / 4, bytes + FRAMING_TOKENS)
+        TokenEstimate { likely: bytes / 4, max: bytes + FRAMING_TOKENS }
     }
 }
 

@@ -38,17 +38,17 @@ pub struct Project {
     pub ledger: Ledger,
     pub worktree: Worktree,
     installed: OnceCell<Installed>,
-    named: Option<Actor>,
+    named_actor: Option<Actor>,
 }
 
 impl Project {
-    /// `named` is what the user calls themselves, if they said.
-    pub fn open(console: Arc<dyn Console>, named: Option<Actor>) -> Result<Self> {
+    /// `named_actor` is what the user calls themselves, if they said.
+    pub fn open(console: Arc<dyn Console>, named_actor: Option<Actor>) -> Result<Self> {
         let repo = Repo::discover()?;
         let policies = Rc::new(Policies::new(repo.clone()));
         let upstream = Rc::new(Upstream::new(repo.clone(), policies.clone()));
-        let source = upstream.clone();
-        let trust = Box::new(move || source.trust());
+        let trust_source = upstream.clone();
+        let trust = Box::new(move || trust_source.trust());
         let ledger = Ledger::new(repo.clone(), console.clone(), upstream.remote.clone(), trust);
         Ok(Self {
             worktree: Worktree::new(repo.clone()),
@@ -58,13 +58,13 @@ impl Project {
             policies,
             upstream,
             ledger,
-            named,
+            named_actor,
         })
     }
 
     /// The repository as it is now.
     pub fn reopen(&self) -> Result<Self> {
-        Self::open(self.console.clone(), self.named.clone())
+        Self::open(self.console.clone(), self.named_actor.clone())
     }
 
     /// The worktree, with the untracked files that are not ignored.
@@ -88,7 +88,7 @@ impl Project {
 
     /// Who records are written by.
     pub fn author(&self) -> Actor {
-        self.named.clone().unwrap_or_else(|| self.git_user())
+        self.named_actor.clone().unwrap_or_else(|| self.git_user())
     }
 
     fn git_user(&self) -> Actor {
@@ -98,15 +98,18 @@ impl Project {
 
     pub fn assent_queue(&self) -> AssentQueue<'_> {
         // An answer is a person's, even to a question that an agent's command asked.
-        let person = self.named.clone().filter(|named| !named.is_agent()).unwrap_or_else(|| self.git_user());
+        let person =
+            self.named_actor.clone().filter(|actor| !actor.is_agent()).unwrap_or_else(|| self.git_user());
         AssentQueue { repo: &self.repo, ledger: &self.ledger, console: &*self.console, person }
     }
 
     /// The model of the agent that works in this worktree, if it told us lately.
     pub fn agent_model(&self) -> Option<Actor> {
         let store = self.repo.worktree_store();
-        let is_recent = system::age(&store.path("model"))? < Duration::from_hours(24);
-        store.load("model").filter(|_| is_recent)
+        if system::age(&store.path("model"))? >= Duration::from_hours(24) {
+            return None;
+        }
+        store.load("model")
     }
 
     pub fn learn_agent_model(&self, model: &Actor) {
@@ -119,22 +122,25 @@ impl Project {
     }
 
     pub fn require_in(&self, tree: Oid, path: &RepoPath) -> Result<Entry> {
-        let refusal = || {
-            Kind::NotATarget
+        let Some(entry) = self.repo.entry(tree, path)? else {
+            return Err(Kind::NotATarget
                 .because(format!("{path} does not exist, or git ignores it"))
                 .suggest("check its spelling; `git anchors map` shows the targets")
+                .into());
         };
-        Ok(self.repo.entry(tree, path)?.ok_or_else(refusal)?)
+        Ok(entry)
     }
 
     /// A path as the user typed it, from the current folder.
     pub fn locate(&self, path: &Path) -> Result<RepoPath> {
+        // A bare repository gets a refusal of its own.
         self.repo.root()?;
-        let refusal = || {
-            Kind::NotATarget
+        let Some(located) = self.repo.locate(path) else {
+            return Err(Kind::NotATarget
                 .because(format!("{} is outside the repository", path.display()))
                 .suggest("give a path inside it")
+                .into());
         };
-        Ok(self.repo.locate(path).ok_or_else(refusal)?)
+        Ok(located)
     }
 }

@@ -33,11 +33,11 @@ pub(super) struct CommitRange {
 
 /// Where work left a protected branch.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct ForkPoint {
+pub struct ForkPoint {
     /// The tip of that branch.
-    tip: Oid,
+    pub tip: Oid,
     /// The merge base of the tip and the work.
-    base: Oid,
+    pub base: Oid,
 }
 
 /// The last fork point that was found. It holds for as long as the protected branches stay at `tips`.
@@ -183,7 +183,8 @@ impl Upstream {
     }
 
     /// Walks a long branch only once: a new commit on it has the same fork point as its parent.
-    fn find_fork_point_cached(&self, tips: Vec<Oid>, head: Oid) -> Result<Option<ForkPoint>> {
+    /// The one of `tips` that `heads` left most recently, and the commit at which they left it.
+    pub fn find_fork_point_cached(&self, tips: Vec<Oid>, head: Oid) -> Result<Option<ForkPoint>> {
         let cache = self.repo.cache();
         let cached = cache.load::<CachedForkPoint>("base").filter(|cached| cached.tips == tips);
         let fork_point = match cached {
@@ -206,11 +207,7 @@ impl Upstream {
     }
 
     /// The one of `tips` that `heads` left most recently, and the commit at which they left it.
-    pub fn walk(&self, tips: &[Oid], heads: &[Oid]) -> Result<Option<(Oid, Oid)>> {
-        Ok(self.find_fork_point(tips, heads)?.map(|ForkPoint { tip, base }| (tip, base)))
-    }
-
-    fn find_fork_point(&self, tips: &[Oid], heads: &[Oid]) -> Result<Option<ForkPoint>> {
+    pub fn find_fork_point(&self, tips: &[Oid], heads: &[Oid]) -> Result<Option<ForkPoint>> {
         let mut nearest: Option<ForkPoint> = None;
         for &tip in tips {
             let Some(base) = self.repo.merge_base(tip, heads)? else { continue };

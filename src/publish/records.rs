@@ -25,30 +25,34 @@ pub(super) struct PushedRecords {
 }
 
 impl PushedRecords {
-    pub fn by(project: &Project, scopes: &[Scope], checks: &[&CheckReport]) -> Result<Self> {
-        let (repo, mut carried) = (&project.repo, Self::default());
+    pub fn collect(project: &Project, scopes: &[Scope], checks: &[&CheckReport]) -> Result<Self> {
+        let repo = &project.repo;
+        let mut records = Self::default();
         for scope in scopes {
-            carried.commits.extend(repo.commits(&scope.heads, scope.base.as_slice())?);
-            carried.tips.extend(&scope.heads);
+            records.commits.extend(repo.commits(&scope.heads, scope.base.as_slice())?);
+            records.tips.extend(&scope.heads);
         }
-        carried.trees =
-            carried.commits.iter().map(|commit| repo.tree_of(Some(*commit))).collect::<Result<_>>()?;
+        records.trees =
+            records.commits.iter().map(|commit| repo.tree_of(Some(*commit))).collect::<Result<_>>()?;
         let gates = checks.iter().flat_map(|check| &check.gates);
-        carried.subjects.extend(gates.flat_map(|gate| &gate.decision.subjects));
+        records.subjects.extend(gates.flat_map(|gate| &gate.decision.subjects));
+
         if project.ledger.has_unpublished(LedgerRef::Runs)? {
-            carried.add_runs(project, scopes)?;
+            records.add_runs(project, scopes)?;
         }
         if project.ledger.has_unpublished(LedgerRef::Reviews)? {
-            carried.add_blobs(project, scopes)?;
-            carried.add_steps(project)?;
+            records.add_blobs(project, scopes)?;
+            records.add_steps(project)?;
         }
-        Ok(carried)
+        Ok(records)
     }
 
     pub fn includes(&self, ledger_ref: LedgerRef, record: &Record) -> bool {
         match (ledger_ref, &record.body) {
             (LedgerRef::Runs, _) => self.runs.contains(&record.subject()),
-            (_, Body::Result(it)) => self.commits.contains(&it.commit) || self.tips.contains(&it.commit),
+            (_, Body::Result(result)) => {
+                self.commits.contains(&result.commit) || self.tips.contains(&result.commit)
+            }
             (_, Body::Outcome(step)) => self.steps.contains(&(step.finding, step.command.clone())),
             _ => self.subjects.contains(&record.subject()),
         }
@@ -58,12 +62,18 @@ impl PushedRecords {
     fn add_runs(&mut self, project: &Project, scopes: &[Scope]) -> Result<()> {
         for scope in scopes {
             let evaluator = Evaluator::new(project, scope);
-            for run in evaluator.closed_runs()? {
-                self.runs.extend((run.is_certain && evaluator.not_done(&run)?.is_empty()).then_some(run.id));
+            for closed in evaluator.closed_runs()? {
+                if closed.is_certain() && evaluator.not_done(&closed.run)?.is_empty() {
+                    self.runs.insert(closed.run.id);
+                }
             }
         }
+
         for run in project.ledger.unpublished(LedgerRef::Runs)?.iter().filter_map(Run::fold) {
-            if run.closed().is_some_and(|(_, it)| it.reason.is_none() && self.trees.contains(&it.snapshot)) {
+            if let Some((_, close)) = run.closed()
+                && close.reason.is_none()
+                && self.trees.contains(&close.snapshot)
+            {
                 self.runs.insert(run.id);
             }
         }
@@ -77,7 +87,9 @@ impl PushedRecords {
         }
         for commit in &self.commits {
             let changes = project.repo.changes_of(*commit)?;
-            self.subjects.extend(changes.iter().flat_map(|it| [it.blob_before(), it.blob_after()]).flatten());
+            self.subjects.extend(
+                changes.iter().flat_map(|change| [change.blob_before(), change.blob_after()]).flatten(),
+            );
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::measure::measure;
 use super::review_gates;
@@ -16,12 +17,23 @@ use crate::model::record::{LedgerRef, Tag};
 use crate::model::report::{DiffReport, DueTarget, PendingReport};
 use crate::project::Project;
 
-/// Each target of `gate` in `tree`, with its blob and whether its question was reviewed on that blob.
-pub(super) fn standing(project: &Project, gate: &Gate, tree: Oid) -> Result<Vec<(RepoPath, (Oid, bool))>> {
+/// A target's content, and whether the gate's question was reviewed on it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct ReviewStanding {
+    pub blob: Oid,
+    pub is_reviewed: bool,
+}
+
+/// How each target of `gate` stands in `tree`, sorted by path.
+pub(super) fn standing(project: &Project, gate: &Gate, tree: Oid) -> Result<Vec<(RepoPath, ReviewStanding)>> {
     let Some(question) = gate.question() else { return Ok(Vec::new()) };
     derive_for_targets(project, "due", gate, tree, |files| {
         let reviewed = are_reviewed(project, question, &files)?;
-        Ok(files.into_iter().zip(reviewed).map(|((path, blob), reviewed)| (path, (blob, reviewed))).collect())
+        Ok(files
+            .into_iter()
+            .zip(reviewed)
+            .map(|((path, blob), is_reviewed)| (path, ReviewStanding { blob, is_reviewed }))
+            .collect())
     })
 }
 
@@ -40,7 +52,7 @@ fn unreviewed(project: &Project, gate: &Gate, files: Vec<(RepoPath, Oid)>) -> Re
 
 /// Maps the gate's targets through `work`, with a cache. `work` sees only the files that changed,
 /// or all of them once the gate or the reviews have changed.
-fn derive_for_targets<T: serde::Serialize + serde::de::DeserializeOwned>(
+fn derive_for_targets<T: Serialize + serde::de::DeserializeOwned>(
     project: &Project,
     cache_prefix: &str,
     gate: &Gate,
@@ -72,7 +84,7 @@ fn try_count(project: &Project, tree: Oid) -> Result<usize> {
     let mut due = 0;
     for gate in review_gates(&policy, None)? {
         let targets = standing(project, gate, tree)?;
-        due += targets.iter().filter(|(_, (_, reviewed))| !reviewed).count();
+        due += targets.iter().filter(|(_, standing)| !standing.is_reviewed).count();
     }
 
     if due > 0 && project.ledger.is_unfetched()? {

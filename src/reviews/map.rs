@@ -1,10 +1,13 @@
 //! Each target, with the stamps that it bears.
 
 use std::collections::HashMap;
+use std::iter::Peekable;
 use std::rc::Rc;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
+use super::due::ReviewStanding;
 use super::{about_path, due, findings};
 use crate::check::{Evaluator, Scope, Selection, in_force};
 use crate::git::ListingCache;
@@ -12,104 +15,131 @@ use crate::model::content::Snapshot;
 use crate::model::finding::FindingState;
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
-use crate::model::policy::Policy;
+use crate::model::policy::{Gate, Policy};
 use crate::model::report::{MapGate, MapReport, MapTarget, Origin, Stamp, VerdictStamp};
 use crate::project::Project;
 
+/// The judge's verdicts, by the digest of the gate and the path of the target.
+type Verdicts = HashMap<(Digest, RepoPath), VerdictStamp>;
+
 pub fn map(project: &Project, within: RepoPath) -> Result<MapReport> {
-    let (policy, snapshot) = (project.policies.require_on_disk()?, project.worktree_snapshot()?);
+    let policy = project.policies.require_on_disk()?;
+    let snapshot = project.worktree_snapshot()?;
     project.ledger.require_fetched()?;
     let entry = project.require_file(&within)?;
-    let mut open: HashMap<RepoPath, usize> = HashMap::new();
-    for finding in findings(project)?.into_iter().filter(|finding| finding.state == FindingState::Open) {
-        *open.entry(finding.path).or_default() += 1;
-    }
+
+    let open_findings = count_open_findings(project)?;
     let mut verdicts = verdicts(project, &policy, snapshot)?;
-    let standings = policy
-        .gates
-        .iter()
-        .map(|gate| due::standing(project, gate, snapshot.tree))
-        .collect::<Result<Vec<_>>>()?;
-    // Both lists are sorted by path, and the one is part of the other.
-    let mut reviews: Vec<_> = standings.iter().map(|standing| standing.iter().peekable()).collect();
-    let names: Vec<Rc<str>> = policy.gates.iter().map(|gate| gate.name.as_str().into()).collect();
+    let mut stampers = Vec::new();
+    for gate in &policy.gates {
+        stampers.push(GateStamper::new(project, gate, snapshot.tree)?);
+    }
+
     let mut targets = Vec::new();
-    for (path, (blob, covering)) in covered(project, &policy, snapshot.tree)? {
-        let stamp = |at: usize| Stamp {
-            gate: names[at].clone(),
-            layer: policy.gates[at].layer(),
-            reviewed: reviews[at].next_if(|(next, _)| *next == path).map(|(_, (_, reviewed))| *reviewed),
-            verdict: policy.gates[at]
-                .judgment()
-                .and_then(|_| verdicts.remove(&(policy.gates[at].digest, path.clone()))),
-        };
-        let stamps = covering.into_iter().map(stamp).collect();
+    for (path, file) in covered_files(project, &policy, snapshot.tree)? {
+        let stamps =
+            file.gate_indices.iter().map(|&index| stampers[index].stamp(&path, &mut verdicts)).collect();
         if path.is_within(&within) {
-            targets.push(MapTarget {
-                open_findings: open.get(&path).copied().unwrap_or(0),
-                path,
-                blob,
-                stamps,
-            });
+            let open_findings = open_findings.get(&path).copied().unwrap_or(0);
+            targets.push(MapTarget { path, blob: file.blob, stamps, open_findings });
         }
     }
+
     let gates = policy.gates.iter().map(|gate| MapGate {
         name: gate.name.clone(),
         layer: gate.layer(),
         ask: gate.ask.clone(),
     });
-    let history = entry.blob().map(|_| about_path(project, &within)).transpose()?;
+    let history = match entry.blob() {
+        Some(_) => Some(about_path(project, &within)?),
+        None => None,
+    };
     Ok(MapReport { path: within, gates: gates.collect(), targets, history })
 }
 
-/// A file's blob, and the places of the gates that cover it.
-type Covered = (Oid, Vec<usize>);
+fn count_open_findings(project: &Project) -> Result<HashMap<RepoPath, usize>> {
+    let mut counts = HashMap::new();
+    for finding in findings(project)? {
+        if finding.state == FindingState::Open {
+            *counts.entry(finding.path).or_default() += 1;
+        }
+    }
+    Ok(counts)
+}
 
-fn covered(project: &Project, policy: &Policy, tree: Oid) -> Result<Vec<(RepoPath, Covered)>> {
-    let key = Digest::of(&policy.gates.iter().map(|gate| gate.digest).collect::<Vec<_>>());
-    project.repo.derive(Some(ListingCache { name: "targets".to_owned(), key }), tree, |files| {
-        let covering = |path: &RepoPath| {
-            (0..policy.gates.len()).filter(|at| policy.gates[*at].covers(path)).collect::<Vec<_>>()
+/// Makes one gate's stamps. It must be given every target of the gate, in the order of their paths.
+struct GateStamper<'a> {
+    gate: &'a Gate,
+    name: Rc<str>,
+    reviews: Peekable<std::vec::IntoIter<(RepoPath, ReviewStanding)>>,
+}
+
+impl<'a> GateStamper<'a> {
+    fn new(project: &Project, gate: &'a Gate, tree: Oid) -> Result<Self> {
+        let reviews = due::standing(project, gate, tree)?.into_iter().peekable();
+        Ok(Self { gate, name: gate.name.as_str().into(), reviews })
+    }
+
+    fn stamp(&mut self, path: &RepoPath, verdicts: &mut Verdicts) -> Stamp {
+        let review = self.reviews.next_if(|(next_path, _)| next_path == path);
+        let verdict = match self.gate.judgment() {
+            Some(_) => verdicts.remove(&(self.gate.digest, path.clone())),
+            None => None,
         };
-        Ok(files
-            .into_iter()
-            .map(|(path, blob)| (covering(&path), path, blob))
-            .filter(|(gates, ..)| !gates.is_empty())
-            .map(|(gates, path, blob)| (path, (blob, gates)))
-            .collect())
+        Stamp {
+            gate: self.name.clone(),
+            layer: self.gate.layer(),
+            reviewed: review.map(|(_, standing)| standing.is_reviewed),
+            verdict,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct CoveredFile {
+    blob: Oid,
+    /// Which of the policy's gates cover it.
+    gate_indices: Vec<usize>,
+}
+
+fn covered_files(project: &Project, policy: &Policy, tree: Oid) -> Result<Vec<(RepoPath, CoveredFile)>> {
+    let gate_digests: Vec<_> = policy.gates.iter().map(|gate| gate.digest).collect();
+    let cache = ListingCache { name: "targets".to_owned(), key: Digest::of(&gate_digests) };
+    project.repo.derive(Some(cache), tree, |files| {
+        let mut covered = Vec::new();
+        for (path, blob) in files {
+            let gate_indices: Vec<_> =
+                (0..policy.gates.len()).filter(|&index| policy.gates[index].covers(&path)).collect();
+            if !gate_indices.is_empty() {
+                covered.push((path, CoveredFile { blob, gate_indices }));
+            }
+        }
+        Ok(covered)
     })
 }
 
-fn verdicts(
-    project: &Project,
-    policy: &Policy,
-    snapshot: Snapshot,
-) -> Result<HashMap<(Digest, RepoPath), VerdictStamp>> {
+fn verdicts(project: &Project, policy: &Policy, snapshot: Snapshot) -> Result<Verdicts> {
     let mut stamps = HashMap::new();
     if policy.gates.iter().all(|gate| gate.judgment().is_none()) {
         return Ok(stamps);
     }
+
     let scope = Scope { all_files: true, ..Scope::of(project, snapshot)? };
     let evaluator = Evaluator::new(project, &scope);
-    for gate in in_force(project, &scope, &Selection::named(&[]))?
-        .iter()
-        .filter(|gate| gate.origin() == Origin::Snapshot)
-    {
-        for case in gate
-            .condition
-            .clause
-            .judgment()
-            .map(|judgment| evaluator.cases(gate, judgment))
-            .transpose()?
-            .unwrap_or_default()
-        {
+    for requirement in in_force(project, &scope, &Selection::named(&[]))? {
+        if requirement.origin() != Origin::Snapshot {
+            continue;
+        }
+        let Some(judgment) = requirement.condition.clause.judgment() else { continue };
+        for case in evaluator.cases(&requirement, judgment)? {
             let decision = evaluator.standing(&case)?;
-            let notes = [decision.summary]
-                .into_iter()
-                .chain(decision.details.into_iter().map(|detail| detail.text))
-                .collect();
+            let mut notes = vec![decision.summary];
+            notes.extend(decision.details.into_iter().map(|detail| detail.text));
+
             let stamp = VerdictStamp { state: decision.state, notes };
-            stamps.extend(case.paths.into_iter().map(|path| ((gate.condition.digest, path), stamp.clone())));
+            for path in case.paths {
+                stamps.insert((requirement.condition.digest, path), stamp.clone());
+            }
         }
     }
     Ok(stamps)

@@ -8,7 +8,8 @@ use super::report;
 use crate::check::{Evaluator, Requirement, Scope};
 use crate::exec::Reuse;
 use crate::ledger::{Draft, LocalObject};
-use crate::model::content::Snapshot;
+use crate::model::content::{Edit, Snapshot};
+use crate::model::id::Oid;
 use crate::model::policy::Policy;
 use crate::model::record::{Anchor, Body, LabelledCriterion, LedgerRef, Record, Tag};
 use crate::model::refusal::{Kind, Refusal};
@@ -16,6 +17,9 @@ use crate::model::report::{RunReport, State};
 use crate::model::run::{AnchorBody, CriterionSpec, Slug};
 use crate::model::text;
 use crate::project::Project;
+
+/// An anchor lists no more changes to protected files than this, so that its record stays small.
+const MAX_PROTECTED_EDITS: usize = 1000;
 
 pub fn anchor(project: &Project, slug: &Slug, body: AnchorBody) -> Result<RunReport> {
     let policy = project.policies.on_disk_or_empty()?;
@@ -26,28 +30,16 @@ pub fn anchor(project: &Project, slug: &Slug, body: AnchorBody) -> Result<RunRep
             .suggest("add `criteria`, or --criterion TEXT")
             .into());
     }
-    body.criteria.iter().try_for_each(|spec| spec.check(&policy))?;
+    for spec in &body.criteria {
+        spec.check(&policy)?;
+    }
     require_unused(project, slug)?;
     let snapshot = project.worktree_snapshot()?;
     require_failing(project, &policy, snapshot, &body.criteria)?;
 
     let head = project.repo.head()?;
     let base = project.upstream.base(head.as_slice())?;
-    let guarded: Vec<_> = body
-        .criteria
-        .iter()
-        .filter(|spec| spec.untouched.is_some())
-        .filter_map(|spec| spec.scope().ok()?)
-        .collect();
-    let changes = if guarded.is_empty() {
-        Vec::new()
-    } else {
-        project.repo.diff(project.repo.tree_of(base.or(head))?, snapshot.tree)?
-    };
-    let protected = changes
-        .into_iter()
-        .filter(|change| guarded.iter().any(|paths| paths.matches(&change.path)))
-        .map(|change| (change.path, change.after));
+    let protected = protected_edits(project, &body.criteria, base.or(head), snapshot.tree)?;
     let criteria = LabelledCriterion::after(0, &body.criteria);
     let anchor = Anchor {
         slug: slug.clone(),
@@ -58,10 +50,12 @@ pub fn anchor(project: &Project, slug: &Slug, body: AnchorBody) -> Result<RunRep
         snapshot: snapshot.tree,
         head,
         base,
-        protected: protected.take(1000).collect(),
+        protected,
         model: project.agent_model(),
     };
+
     let run = project.ledger.with_lock(|| {
+        // Another process may have taken the slug while the commands ran.
         require_unused(project, slug)?;
         let records = project.ledger.append(
             &project.author(),
@@ -70,9 +64,35 @@ pub fn anchor(project: &Project, slug: &Slug, body: AnchorBody) -> Result<RunRep
         )?;
         approve_commands(project, &records[0], &criteria)?;
         let run = project.run_by_id(records[0].subject())?.context("the run was not stored")?;
-        project.track_run(&run).map(|()| run)
+        project.track_run(&run)?;
+        Ok(run)
     })?;
     report(project, &run, Some(snapshot.tree))
+}
+
+/// How the files that `untouched` criteria protect already differ from the commit `from`.
+fn protected_edits(
+    project: &Project,
+    specs: &[CriterionSpec],
+    from: Option<Oid>,
+    tree: Oid,
+) -> Result<Vec<Edit>> {
+    let mut protected = Vec::new();
+    for spec in specs {
+        if spec.untouched.is_some()
+            && let Ok(Some(globs)) = spec.scope()
+        {
+            protected.push(globs);
+        }
+    }
+    if protected.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    let mut changes = project.repo.diff(project.repo.tree_of(from)?, tree)?;
+    changes.retain(|change| protected.iter().any(|globs| globs.matches(&change.path)));
+    changes.truncate(MAX_PROTECTED_EDITS);
+    Ok(changes.into_iter().map(|change| (change.path, change.after)).collect())
 }
 
 fn require_unused(project: &Project, slug: &Slug) -> Result<()> {
@@ -91,13 +111,12 @@ pub(super) fn approve_commands(
     record: &Record,
     criteria: &[LabelledCriterion],
 ) -> Result<()> {
-    let commands = criteria
-        .iter()
-        .enumerate()
-        .filter_map(|(index, criterion)| Some((index, criterion.spec.run.as_ref()?)));
-    commands
-        .into_iter()
-        .try_for_each(|(index, command)| project.approve_command(record.part(index), command.trim()))
+    for (index, criterion) in criteria.iter().enumerate() {
+        if let Some(command) = &criterion.spec.run {
+            project.approve_command(record.part(index), command.trim())?;
+        }
+    }
+    Ok(())
 }
 
 /// A test that passes before the work shows nothing about it; nor does one that cannot start.
@@ -107,32 +126,28 @@ pub(super) fn require_failing(
     snapshot: Snapshot,
     specs: &[CriterionSpec],
 ) -> Result<()> {
-    let in_force = |spec: &CriterionSpec| {
+    let mut requirements = Vec::new();
+    for spec in specs.iter().filter(|spec| spec.fails_before == Some(true)) {
         let condition = spec.condition(&spec.form(), None).map_err(Refusal::from)?;
-        Ok(Requirement::proof(condition, policy.clone(), Some(snapshot.tree)))
-    };
-    let gates = specs
-        .iter()
-        .filter(|spec| spec.fails_before == Some(true))
-        .map(in_force)
-        .collect::<Result<Vec<_>>>()?;
-    if gates.is_empty() {
+        requirements.push(Requirement::proof(condition, policy.clone(), Some(snapshot.tree)));
+    }
+    if requirements.is_empty() {
         return Ok(());
     }
+
     let scope = Scope { reuse: Reuse::Outputs, ..Scope::of(project, snapshot)? };
-    match Evaluator::new(project, &scope)
-        .evaluate(&gates)?
-        .into_iter()
-        .find(|report| report.decision.state != State::Failed)
-    {
-        None => Ok(()),
-        Some(report) if report.decision.state == State::Passed => Err(Kind::AlreadyPasses
-            .because(format!("`{}` passes already, although its criterion says `fails_before`", report.name))
-            .suggest("write a test that fails without the work")
-            .into()),
-        Some(report) => Err(Kind::SchemaViolation
-            .because(format!("`{}` is no failing test: {}", report.name, report.decision.summary))
-            .suggest("give a command that runs and fails")
-            .into()),
+    for report in Evaluator::new(project, &scope).evaluate(&requirements)? {
+        let name = report.name;
+        let refusal = match report.decision.state {
+            State::Failed => continue,
+            State::Passed => Kind::AlreadyPasses
+                .because(format!("`{name}` passes already, although its criterion says `fails_before`"))
+                .suggest("write a test that fails without the work"),
+            _ => Kind::SchemaViolation
+                .because(format!("`{name}` is no failing test: {}", report.decision.summary))
+                .suggest("give a command that runs and fails"),
+        };
+        return Err(refusal.into());
     }
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::prover::Prover;
+use super::prover::{Attempt, Prover};
 use super::{current_snapshot, people};
 use crate::exec::Reuse;
 use crate::model::policy::RequiredProof;
@@ -21,15 +21,18 @@ pub struct EvidenceInput<'a> {
     pub confirmed: bool,
 }
 
-pub fn evidence(project: &Project, name: &str, id: &str, offer: &EvidenceInput) -> Result<RunReport> {
-    let verdict = offer.verdict.map(|verdict| text::required(verdict, "--verdict")).transpose()?;
-    let offered = offer.command.map(|command| text::required(command, "--run")).transpose()?;
+pub fn evidence(project: &Project, name: &str, id: &str, input: &EvidenceInput) -> Result<RunReport> {
+    let verdict = input.verdict.map(|verdict| text::required(verdict, "--verdict")).transpose()?;
+    let offered = input.command.map(|command| text::required(command, "--run")).transpose()?;
     let (run, note) = project.find_run(name)?;
     run.require_provable()?;
     let criterion = run.active_criterion(id)?;
-    let snapshot = current_snapshot(project, name, offer.snapshot)?;
+    let snapshot = current_snapshot(project, name, input.snapshot)?;
+
     // A validator wants to see the command run, so the cache does not answer for it.
     let prover = Prover { project, run: &run, note: &note, snapshot, reuse: Reuse::Outputs };
+    let decide = |command| prover.decide(&[Attempt { criterion, command }], verdict.as_deref());
+
     let attempts = match (criterion.spec.proof(), offered.as_deref(), criterion.command()) {
         (Proof::Frozen, Some(offered), Some(frozen)) if offered != frozen => {
             let refusal = Kind::FrozenCommand
@@ -49,32 +52,30 @@ pub fn evidence(project: &Project, name: &str, id: &str, offer: &EvidenceInput) 
                 .into());
         }
         (Proof::Person, ..) => vec![people::ask(project, &run, criterion, snapshot)?],
-        (Proof::Content, ..) => prover.decide(&[(criterion, None)], verdict.as_deref())?,
+        (Proof::Content, ..) => decide(None)?,
         (_, Some(offered), known) => {
             if known != Some(offered) {
                 require_validator(project, &run, "choose a command")?;
             }
             project.approve_command(criterion.id, offered)?;
-            prover.decide(&[(criterion, Some(offered))], verdict.as_deref())?
+            decide(Some(offered))?
         }
-        (Proof::Prose, None, _) if verdict.is_some() && takes_prose(project, criterion)? => {
+        (Proof::Prose, None, _) if verdict.is_some() && accepts_verdict(project, criterion)? => {
             require_validator(project, &run, "give a passing verdict")?;
-            prover.opine(criterion, verdict)?
+            prover.record_opinion(criterion, verdict)?
         }
         (_, None, Some(known)) => {
-            project.require_approved(criterion, known, offer.confirmed)?;
-            prover.decide(&[(criterion, Some(known))], verdict.as_deref())?
+            project.require_approved(criterion, known, input.confirmed)?;
+            decide(Some(known))?
         }
         (proof, None, None) => {
-            let refusal = Kind::UngroundedEvidence
+            let mut refusal = Kind::UngroundedEvidence
                 .because(format!("words alone do not prove {id}"))
                 .suggest("give a command for the tool to execute: --run CMD");
-            return Err(if proof == Proof::Prose && verdict.is_none() {
-                refusal.suggest("or give --verdict TEXT")
-            } else {
-                refusal
+            if proof == Proof::Prose && verdict.is_none() {
+                refusal = refusal.suggest("or give --verdict TEXT");
             }
-            .into());
+            return Err(refusal.into());
         }
     };
     prover.finish(attempts)
@@ -84,30 +85,31 @@ pub fn evidence(project: &Project, name: &str, id: &str, offer: &EvidenceInput) 
 pub fn prove(project: &Project, name: &str, revision: Option<&str>, confirmed: bool) -> Result<RunReport> {
     let (run, note) = project.find_run(name)?;
     run.require_provable()?;
-    let snapshot = revision.map_or_else(
-        || project.worktree_snapshot(),
-        |revision| project.repo.snapshot_of(project.repo.resolve(revision)?),
-    )?;
-    let mut due = Vec::new();
+    let snapshot = match revision {
+        Some(revision) => project.repo.snapshot_of(project.repo.resolve(revision)?)?,
+        None => project.worktree_snapshot()?,
+    };
+
+    let mut attempts = Vec::new();
     for criterion in project.unproven(&run, snapshot.tree)? {
         if let Some(command) = criterion.command() {
             project.require_approved(criterion, command, confirmed)?;
-            due.push((criterion, Some(command)));
+            attempts.push(Attempt { criterion, command: Some(command) });
         } else if criterion.spec.proof() == Proof::Content {
-            due.push((criterion, None));
+            attempts.push(Attempt { criterion, command: None });
         }
     }
     let prover = Prover { project, run: &run, note: &note, snapshot, reuse: Reuse::Results };
-    prover.finish(prover.decide(&due, None)?)
+    prover.finish(prover.decide(&attempts, None)?)
 }
 
-fn require_validator(project: &Project, run: &Run, deed: &str) -> Result<(), Refusal> {
+fn require_validator(project: &Project, run: &Run, action: &str) -> Result<(), Refusal> {
     if run.accepts_validator(&project.author()) {
         return Ok(());
     }
     Err(Kind::SelfValidation
         .because(format!(
-            "only a validator may {deed}, and it must name itself as someone other than the holder, {}",
+            "only a validator may {action}, and it must name itself as someone other than the holder, {}",
             run.holder
         ))
         .suggest(format!(
@@ -117,8 +119,8 @@ fn require_validator(project: &Project, run: &Run, deed: &str) -> Result<(), Ref
         )))
 }
 
-fn takes_prose(project: &Project, criterion: &Criterion) -> Result<bool> {
-    let setup =
-        super::packet::setup_of(&*project.policies.on_disk_or_empty()?, criterion.spec.setup.as_deref());
+fn accepts_verdict(project: &Project, criterion: &Criterion) -> Result<bool> {
+    let policy = project.policies.on_disk_or_empty()?;
+    let setup = super::packet::setup_of(&policy, criterion.spec.setup.as_deref());
     Ok(setup.validator.and_then(|validator| validator.require) != Some(RequiredProof::Grounded))
 }

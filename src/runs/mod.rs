@@ -15,7 +15,7 @@ pub use self::anchor::anchor;
 pub use self::close::close;
 pub use self::evidence::{EvidenceInput, evidence, prove};
 pub use self::packet::packet;
-pub use self::people::{assent_requests, judge_criteria, judged_gates};
+pub use self::people::{assent_requests, judge_criteria, judged_criteria};
 pub use self::report::report;
 pub use self::summary::summaries;
 use crate::ledger::Draft;

@@ -12,6 +12,7 @@ use crate::model::clause::Layer;
 use crate::model::console::Question;
 use crate::model::content::Snapshot;
 use crate::model::globs;
+use crate::model::id::Digest;
 use crate::model::policy::{Policy, Transport};
 use crate::model::record::{Body, Evidence, LedgerRef};
 use crate::model::report::{Decision, GateReport, State};
@@ -19,7 +20,7 @@ use crate::model::run::{Criterion, Proof, Run, Status};
 use crate::project::Project;
 
 /// The criteria of this kind that are not done.
-fn undone<'r>(
+fn unproven_of_kind<'r>(
     project: &Project,
     run: &'r Run,
     snapshot: Snapshot,
@@ -30,7 +31,7 @@ fn undone<'r>(
 }
 
 pub fn assent_requests(project: &Project, run: &Run, snapshot: Snapshot) -> Result<Vec<Request>> {
-    undone(project, run, snapshot, Proof::Person)?
+    unproven_of_kind(project, run, snapshot, Proof::Person)?
         .into_iter()
         .map(|criterion| request(project, run, criterion, snapshot))
         .collect()
@@ -38,12 +39,15 @@ pub fn assent_requests(project: &Project, run: &Run, snapshot: Snapshot) -> Resu
 
 fn request(project: &Project, run: &Run, criterion: &Criterion, snapshot: Snapshot) -> Result<Request> {
     let paths = criterion.spec.scope().ok().flatten();
-    let mut changes =
-        project.repo.diff(project.start_of(run, Scope::of(project, snapshot)?.base)?, snapshot.tree)?;
+    let start = project.start_of(run, Scope::of(project, snapshot)?.base)?;
+    let mut changes = project.repo.diff(start, snapshot.tree)?;
     changes.retain(|change| globs::covers(paths.as_ref(), &change.path));
+
     let title = format!("Assent to {} of the run {}", criterion.label, run.anchor.slug);
-    let clause =
-        criterion.spec.clause.as_ref().map_or_else(|| criterion.spec.describe(), |clause| clause.0.clone());
+    let clause = match &criterion.spec.clause {
+        Some(clause) => clause.0.clone(),
+        None => criterion.spec.describe(),
+    };
     Ok(Request {
         slot: project.assent_queue().slot("criterion", &criterion.id),
         question: Question { title, clause, shown: project.repo.patch(&changes)?, reason: None },
@@ -65,57 +69,65 @@ pub(super) fn ask(
 ) -> Result<GateReport> {
     let request = request(project, run, criterion, snapshot)?;
     let content = project.content_digest(criterion, snapshot.tree)?;
-    let answer = |run: &Run| {
-        run.records.iter().rev().find_map(|record| match &record.body {
-            Body::Evidence(it)
-                if (it.criterion, it.scope, it.layer) == (criterion.id, content, Layer::Assent)
-                    && !record.by.is_agent() =>
-            {
-                Some(Decision::holds_if(
-                    it.passed,
-                    format!("{}: {}", record.by, it.verdict.as_deref().unwrap_or_default()),
-                ))
-            }
-            _ => None,
-        })
-    };
-    let is_settled = |run: &Run| {
-        answer(run).filter(|it| {
-            it.state == State::Failed
-                || run
-                    .criterion(&criterion.id.to_string())
-                    .is_ok_and(|own| run.status(own, content) == Status::Done)
-        })
-    };
-    if is_settled(run).is_none() {
+    if standing_answer(run, criterion, content).is_none() {
         project.assent_queue().ask(&request, WaitMode::Unlimited)?;
     }
-    let pending = || {
+
+    let run = reload(project, run)?;
+    let decision = standing_answer(&run, criterion, content).unwrap_or_else(|| {
         Decision::new(State::Pending, "waits for a person")
             .with_next(assent::how_to_answer(request.transport, ""))
-    };
-    Ok(GateReport::of(
-        &criterion.label,
-        Layer::Assent,
-        is_settled(&reload(project, run)?).unwrap_or_else(pending),
-    ))
+    });
+    Ok(GateReport::of(&criterion.label, Layer::Assent, decision))
 }
 
-/// The run's judgment criteria that are not done, as gates.
-pub fn judged_gates<'r>(
+/// A person's last answer about this content. A yes stands only while the criterion is done.
+fn standing_answer(run: &Run, criterion: &Criterion, content: Digest) -> Option<Decision> {
+    let answer = last_answer(run, criterion, content)?;
+    if answer.state == State::Failed {
+        return Some(answer);
+    }
+    let current = run.criterion(&criterion.id.to_string()).ok()?;
+    (run.status(current, content) == Status::Done).then_some(answer)
+}
+
+fn last_answer(run: &Run, criterion: &Criterion, content: Digest) -> Option<Decision> {
+    for record in run.records.iter().rev() {
+        if let Body::Evidence(evidence) = &record.body
+            && evidence.criterion == criterion.id
+            && evidence.scope == content
+            && evidence.layer == Layer::Assent
+            && !record.by.is_agent()
+        {
+            let summary = format!("{}: {}", record.by, evidence.verdict.as_deref().unwrap_or_default());
+            return Some(Decision::holds_if(evidence.passed, summary));
+        }
+    }
+    None
+}
+
+/// A criterion that the judge decides, and the requirement that it is judged as.
+pub struct JudgedCriterion<'r> {
+    criterion: &'r Criterion,
+    pub requirement: Requirement,
+}
+
+/// The run's judgment criteria that are not done.
+pub fn judged_criteria<'r>(
     project: &Project,
     run: &'r Run,
     scope: &Scope,
     policy: &Rc<Policy>,
-) -> Result<Vec<(&'r Criterion, Requirement)>> {
+) -> Result<Vec<JudgedCriterion<'r>>> {
     run.require_provable()?;
     let start = project.start_of(run, scope.base)?;
-    let criteria = undone(project, run, scope.snapshot, Proof::Judge)?.into_iter();
-    criteria
-        .map(|criterion| {
-            Ok((criterion, Requirement::criterion(run, criterion, None, policy.clone(), start)?))
-        })
-        .collect()
+
+    let mut criteria = Vec::new();
+    for criterion in unproven_of_kind(project, run, scope.snapshot, Proof::Judge)? {
+        let requirement = Requirement::criterion(run, criterion, None, policy.clone(), start)?;
+        criteria.push(JudgedCriterion { criterion, requirement });
+    }
+    Ok(criteria)
 }
 
 /// Turns the verdicts on those criteria into the run's evidence.
@@ -123,30 +135,47 @@ pub fn judge_criteria(
     project: &Project,
     run: &Run,
     scope: &Scope,
-    judged: Vec<(&Criterion, Requirement)>,
+    criteria: &[JudgedCriterion],
 ) -> Result<()> {
-    let (criteria, gates): (Vec<&Criterion>, Vec<Requirement>) = judged.into_iter().unzip();
-    let Some(judge) = gates.first().and_then(|gate| gate.policy.judge.as_ref()) else { return Ok(()) };
-    let (tree, mut drafts) = (scope.snapshot.tree, Vec::new());
-    for (criterion, report) in criteria.into_iter().zip(Evaluator::new(project, scope).evaluate(&gates)?) {
-        let Decision { state, summary, details, .. } = report.decision;
+    let Some(first) = criteria.first() else { return Ok(()) };
+    let Some(judge) = &first.requirement.policy.judge else { return Ok(()) };
+    let requirements: Vec<_> = criteria.iter().map(|judged| judged.requirement.clone()).collect();
+    let reports = Evaluator::new(project, scope).evaluate(&requirements)?;
+
+    let tree = scope.snapshot.tree;
+    let mut drafts = Vec::new();
+    for (&JudgedCriterion { criterion, .. }, report) in criteria.iter().zip(reports) {
         let content = project.content_digest(criterion, tree)?;
-        let is_recorded = run
-            .failures(criterion)
-            .any(|record| matches!(&record.body, Body::Evidence(it) if it.scope == content));
-        if state == State::Skipped {
-            project.console.notice(&format!(
-                "{}: nothing has changed since the run began, so there is nothing to judge",
-                criterion.label
-            ));
-        } else if state == State::Passed || (state == State::Failed && !is_recorded) {
-            let verdict = details.iter().take(10).fold(summary, |said, detail| format!("{said}\n{detail}"));
-            let evidence = Evidence {
-                verdict: Some(verdict),
-                ..Evidence::new(criterion.id, Layer::Judgment, state == State::Passed, tree, content)
-            };
-            drafts.push(Draft::on(LedgerRef::Runs, run.id, Body::Evidence(evidence)));
-        }
+        let passed = match report.decision.state {
+            State::Passed => true,
+            State::Failed if !has_failed_on(run, criterion, content) => false,
+            State::Skipped => {
+                project.console.notice(&format!(
+                    "{}: nothing has changed since the run began, so there is nothing to judge",
+                    criterion.label
+                ));
+                continue;
+            }
+            _ => continue,
+        };
+        let evidence = Evidence {
+            verdict: Some(verdict_text(&report.decision)),
+            ..Evidence::new(criterion.id, Layer::Judgment, passed, tree, content)
+        };
+        drafts.push(Draft::on(LedgerRef::Runs, run.id, Body::Evidence(evidence)));
     }
-    project.ledger.append(&judge.actor(), drafts, &[LocalObject::Snapshot(tree)]).map(drop)
+
+    project.ledger.append(&judge.actor(), drafts, &[LocalObject::Snapshot(tree)])?;
+    Ok(())
+}
+
+fn has_failed_on(run: &Run, criterion: &Criterion, content: Digest) -> bool {
+    run.failures(criterion)
+        .any(|record| matches!(&record.body, Body::Evidence(evidence) if evidence.scope == content))
+}
+
+fn verdict_text(decision: &Decision) -> String {
+    let mut lines = vec![decision.summary.clone()];
+    lines.extend(decision.details.iter().take(10).map(ToString::to_string));
+    lines.join("\n")
 }

@@ -21,6 +21,16 @@ use crate::system;
 /// How much of a passing command's output goes into the ledger.
 const KEPT_LINES: usize = 20;
 
+/// Evidence lists no more new files than this.
+const MAX_LEFT_BEHIND: usize = 20;
+
+/// A criterion to decide.
+pub struct Attempt<'a> {
+    pub criterion: &'a Criterion,
+    /// `None` if it is decided from git objects alone.
+    pub command: Option<&'a str>,
+}
+
 pub struct Prover<'a> {
     pub project: &'a Project,
     pub run: &'a Run,
@@ -31,31 +41,25 @@ pub struct Prover<'a> {
 }
 
 impl Prover<'_> {
-    /// `due` has each criterion with its command, if a command decides it.
-    pub fn decide(
-        &self,
-        due: &[(&Criterion, Option<&str>)],
-        verdict: Option<&str>,
-    ) -> Result<Vec<GateReport>> {
-        let Self { project, run, snapshot, .. } = *self;
-        let scope = Scope { reuse: self.reuse, ..Scope::of(project, snapshot)? };
-        let (policy, start) = (project.policies.on_disk_or_empty()?, project.start_of(run, scope.base)?);
-        let gates = due.iter().map(|(criterion, command)| {
-            Requirement::criterion(run, criterion, *command, policy.clone(), start)
-        });
-        let mut reports = Evaluator::new(project, &scope).evaluate(&gates.collect::<Result<Vec<_>>>()?)?;
+    /// Decides each criterion, and records the outcome as evidence.
+    pub fn decide(&self, attempts: &[Attempt], verdict: Option<&str>) -> Result<Vec<GateReport>> {
+        let mut reports = self.evaluate(attempts)?;
         let left = self.left_behind()?;
-        let (mut drafts, mut kept) = (Vec::new(), vec![LocalObject::Snapshot(snapshot.tree)]);
-        for ((criterion, command), report) in due.iter().zip(&mut reports) {
+
+        let mut drafts = Vec::new();
+        let mut kept = vec![LocalObject::Snapshot(self.snapshot.tree)];
+        for (&Attempt { criterion, command }, report) in attempts.iter().zip(&mut reports) {
             let decision = &mut report.decision;
             if decision.state == State::Error && criterion.spec.proof() == Proof::Frozen {
                 decision.next = Some(self.how_to_replace(criterion)?);
             }
             // A command that cannot start, or that has nothing to look at, has failed to prove.
             let passed = decision.state == State::Passed;
-            (decision.state, report.blocks) = (if passed { State::Passed } else { State::Failed }, !passed);
+            decision.state = if passed { State::Passed } else { State::Failed };
+            report.blocks = !passed;
+
             drafts.push(self.draft(Evidence {
-                grounded: Some(grounded(criterion, *command, decision)),
+                grounded: Some(grounded(criterion, command, decision)),
                 verdict: if passed { verdict.map(str::to_owned) } else { Some(decision.summary.clone()) },
                 left: left.clone(),
                 ..self.evidence(criterion, Layer::Letter, passed)?
@@ -65,11 +69,25 @@ impl Prover<'_> {
                 decision.output.clear();
             }
         }
-        project.ledger.append(&project.author(), drafts, &kept)?;
+
+        self.project.ledger.append(&self.project.author(), drafts, &kept)?;
         Ok(reports)
     }
 
-    pub fn opine(&self, criterion: &Criterion, verdict: Option<String>) -> Result<Vec<GateReport>> {
+    fn evaluate(&self, attempts: &[Attempt]) -> Result<Vec<GateReport>> {
+        let Self { project, run, snapshot, .. } = *self;
+        let scope = Scope { reuse: self.reuse, ..Scope::of(project, snapshot)? };
+        let policy = project.policies.on_disk_or_empty()?;
+        let start = project.start_of(run, scope.base)?;
+
+        let mut requirements = Vec::new();
+        for &Attempt { criterion, command } in attempts {
+            requirements.push(Requirement::criterion(run, criterion, command, policy.clone(), start)?);
+        }
+        Evaluator::new(project, &scope).evaluate(&requirements)
+    }
+
+    pub fn record_opinion(&self, criterion: &Criterion, verdict: Option<String>) -> Result<Vec<GateReport>> {
         let draft = self.draft(Evidence { verdict, ..self.evidence(criterion, Layer::Judgment, true)? });
         self.project.ledger.append(
             &self.project.author(),
@@ -91,13 +109,19 @@ impl Prover<'_> {
         Ok(if is_worktree { self.project.worktree.scan(Blobs::Keep)?.tree } else { self.snapshot.tree })
     }
 
+    /// The files that the commands created in the worktree.
     fn left_behind(&self) -> Result<Vec<RepoPath>> {
         let changes = self.project.repo.diff(self.snapshot.tree, self.tree_now()?)?.into_iter();
-        Ok(changes.filter(|change| change.before.is_none()).map(|change| change.path).take(20).collect())
+        Ok(changes
+            .filter(|change| change.before.is_none())
+            .map(|change| change.path)
+            .take(MAX_LEFT_BEHIND)
+            .collect())
     }
 
     fn how_to_replace(&self, criterion: &Criterion) -> Result<String> {
-        let (id, name) = (self.run.name_of(criterion), self.project.name_of_run(self.run)?);
+        let id = self.run.name_of(criterion);
+        let name = self.project.name_of_run(self.run)?;
         let body = format!("{{reason: TEXT, add: [{{run: CMD}}], supersede: [{{id: {id}, by: 1}}]}}");
         Ok(format!("If the command itself is wrong: echo '{body}' | git anchors amend {name}"))
     }
@@ -115,12 +139,17 @@ impl Prover<'_> {
 /// What the tool saw. Output is kept only of a pass, and with secrets masked.
 fn grounded(criterion: &Criterion, command: Option<&str>, decision: &Decision) -> Grounded {
     let passed = decision.state == State::Passed;
-    let (command, exit, shown) = match command {
-        Some(command) => (command.to_owned(), decision.exit, &decision.output),
-        None => (criterion.spec.form(), Some(i32::from(!passed)), &decision.summary),
+    let mut grounded = match command {
+        Some(command) => Grounded { command: command.to_owned(), exit: decision.exit, output: None },
+        None => Grounded { command: criterion.spec.form(), exit: Some(i32::from(!passed)), output: None },
     };
-    let own = criterion.spec.env.iter().flatten().map(|(name, value)| (name.clone(), value.0.clone()));
-    let output =
-        passed.then(|| text::tail(&text::mask(shown, system::variables().chain(own)), KEPT_LINES).to_owned());
-    Grounded { command, exit, output }
+
+    if passed {
+        let output = if command.is_some() { &decision.output } else { &decision.summary };
+        let criterion_env =
+            criterion.spec.env.iter().flatten().map(|(name, value)| (name.clone(), value.0.clone()));
+        let masked = text::mask(output, system::variables().chain(criterion_env));
+        grounded.output = Some(text::tail(&masked, KEPT_LINES).to_owned());
+    }
+    grounded
 }

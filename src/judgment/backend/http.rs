@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::wire::{HttpApi, is_out_of_quota};
-use super::{Backend, Call, MAX_REPLY_BYTES, Reply};
+use super::{Backend, Call, Destination, MAX_REPLY_BYTES, Reply};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text::shorten;
 
@@ -182,8 +182,8 @@ impl Backend for Http {
         }
     }
 
-    fn destination(&self) -> (String, bool) {
-        (self.endpoint(), self.sends_key())
+    fn destination(&self) -> Destination {
+        Destination { address: self.endpoint(), sends_key: self.sends_key() }
     }
 
     fn require_ready(&self) -> Result<(), Refusal> {

@@ -85,11 +85,18 @@ impl Usage {
     }
 }
 
+/// Where a judge's calls go.
+pub struct Destination {
+    /// A URL, or a command.
+    pub address: String,
+    /// Whether an API key goes with them.
+    pub sends_key: bool,
+}
+
 pub trait Backend: Sync {
     fn call(&self, call: &Call) -> Reply;
 
-    /// Where calls go, and whether a key goes with them.
-    fn destination(&self) -> (String, bool);
+    fn destination(&self) -> Destination;
 
     /// Refuses if it is known beforehand that no call can work.
     fn require_ready(&self) -> Result<(), Refusal> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::wire::completed_text;
-use super::{Backend, Call, Reply, Usage};
+use super::{Backend, Call, Destination, Reply, Usage};
 use crate::git;
 use crate::model::text::shorten;
 use crate::system::process::{self, End};
@@ -36,8 +36,8 @@ impl Backend for Claude {
         run_judge(|_| Ok(self.command(call)), &call.prompt, call.timeout, Self::read_reply)
     }
 
-    fn destination(&self) -> (String, bool) {
-        ("claude".to_owned(), false)
+    fn destination(&self) -> Destination {
+        Destination { address: "claude".to_owned(), sends_key: false }
     }
 }
 
@@ -82,8 +82,8 @@ impl Backend for Codex {
         run_judge(|folder| self.command(call, folder), &input, call.timeout, Self::read_reply)
     }
 
-    fn destination(&self) -> (String, bool) {
-        ("codex".to_owned(), false)
+    fn destination(&self) -> Destination {
+        Destination { address: "codex".to_owned(), sends_key: false }
     }
 }
 
@@ -141,8 +141,8 @@ impl Backend for Custom {
         run_judge(|_| Ok(self.command()), &request.to_string(), call.timeout, Self::read_reply)
     }
 
-    fn destination(&self) -> (String, bool) {
-        (self.script.clone(), false)
+    fn destination(&self) -> Destination {
+        Destination { address: self.script.clone(), sends_key: false }
     }
 }
 

@@ -8,6 +8,7 @@ mod standing;
 #[cfg(test)]
 mod tests;
 
+pub use self::rules::ChangeMatch;
 pub use self::slug::Slug;
 pub use self::spec::{AmendBody, AnchorBody, CriterionSpec, Proof, Rigor};
 pub use self::standing::{Criterion, Run, Status};

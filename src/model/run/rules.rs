@@ -8,6 +8,15 @@ use crate::model::record::{Amend, Body, Close, LabelledCriterion, PatchFingerpri
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text;
 
+/// Whether a run's close is about a given change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChangeMatch {
+    Unrelated,
+    /// The changes only look related, and it takes evidence on the new tree to be sure.
+    Likely,
+    Certain,
+}
+
 impl LabelledCriterion {
     /// Labels `specs` as the criteria that follow the first `existing`.
     pub fn after(existing: usize, specs: &[CriterionSpec]) -> Vec<Self> {
@@ -153,28 +162,29 @@ impl Run {
     }
 
     /// Whether this run closed proven on the change that makes `edits` on `base` and ends in `tree`.
-    ///
-    /// `None` means that it did not, and `Some(true)` that it did. `Some(false)` means that the
-    /// changes only look related, and that it takes evidence on `tree` to be sure.
-    pub fn closed_for(&self, base: Option<Oid>, edits: &[PatchFingerprint], tree: Oid) -> Option<bool> {
-        let close = self.proven_close()?;
+    pub fn closed_for(&self, base: Option<Oid>, edits: &[PatchFingerprint], tree: Oid) -> ChangeMatch {
+        let Some(close) = self.proven_close() else { return ChangeMatch::Unrelated };
 
         // A rebase or a squash keeps most files' patches.
         let shared_patches = count_shared(&close.edits, edits, |edit| &edit.patch);
         if 2 * shared_patches > close.edits.len() {
-            return Some(true);
+            return ChangeMatch::Certain;
         }
 
         // Further work may change every patch, but it keeps the base and touches some of the same files.
         if shared_patches == 0 {
             if close.base != base {
-                return None;
+                return ChangeMatch::Unrelated;
             }
             if !close.edits.is_empty() && count_shared(&close.edits, edits, |edit| &edit.file) == 0 {
-                return None;
+                return ChangeMatch::Unrelated;
             }
         }
-        Some(close.snapshot == tree || self.has_passing_evidence_on(tree))
+        if close.snapshot == tree || self.has_passing_evidence_on(tree) {
+            ChangeMatch::Certain
+        } else {
+            ChangeMatch::Likely
+        }
     }
 
     fn has_passing_evidence_on(&self, tree: Oid) -> bool {

@@ -1,0 +1,98 @@
+//! Fetching the commits that a CI clone lacks, and as few others as possible.
+
+use anyhow::Result;
+
+use crate::model::id::Oid;
+use crate::model::refusal::Kind;
+use crate::project::Project;
+
+/// The tip of a branch of the remote, fetched only if it is missing.
+pub(super) fn branch_tip(project: &Project, branch: &str) -> Result<Oid> {
+    match project.upstream.tip(branch)? {
+        Some(tip) => Ok(tip),
+        None => latest_branch_tip(project, branch),
+    }
+}
+
+/// The tip that the remote has now. If that cannot be fetched, the one that is here will do.
+pub(super) fn latest_branch_tip(project: &Project, branch: &str) -> Result<Oid> {
+    let is_missing = project.upstream.tip(branch)?.is_none();
+    if let Some(remote) = project.upstream.source() {
+        let depth: &[&str] = if project.repo.is_shallow() && is_missing { &["--depth=1"] } else { &[] };
+        let fetched = project.repo.fetch(&remote, depth, &[branch_refspec(&remote, branch)]);
+        if is_missing {
+            fetched?;
+        }
+    }
+
+    match project.upstream.tip(branch)? {
+        Some(tip) => Ok(tip),
+        None => project.repo.resolve(branch),
+    }
+}
+
+/// Gives a shallow clone the branches that the policy lists, back to where `commit` left each.
+pub(super) fn listed_branches(project: &Project, commit: Oid) -> Result<()> {
+    let Some(policy) = project.upstream.policy() else { return Ok(()) };
+    let Some(remote) = project.upstream.source() else { return Ok(()) };
+    if policy.branches.is_empty() {
+        return Ok(());
+    }
+
+    for pattern in &policy.branches {
+        // A listed branch need not exist.
+        let _ = project.repo.fetch(&remote, &["--depth=1"], &[branch_refspec(&remote, pattern)]);
+    }
+    for tip in project.upstream.protected_tips()? {
+        merge_base(project, tip, commit)?;
+    }
+    Ok(())
+}
+
+/// Makes sure that `wanted` is here: by deepening `descendant`, or else by asking for it by name.
+pub(super) fn ensure_commit(project: &Project, wanted: Oid, descendant: Oid) -> Result<()> {
+    let repo = &project.repo;
+    if !repo.has(wanted) && repo.is_shallow() && wanted != descendant {
+        let _ = repo.fetch(&remote_name(project)?, &["--deepen=1"], &[descendant.to_string()]);
+    }
+    if !repo.has(wanted) {
+        let depth: &[&str] = if repo.is_shallow() { &["--depth=1"] } else { &[] };
+        repo.fetch(&remote_name(project)?, depth, &[wanted.to_string()])?;
+    }
+    Ok(())
+}
+
+/// The merge base, deepening a shallow clone until there is one. `None` for unrelated histories.
+pub(super) fn merge_base(project: &Project, tip: Oid, commit: Oid) -> Result<Option<Oid>> {
+    let repo = &project.repo;
+    let mut depths = ["--deepen=32", "--deepen=1000", "--unshallow"].into_iter();
+    loop {
+        let base = repo.merge_base(tip, &[commit])?;
+        if base.is_some() || !repo.is_shallow() {
+            return Ok(base);
+        }
+
+        let Some(depth) = depths.next() else {
+            return Err(Kind::UnreadableBase
+                .because("the history is too shallow to find the base")
+                .suggest("fetch more of it")
+                .into());
+        };
+        let remote = remote_name(project)?;
+        if repo.fetch(&remote, &[depth], &[tip.to_string(), commit.to_string()]).is_err() {
+            // The remote may not have the commit itself, such as a merge that the runner made.
+            repo.fetch(&remote, &[depth], &[tip.to_string()])?;
+        }
+    }
+}
+
+fn branch_refspec(remote: &str, branch: &str) -> String {
+    format!("+refs/heads/{branch}:refs/remotes/{remote}/{branch}")
+}
+
+fn remote_name(project: &Project) -> Result<String> {
+    match project.upstream.source() {
+        Some(remote) => Ok(remote),
+        None => Ok(project.ledger.remote()?.to_owned()),
+    }
+}
