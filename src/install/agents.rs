@@ -181,7 +181,7 @@ pub fn is_installed(root: &Path, agent: Agent) -> bool {
 
 /// Removes our handlers, and each group and event that held nothing else.
 fn remove_our_hooks(settings: &mut Value) {
-    if let Some(events) = settings["hooks"].as_object_mut() {
+    if let Some(events) = settings.get_mut("hooks").and_then(Value::as_object_mut) {
         events.retain(|_, groups| {
             retain_in_list(groups, |group| match group.get_mut("hooks") {
                 Some(handlers) => retain_in_list(handlers, |handler| !is_our_handler(handler)),

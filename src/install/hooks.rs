@@ -128,6 +128,9 @@ fn install_husky_lines(repo: &Repo, folder: &Path, binary: &str, report: &mut Se
             continue;
         }
         let mut script = read_or_empty(&file);
+        if script.starts_with("#!") && !script.contains('\n') {
+            script.push('\n');
+        }
         script.insert_str(shebang_length(&script), HUSKY_LINE);
         replace_file(&file, script.as_bytes(), 0o755)?;
     }

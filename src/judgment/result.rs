@@ -72,13 +72,24 @@ fn finding_for(answer: &ItemAnswer, case: &Case, prompt: &JudgePrompt) -> Findin
 
 /// The file whose part of the judged diff holds `citation`. The parts are in the order of the paths.
 fn cited_path(citation: &str, case: &Case, prompt: &JudgePrompt) -> Option<RepoPath> {
-    let file_diffs = prompt.judged.iter().flat_map(|section| section.text.split("\n--- "));
-    for (path, file_diff) in case.paths.iter().zip(file_diffs) {
+    let mut remaining = prompt.judged.first()?.text.as_str();
+    for (index, path) in case.paths.iter().enumerate() {
+        let end = case.paths.get(index + 1).and_then(|next_path| find_header(remaining, next_path));
+        let (file_diff, rest) = remaining.split_at(end.unwrap_or(remaining.len()));
         if one_line(file_diff).contains(citation) {
             return Some(path.clone());
         }
+        remaining = rest;
     }
     None
+}
+
+/// Where the part about `path` starts. `--- ` alone does not tell, since a removed `-- comment` starts so too.
+fn find_header(diff: &str, path: &RepoPath) -> Option<usize> {
+    let changed = format!("--- a/{path}\n+++ b/{path}\n");
+    let added = format!("--- /dev/null\n+++ b/{path}\n");
+    let deleted = format!("--- a/{path}\n+++ /dev/null\n");
+    [changed, added, deleted].iter().filter_map(|header| diff.find(header)).min()
 }
 
 impl Case {

@@ -121,8 +121,24 @@ pub fn record(project: &Project, reviewed: Vec<Reviewed>, findings: Option<&str>
 fn owner_index(finding: &FindingText, targets: &[Reviewed]) -> usize {
     let text = format!("{} {}", finding.title, finding.detail);
     let mentions = targets.iter().enumerate().filter_map(|(index, target)| {
-        let offset = text.find(&target.path.to_string())?;
+        let offset = find_path(&text, &target.path.to_string())?;
         Some((offset, index))
     });
     mentions.min().map_or(0, |(_, index)| index)
+}
+
+/// Where `text` first names `path` itself, rather than a longer name such as `a.tsx` for `a.ts`.
+fn find_path(text: &str, path: &str) -> Option<usize> {
+    let is_name_char = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    for (offset, _) in text.match_indices(path) {
+        let before = &text[..offset];
+        let after = &text[offset + path.len()..];
+        // A dot joins two parts of a name, but it may also end a sentence.
+        let starts_earlier = before.strip_suffix('.').unwrap_or(before).ends_with(is_name_char);
+        let continues = after.strip_prefix('.').unwrap_or(after).starts_with(is_name_char);
+        if !starts_earlier && !continues {
+            return Some(offset);
+        }
+    }
+    None
 }

@@ -223,3 +223,12 @@ fn init_merges_into_the_agents_settings_and_uninstall_leaves_them_as_they_were()
         repo.anchors(&format!("init --agent {name}")).refused("InvalidConfig");
     }
 }
+
+#[test]
+fn uninstall_adds_nothing_to_settings_that_only_mention_our_hook() {
+    let repo = Repo::with_policy(POLICY);
+    let settings = json!({ "permissions": { "allow": ["Bash(git-anchors hook agent claude)"] } });
+    repo.write(".claude/settings.json", &format!("{settings:#}\n"));
+    repo.ok("git anchors uninstall");
+    assert_eq!(repo.read(".claude/settings.json"), format!("{settings:#}\n"));
+}

@@ -102,3 +102,13 @@ fn doctor_finds_what_is_wrong() {
     assert_eq!(column(&steps["steps"], "state"), "problem ok warning problem ok ok ok");
     repo.run("git anchors check").exits(0).says("matches no file");
 }
+
+#[test]
+fn a_husky_hook_that_is_only_a_shebang_gets_our_line_below_it() {
+    let repo = Repo::unborn("");
+    repo.write(".husky/pre-commit", "#!/bin/sh");
+    repo.ok("git config core.hooksPath .husky/_ && git anchors init");
+    let hook = repo.read(".husky/pre-commit");
+    assert_eq!(hook.lines().next(), Some("#!/bin/sh"));
+    assert!(hook.lines().nth(1).unwrap().contains("git-anchors"));
+}

@@ -304,3 +304,16 @@ fn calibration_turns_down_a_judge_that_passes_what_it_should_fail() {
         "true false"
     );
 }
+
+#[test]
+fn a_removed_sql_comment_does_not_move_a_finding_to_the_next_file() {
+    let server = Server::new(|_, _| {
+        (200, vec![], reply("openai", &answers(1, false, "DROP TABLE users"), Stop::Normal))
+    });
+    let repo = judged_by(&server, "", "gates: [{ name: safe, layer: judgment, clause: It loses no data }]");
+    repo.sneak("b.sql", "-- a comment\n");
+    repo.write("b.sql", "DROP TABLE users\n");
+    repo.write("c.sql", "SELECT 1\n");
+    repo.run("git anchors judge --base HEAD").exits(1);
+    assert_eq!(column(&repo.anchors("findings").result(0)["findings"], "path"), "b.sql");
+}

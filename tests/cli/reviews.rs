@@ -173,3 +173,18 @@ fn bad_input_is_refused_with_the_choices_and_records_nothing() {
     }
     assert_eq!(repo.ledger(), "");
 }
+
+#[test]
+fn a_finding_is_filed_on_the_target_whose_whole_path_it_names() {
+    for (title, expected) in [
+        ("src/a.tsx:3 leaks", "src/a.tsx"),
+        ("src/a.ts.map is stale, as is src/a.tsx.", "src/a.tsx"),
+        ("src/a.ts leaks, unlike src/a.tsx", "src/a.ts"),
+    ] {
+        let repo = repo();
+        repo.write("src/a.ts", "one");
+        repo.write("src/a.tsx", "two");
+        let review = format!("review src/a.ts src/a.tsx --by human:ana --findings '### 1. {title}'");
+        assert_eq!(column(&repo.anchors(&review).result(0)["findings"], "path"), expected, "{title}");
+    }
+}
