@@ -95,7 +95,7 @@ impl<'a> CacheKeys<'a> {
         if let Some((.., stamp)) = known {
             return Ok(*stamp);
         }
-        let files = local_files(self.worktree.checkout()?, &self.installed.manifests, &[folder], linked)?;
+        let files = local_files(self.worktree.checkout()?, self.installed, &[folder], linked)?;
         let stamp = Digest::of(&files.iter().map(|file| (&file.path, file.stamp)).collect::<Vec<_>>());
         self.local_files.push((folder.clone(), linked.to_vec(), stamp));
         Ok(stamp)

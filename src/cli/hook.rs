@@ -49,9 +49,14 @@ pub fn run(project: &Project, args: Args) -> Answer {
     } else {
         Vec::new()
     };
-    let earlier =
-        args.after.as_deref().map(EarlierHook::Moved).or(args.around.as_deref().map(EarlierHook::Wrapping));
-    if let Some(failed) = earlier.map(|hook| hook.run(&args.arguments, &input)).transpose()?.flatten() {
+    let earlier = match (&args.after, &args.around) {
+        (Some(file), _) => Some(EarlierHook::Moved(file)),
+        (None, Some(file)) => Some(EarlierHook::Wrapping(file)),
+        (None, None) => None,
+    };
+    if let Some(hook) = earlier
+        && let Some(failed) = hook.run(&args.arguments, &input)?
+    {
         return shown(Ok(failed));
     }
     let missing = || {
@@ -98,16 +103,6 @@ fn on_message(project: &Project, file: &Path) -> Result<CheckReport> {
         &Selection::of_hook(Stage::Message),
         Occasion::Commit,
     )
-}
-
-/// The call that our own scripts make. A hook has no time to build a parser.
-pub fn as_installed(arguments: &[OsString]) -> Option<Args> {
-    let [hook, name, flag, file, dashes, arguments @ ..] = arguments else { return None };
-    let (after, around) =
-        ((flag == "--after").then(|| file.into()), (flag == "--around").then(|| file.into()));
-    let is_ours = hook == "hook" && dashes == "--" && (after.is_some() || around.is_some());
-    let name = Name::from_str(name.to_str().filter(|_| is_ours)?, false).ok()?;
-    Some(Args { name, arguments: arguments.to_vec(), after, around })
 }
 
 /// An agent's call is told apart before any parsing, since an exit code of the parser's would be a verdict.

@@ -117,23 +117,18 @@ fn shown(report: Result<impl AnyReport + 'static>) -> Answer {
 
 pub fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
-    let exit = if let Some(agent) = hook::agent_named(&arguments[1..]) {
-        hook::answer_agent(agent)
-    } else if let Some(args) = hook::as_installed(&arguments[1..]) {
-        let cli = Cli { command: Command::Hook(args), json: false, text: false, by: None };
-        answer(&output("hook", false, false), cli)
-    } else {
-        match Cli::command()
-            .try_get_matches_from(&arguments)
-            .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)))
-        {
-            Ok((cli, matches)) => {
-                answer(&output(matches.subcommand_name().unwrap_or_default(), cli.json, cli.text), cli)
-            }
-            Err(error) => misused(&error, &arguments[1..]),
-        }
+    let exit = match hook::agent_named(&arguments[1..]) {
+        Some(agent) => hook::answer_agent(agent),
+        None => parse_and_answer(&arguments).unwrap_or_else(|error| misused(&error, &arguments[1..])),
     };
     ExitCode::from(exit.code())
+}
+
+fn parse_and_answer(arguments: &[OsString]) -> Result<Exit, clap::Error> {
+    let matches = Cli::command().try_get_matches_from(arguments)?;
+    let cli = Cli::from_arg_matches(&matches)?;
+    let output = output(matches.subcommand_name().unwrap_or_default(), cli.json, cli.text);
+    Ok(answer(&output, cli))
 }
 
 /// The definition of the command line, from which its manuals are generated.
@@ -170,11 +165,11 @@ fn open(by: Option<Actor>) -> Result<Project> {
     let invalid = |problem: String| {
         Kind::Usage.because(format!("ANCHORS_BY is not valid: {problem}")).suggest("correct it, or unset it")
     };
-    let from_environment = system::variable("ANCHORS_BY")
-        .filter(|_| by.is_none())
-        .map(|by| by.parse().map_err(invalid))
-        .transpose()?;
-    let project = Project::open(Arc::new(Terminal::default()), by.or(from_environment))?;
+    let by = match (by, system::variable("ANCHORS_BY")) {
+        (None, Some(name)) => Some(name.parse().map_err(invalid)?),
+        (by, _) => by,
+    };
+    let project = Project::open(Arc::new(Terminal::default()), by)?;
     Output::set_colour(project.repo.config("color.ui").as_deref());
     Ok(project)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Manifests, deep_stamp};
+use super::{Installed, deep_stamp};
 use crate::git::Checkout;
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
@@ -40,20 +40,20 @@ pub struct LocalFile {
 /// `folders` are where commands start, and `linked` is the policy's `link`.
 pub fn local_files(
     checkout: &Checkout,
-    manifests: &Manifests,
+    installed: &Installed,
     folders: &[&RepoPath],
     linked: &[RepoPath],
 ) -> Result<Vec<LocalFile>> {
     let mut found = Vec::new();
     for path in linked {
         let file = checkout.root().join(path.as_path());
-        if file.exists() {
+        if file.exists() && !installed.holds(path) {
             found.push(LocalFile { path: path.clone(), stamp: deep_stamp(&file), is_personal: false });
         }
     }
 
     let mut project_folders: BTreeSet<RepoPath> = folders.iter().copied().cloned().collect();
-    project_folders.extend(manifests.folders_with(&[
+    project_folders.extend(installed.manifests.folders_with(&[
         "package.json",
         "pyproject.toml",
         "setup.py",

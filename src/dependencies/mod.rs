@@ -67,4 +67,14 @@ impl Installed {
         let plug_n_play = plug_n_play.into_iter().map(|(project, _)| project).collect();
         Ok(Self { manifests, other_worktrees, node_modules, plug_n_play, virtual_envs, stamp })
     }
+
+    /// Whether `path` is one of the folders that the kept copy has its own of in any case.
+    fn holds(&self, path: &RepoPath) -> bool {
+        let project = path.parent();
+        match path.name() {
+            b"node_modules" => self.node_modules.iter().any(|modules| modules.project == project),
+            b"target" => self.manifests.outermost_folders_with("Cargo.toml").contains(&project),
+            _ => self.virtual_envs.iter().any(|env| env.kind == VirtualEnvKind::InWorktree(path.clone())),
+        }
+    }
 }

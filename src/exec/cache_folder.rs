@@ -37,11 +37,11 @@ pub(super) fn open(worktree: &Path) -> Result<Store> {
         .into())
 }
 
-/// A folder that holds only an executable file with this name and content.
+/// A folder that holds only a file with this name and content.
 pub(super) fn folder_with(worktree: &Path, name: &str, content: &str) -> Result<PathBuf> {
     let folder = open(worktree)?.folder("support").path(&Digest::of(&content).short());
     if !folder.join(name).exists() {
-        replace_file(&folder.join(name), content.as_bytes(), 0o755)?;
+        replace_file(&folder.join(name), content.as_bytes(), 0o644)?;
     }
     Ok(folder)
 }

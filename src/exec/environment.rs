@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use tempfile::TempDir;
 
 use super::cache_folder;
 use crate::dependencies::Installed;
 use crate::git::{self, Worktree};
+use crate::model::text::shell_word;
+use crate::system::files;
 use crate::system::shell::{find_program, users_path};
 
 const PYTHON_REDIRECT: &str = include_str!("sitecustomize.py");
@@ -17,12 +21,16 @@ const GIT_WRAPPER: &str = include_str!("git-wrapper");
 
 /// Variables to set, or with `None` to remove.
 #[derive(Clone)]
-pub(super) struct Environment(BTreeMap<OsString, Option<OsString>>);
+pub(super) struct Environment {
+    changes: BTreeMap<OsString, Option<OsString>>,
+    /// The folder of the wrapper for git, which lasts as long as this does.
+    wrapper: Option<Rc<TempDir>>,
+}
 
 impl Environment {
     /// As in the user's own shell.
     pub fn new() -> Self {
-        Self(BTreeMap::from([("PATH".into(), Some(users_path().to_owned()))]))
+        Self { changes: BTreeMap::from([("PATH".into(), Some(users_path().to_owned()))]), wrapper: None }
     }
 
     /// For commands in the worktree.
@@ -33,28 +41,29 @@ impl Environment {
             environment.redirect_python(root, root, &installed.other_worktrees)?;
         }
         if let Some(index) = worktree.checkout()?.temporary_index() {
-            environment.wrap_git(worktree, &index)?;
+            // Without the wrapper, a gate that calls git runs again in the copy.
+            let _ = environment.wrap_git(worktree, &index);
         }
         Ok(environment)
     }
 
     pub fn get(&self, name: impl AsRef<OsStr>) -> Option<OsString> {
-        match self.0.get(name.as_ref()) {
+        match self.changes.get(name.as_ref()) {
             Some(changed) => changed.clone(),
             None => std::env::var_os(name),
         }
     }
 
     pub fn set(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) {
-        self.0.insert(name.into(), Some(value.into()));
+        self.changes.insert(name.into(), Some(value.into()));
     }
 
     pub fn remove(&mut self, name: &str) {
-        self.0.insert(name.into(), None);
+        self.changes.insert(name.into(), None);
     }
 
     pub fn changes(&self) -> impl Iterator<Item = (&OsStr, Option<&OsStr>)> {
-        self.0.iter().map(|(name, value)| (name.as_os_str(), value.as_deref()))
+        self.changes.iter().map(|(name, value)| (name.as_os_str(), value.as_deref()))
     }
 
     pub fn apply_to(&self, command: &mut Command) {
@@ -82,15 +91,17 @@ impl Environment {
     /// `GIT_INDEX_FILE` itself would also reach the repositories that a test makes, and damage both.
     fn wrap_git(&mut self, worktree: &Worktree, index: &Path) -> Result<()> {
         let root = worktree.root()?;
-        // Without the wrapper, a gate that calls git runs again in the copy.
-        let Ok(folder) = cache_folder::folder_with(root, "git", GIT_WRAPPER) else { return Ok(()) };
-        let others =
-            std::env::join_paths(std::env::split_paths(users_path()).filter(|entry| *entry != folder))?;
-        let Some(git) = find_program("git", &others, root) else { return Ok(()) };
-        self.put_first("PATH", folder)?;
-        self.set("ANCHORS_GIT", git);
-        self.set("ANCHORS_GIT_DIR", worktree.repo.git_dir());
-        self.set("ANCHORS_INDEX", index);
+        let git = find_program("git", users_path(), root).context("there is no git on PATH")?;
+        let word = |path: &Path| shell_word(&path.to_string_lossy());
+        let script = GIT_WRAPPER
+            .replace("@GIT@", &word(&git))
+            .replace("@GIT_DIR@", &word(worktree.repo.git_dir()))
+            .replace("@INDEX@", &word(index));
+        let folder = TempDir::with_prefix_in("git-", cache_folder::open(root)?.path(""))?;
+        std::fs::write(folder.path().join("git"), script)?;
+        files::set_executable(&folder.path().join("git"), true)?;
+        self.put_first("PATH", folder.path().to_owned())?;
+        self.wrapper = Some(Rc::new(folder));
         Ok(())
     }
 

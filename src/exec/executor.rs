@@ -93,7 +93,7 @@ impl Executor<'_> {
 
         let after = self.worktree.scan(Blobs::Discard)?;
         let changes = self.worktree.repo.diff(before.tree, after.tree)?;
-        if let Some(undo) = undo_command(&self.worktree.repo, &changes)? {
+        if let Ok(Some(undo)) = undo_command(&self.worktree.repo, &changes) {
             self.console.notice(&format!(
                 "files in your worktree changed. If a gate did that, this undoes it: {undo}"
             ));

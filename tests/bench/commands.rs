@@ -97,11 +97,13 @@ fn page(repo: &Repo, size: &str) {
 
 fn one_loop() {
     let repo = Repo::with_files(1000).adopt("gates: [{ name: tests, run: 'sleep 2; echo >>../count' }]");
-    let script = "echo edit >new.txt && git anchors check && git add -A && git commit -m x && git commit --amend -m y && git push";
+    repo.sh("git anchors anchor work --goal g --run 'sleep 2; echo >>../count'");
+    let script = "echo edit >new.txt && git anchors prove work && git anchors check && git add -A && git commit -m x \
+                  && git commit --amend -m y && git push";
     let took = time(&mut repo.command(&["sh", "-c", script]));
     let runs = repo.sh("cat ../count").len();
     println!(
-        "\nEdit, `check`, commit, reword and push with a 2-second gate: {took:.0} ms; runs of the gate: {runs}, {}.",
+        "\nEdit, `prove`, `check`, commit, reword and push with a 2-second gate: {took:.0} ms; runs of the gate: {runs}, {}.",
         verdict(runs == 1)
     );
 }

@@ -124,7 +124,7 @@ fn a_branch_guard_holds_from_the_cache_and_in_the_copy() {
 #[test]
 fn commit_all_runs_a_gate_that_calls_git_once_and_in_the_worktree() {
     let repo = Repo::with_gate(
-        "test -f ignored; (cd .git/..; git -c a.b=c diff --cached --name-only) >>$WORLD/seen; git diff --quiet a.txt; git write-tree",
+        "test -f ignored; (env -i PATH=$PATH git -C .git/.. -c a.b=c diff --cached --name-only) >>$WORLD/seen; git diff --quiet a.txt; git write-tree",
     );
     repo.sneak(".gitignore", "ignored");
     repo.run("touch ignored && echo 1 >a.txt && git commit -am x").exits(0).omits("kept copy");

@@ -113,7 +113,7 @@ fn env_files_are_copied_for_their_owner_alone_and_never_for_verify() {
 
 #[test]
 fn packages_are_copied_while_the_manifests_agree_and_installed_when_they_differ() {
-    let repo = with_stray(&gate("cat node_modules/dep/version >$WORLD/seen"));
+    let repo = with_stray(&(gate("cat node_modules/dep/version >$WORLD/seen") + "link: node_modules"));
     repo.script("../bin/npm", "echo \"$1\" >>$WORLD/calls; mkdir -p node_modules/dep; cp package-lock.json node_modules/dep/version");
     repo.sneak("package.json", "{}");
     repo.sneak("package-lock.json", "one");
@@ -124,6 +124,7 @@ fn packages_are_copied_while_the_manifests_agree_and_installed_when_they_differ(
     repo.stage("package-lock.json", "two");
     repo.write("package-lock.json", "one");
     commit(&repo).exits(0).says("installs its own dependencies: npm ci");
+    repo.write("node_modules/other/index.js", "");
     commit(&repo).exits(0);
     assert_eq!(repo.ok("cat ../calls ../seen node_modules/dep/version"), "ci\ntwomine");
 }

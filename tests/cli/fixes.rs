@@ -108,7 +108,7 @@ fn every_batch_of_files_is_fixed() {
         &(gate("false") + "    fix: 'for f in {files}; do echo tidy >$f; done; exit 1'\n    paths: many"),
     );
     (0..3000).for_each(|number| {
-        repo.write(&format!("many/a-rather-long-name-that-fills-a-batch-{number}"), "ugly")
+        repo.write(&format!("many/a-rather-long-name-that-fills-a-batch-{number}"), "ugly");
     });
     repo.run("git anchors fix").exits(1);
     repo.run("grep -r ugly many").exits(1);

@@ -27,7 +27,7 @@ pub(super) fn gather<'a>(
         cmake::add_needs(sites, &mut needs);
     }
 
-    for file in local_files(sites.worktree, &sites.installed.manifests, folders, &settings.link)? {
+    for file in local_files(sites.worktree, sites.installed, folders, &settings.link)? {
         if file.is_personal && reuse == Reuse::Dependencies {
             continue;
         }
