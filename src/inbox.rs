@@ -3,12 +3,13 @@
 use anyhow::Result;
 
 use crate::assent::{Purpose, Request, WaitMode};
-use crate::check::{Evaluator, Scope, Selection, in_force};
+use crate::check::{Evaluator, Scope, Selection, assent_to, in_force};
 use crate::model::clause::Layer;
 use crate::model::console::Answer;
 use crate::model::record::{AssentKind, FindingStep};
 use crate::model::refusal::Kind;
 use crate::model::report::{Answered, AssentReport, State};
+use crate::model::suite::TestChanges;
 use crate::project::Project;
 use crate::{reviews, runs};
 
@@ -26,14 +27,28 @@ pub fn gather(project: &Project, scope: &Scope, refused_too: bool) -> Result<Vec
             requests.push(evaluator.change_request(requirement, "assent")?);
         }
     }
-    if let Some(run) = project.current_run()?
-        && refused_too
-    {
-        requests.extend(runs::assent_requests(project, &run, scope.snapshot)?);
+    if refused_too {
+        requests.extend(about_rewritten_tests(project, &scope)?);
+        if let Some(run) = project.current_run()? {
+            requests.extend(runs::assent_requests(project, &run, scope.snapshot)?);
+        }
     }
 
     for request in &requests {
         project.assent_queue().post(request)?;
+    }
+    Ok(requests)
+}
+
+/// This may run the tests, which a person who asks at a terminal can wait for.
+fn about_rewritten_tests(project: &Project, scope: &Scope) -> Result<Vec<Request>> {
+    let evaluator = Evaluator::new(project, scope).with_old_tests();
+    let requirements = evaluator.gates_with_changed_tests(|tests| tests.on_change == TestChanges::Assent)?;
+    let mut requests = Vec::new();
+    for (requirement, report) in requirements.iter().zip(evaluator.evaluate(&requirements)?) {
+        if let Some(rewritten) = report.decision.rewritten.filter(|_rewritten| report.blocks) {
+            requests.push(evaluator.change_request(&assent_to(requirement, &rewritten.files)?, "assent")?);
+        }
     }
     Ok(requests)
 }

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use anyhow::Result;
 
 use super::environment::Variables;
-use crate::dependencies::{Ecosystem, Installed, local_files};
+use crate::dependencies::{Installed, local_files};
 use crate::git::Worktree;
 use crate::model::clause::Command;
 use crate::model::content::{Snapshot, Source};
@@ -83,8 +83,7 @@ impl<'a> CacheKeys<'a> {
         let repo = &self.worktree.repo;
         // The manifests decide what the kept copy installs, and a script of the project's is an input too.
         let mut others: Vec<RepoPath> = input.files.to_vec();
-        others.extend(self.installed.manifests.of_ecosystem(Ecosystem::Node).cloned());
-        others.extend(self.installed.manifests.of_ecosystem(Ecosystem::Python).cloned());
+        others.extend(self.installed.manifests.all().cloned());
         let programs = input.command.script.programs().into_iter().filter(|program| program.contains('/'));
         others.extend(programs.filter_map(|program| input.command.dir.resolve(program.as_bytes())));
         Ok(Digest::of(&(repo.files_matching(input.tree, inputs)?, repo.entries(input.tree, &others)?)))

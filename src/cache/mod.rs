@@ -5,4 +5,4 @@ mod key;
 mod store;
 
 pub use self::key::{CacheKeys, CommandInput};
-pub use self::store::ResultCache;
+pub use self::store::{CachedPass, ResultCache};

@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::git::Repo;
 use crate::model::id::Digest;
+use crate::model::report::Rewritten;
+use crate::model::suite::TestRun;
 use crate::system;
 use crate::system::store::Store;
 
@@ -20,6 +23,8 @@ pub struct ResultCache(Store);
 pub struct CachedPass {
     pub took: Duration,
     pub output: String,
+    pub ran_in_copy: bool,
+    pub tests: Option<TestRun>,
     /// For a command that called git, the states of git in which it passed. Else empty.
     pub git_states: Vec<Digest>,
 }
@@ -30,22 +35,34 @@ impl ResultCache {
     }
 
     pub fn get(&self, key: Digest) -> Option<CachedPass> {
-        let name = key.to_string();
-        if system::age(&self.0.path(&name))? > LIFETIME {
-            return None;
-        }
-        self.0.load(&name)
+        self.load(&key.to_string())
     }
 
-    /// `git_state` is `None` if the command did not call git.
-    pub fn insert(&self, key: Digest, took: Duration, output: &str, git_state: Option<Digest>) {
-        let mut git_states = Vec::from_iter(git_state);
-        if git_state.is_some() {
-            git_states.extend(self.get(key).into_iter().flat_map(|earlier| earlier.git_states));
-            git_states.truncate(KEPT_GIT_STATES);
+    /// What a base's tests did on the code of a change. `key` is that of this combination.
+    pub fn rewritten(&self, key: Digest) -> Option<Rewritten> {
+        self.load(&format!("{key}.rewritten"))
+    }
+
+    pub fn insert_rewritten(&self, key: Digest, rewritten: &Rewritten) {
+        self.0.cache(&format!("{key}.rewritten"), rewritten);
+    }
+
+    fn load<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        if system::age(&self.0.path(name))? > LIFETIME {
+            return None;
         }
-        let start = output.ceil_char_boundary(output.len().saturating_sub(KEPT_OUTPUT_BYTES));
-        self.0.cache(&key.to_string(), &CachedPass { took, output: output[start..].to_owned(), git_states });
+        self.0.load(name)
+    }
+
+    pub fn insert(&self, key: Digest, mut pass: CachedPass) {
+        if !pass.git_states.is_empty() {
+            pass.git_states.extend(self.get(key).into_iter().flat_map(|earlier| earlier.git_states));
+            pass.git_states.truncate(KEPT_GIT_STATES);
+        }
+        let start = pass.output.ceil_char_boundary(pass.output.len().saturating_sub(KEPT_OUTPUT_BYTES));
+        pass.output.drain(..start);
+        self.0.cache(&key.to_string(), &pass);
+        self.0.remove(&format!("{key}.rewritten"));
 
         if system::age(&self.0.path("swept")).is_none_or(|age| age > LIFETIME) {
             self.0.expire(LIFETIME);

@@ -166,7 +166,8 @@ impl Evaluator<'_> {
                 project.require_approved(criterion, command, confirmed)?;
                 Some(command)
             }
-            _ if criterion.spec.proof() == Proof::Content => None,
+            // The policy's own gate runs a named test, so that needs no confirmation.
+            _ if matches!(criterion.spec.proof(), Proof::Content | Proof::Test) => None,
             _ => return Ok(None),
         };
 

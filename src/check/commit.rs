@@ -92,8 +92,8 @@ fn would_be_empty(project: &Project, scope: &Scope, tree: Oid) -> Result<bool> {
         return Ok(false);
     }
     // Git does not tell its hook of these flags.
-    let is_commit = |words: &Vec<String>| words.first().is_some_and(|program| program.ends_with("git"));
-    let words = ancestry::command_lines().find(is_commit).unwrap_or_default();
+    let is_git = |words: &Vec<String>| words.first().is_some_and(|program| program.ends_with("git"));
+    let words = ancestry::command_lines().find(is_git).unwrap_or_default();
     if words.iter().any(|word| word == "--allow-empty") {
         return Ok(false);
     }

@@ -1,19 +1,23 @@
 //! The one evaluator of requirements, for gates and criteria alike: plan, execute, record, report.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use anyhow::Result;
 
+use super::named_tests::SuiteRun;
 use super::plan::{Action, Step};
+use super::requirement::Owner;
 use super::{Requirement, Scope};
+use crate::exec::{CommandResult, Verdict};
 use crate::letter;
 use crate::model::clause::Layer;
 use crate::model::content::Change;
 use crate::model::id::{Digest, Oid};
 use crate::model::refusal::{Exit, Refusal};
 use crate::model::report::{Decision, GateReport, State};
+use crate::model::text;
 use crate::project::Project;
 
 pub struct Evaluator<'a> {
@@ -21,11 +25,28 @@ pub struct Evaluator<'a> {
     pub(super) scope: &'a Scope,
     /// The snapshot's differences from each tree that was asked about.
     pub(super) diffs: RefCell<HashMap<Oid, Rc<Vec<Change>>>>,
+    pub(super) suite_runs: OnceCell<Rc<Vec<SuiteRun>>>,
+    /// What each condition's command did on made-up content.
+    pub(super) trials: RefCell<HashMap<(Digest, Oid), CommandResult>>,
+    runs_old_tests: bool,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(project: &'a Project, scope: &'a Scope) -> Self {
-        Self { project, scope, diffs: RefCell::default() }
+        Self {
+            project,
+            scope,
+            diffs: RefCell::default(),
+            suite_runs: OnceCell::new(),
+            trials: RefCell::default(),
+            runs_old_tests: false,
+        }
+    }
+
+    /// Has each tests gate that passes also run the base's tests, if the change edits any.
+    #[must_use]
+    pub fn with_old_tests(self) -> Self {
+        Self { runs_old_tests: true, ..self }
     }
 
     /// One report for each requirement, in their order.
@@ -43,18 +64,18 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Runs the plan's commands that have no cached pass, and records what came of them.
-    fn execute(&self, plan: &mut [Step]) -> Result<()> {
+    pub(super) fn execute(&self, plan: &mut [Step]) -> Result<()> {
         if !plan.iter().any(|step| matches!(step.action, Action::NeedsCommand(_))) {
             return Ok(());
         }
-        let mut passes = self.passes()?;
+        let mut cache = self.command_cache()?;
         let mut jobs: Vec<_> = plan.iter_mut().filter_map(Step::job_mut).collect();
         for job in &mut jobs {
-            passes.look_up(job, self.scope.snapshot.tree)?;
+            cache.look_up(job, self.scope.snapshot.tree)?;
         }
         self.executor()?.execute(&mut jobs)?;
         for job in jobs {
-            passes.record(job, self.scope.snapshot.tree)?;
+            cache.record(job, self.scope.snapshot.tree)?;
         }
         Ok(())
     }
@@ -63,11 +84,38 @@ impl<'a> Evaluator<'a> {
     fn report_without_asking(&self, step: &Step) -> Option<GateReport> {
         let decision = match &step.action {
             Action::Decided(decision) => decision.clone(),
-            Action::Skipped(_) => Decision::new(State::Skipped, "no target changed"),
+            Action::Skipped(job) => {
+                if let Some(result) =
+                    job.result().filter(|result| matches!(result.verdict, Verdict::Failed { .. }))
+                {
+                    let name = job.name;
+                    let summary = result.verdict.summary(job.command.exit);
+                    let output = text::tail(&result.output, 20);
+                    self.project.console.notice(&format!("{name} ran in the kept copy for a gate that waits for it, and failed: {summary}\n{output}"));
+                }
+                Decision::new(State::Skipped, "no target changed")
+            }
             Action::NeedsCommand(job) => letter::decide_command(job),
+            Action::NeedsTest(name) => or_error(self.decide_named_test(step.requirement, name)),
             Action::NeedsPerson => return None,
         };
-        Some(self.report(step, decision))
+        Some(self.report(step, or_error(self.put_to_trial(step, decision))))
+    }
+
+    /// Some passes count only once their command has run on other content too.
+    fn put_to_trial(&self, step: &Step, decision: Decision) -> Result<Decision> {
+        let requirement = step.requirement;
+        let in_copy = matches!(&step.action, Action::NeedsCommand(job) if job.result().is_some_and(|result| result.ran_in_copy));
+        match requirement.owner {
+            _ if decision.state != State::Passed => Ok(decision),
+            Owner::Gate(_) if self.runs_old_tests => {
+                self.compare_with_old_tests(requirement, decision, in_copy)
+            }
+            Owner::Proof { since: Some(start), fails_before: true } => {
+                self.require_failure_before(requirement, start, decision, in_copy)
+            }
+            _ => Ok(decision),
+        }
     }
 
     fn report(&self, step: &Step, mut decision: Decision) -> GateReport {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::passes::Passes;
+use super::command_cache::CommandCache;
 use super::{Evaluator, Requirement, Scope, Selection, in_force};
 use crate::exec::{CommandResult, FixResult, Fixer, Job, JobState, Verdict};
 use crate::letter;
@@ -32,11 +32,11 @@ pub fn fix(project: &Project, scope: &Scope, selection: &Selection, wanted: Fixe
         return Ok(FixReport::default());
     }
 
-    let mut passes = evaluator.passes()?;
+    let mut cache = evaluator.command_cache()?;
     let mut fixer = Fixer::new(evaluator.executor()?);
     let mut gates = Vec::new();
     for (requirement, mut job) in due {
-        if let Err(error) = evaluator.run_fix(requirement, &mut job, &mut fixer, &mut passes) {
+        if let Err(error) = evaluator.run_fix(requirement, &mut job, &mut fixer, &mut cache) {
             job.state = JobState::Done(CommandResult::new(Verdict::of_refusal(Refusal::from_error(&error))));
         }
         gates.push(GateReport::of(job.name, Layer::Letter, letter::decide_command(&job)));
@@ -71,12 +71,12 @@ impl Evaluator<'_> {
         requirement: &Requirement,
         job: &mut Job,
         fixer: &mut Fixer,
-        passes: &mut Passes,
+        cache: &mut CommandCache,
     ) -> Result<()> {
         if let Some(command) = requirement.command()
             && let Some(mut check) = self.job(requirement, command)?
         {
-            passes.look_up(&mut check, fixer.tree())?;
+            cache.look_up(&mut check, fixer.tree())?;
             if check.result().is_some() {
                 job.state = check.state;
                 return Ok(());
@@ -85,7 +85,7 @@ impl Evaluator<'_> {
         // The key is the command's, so a gate whose `run` is its `fix` has then passed too.
         let is_stable = fixer.run(job)?;
         if is_stable && self.scope.snapshot.source == Source::Index {
-            passes.record(job, fixer.tree())?;
+            cache.record(job, fixer.tree())?;
         }
         Ok(())
     }

@@ -5,14 +5,17 @@ mod advice;
 mod background;
 mod changes;
 mod closed_run;
+mod command_cache;
 pub mod commit;
 mod decide;
 mod evaluator;
+mod fails_before;
 pub mod fix;
 mod guard;
 mod in_force;
 pub mod judge;
-mod passes;
+mod named_tests;
+mod old_tests;
 mod patterns;
 mod people;
 mod plan;
@@ -21,6 +24,8 @@ mod requirement;
 mod results;
 mod scope;
 mod selection;
+mod swap;
+mod trial;
 pub mod verify;
 
 use anyhow::Result;
@@ -28,8 +33,10 @@ use anyhow::Result;
 pub use self::advice::likely_snapshot;
 pub use self::closed_run::patch_fingerprints;
 pub use self::evaluator::Evaluator;
+pub use self::fails_before::Before;
 pub use self::guard::{binding_policies, protector};
 pub use self::in_force::in_force;
+pub use self::old_tests::assent_to;
 pub use self::patterns::unused_patterns;
 pub use self::requirement::Requirement;
 pub use self::results::record;
@@ -46,7 +53,12 @@ pub fn check(
     occasion: Occasion,
 ) -> Result<CheckReport> {
     let requirements = in_force(project, scope, selection)?;
-    let mut reports = Evaluator::new(project, scope).evaluate(&requirements)?;
+    let mut evaluator = Evaluator::new(project, scope);
+    // A commit is one step of a change, and is not kept waiting for a second run of the suite.
+    if occasion != Occasion::Commit {
+        evaluator = evaluator.with_old_tests();
+    }
+    let mut reports = evaluator.evaluate(&requirements)?;
     for report in reports.iter_mut().filter(|report| report.decision.state == State::Passed) {
         report.decision.output.clear();
     }

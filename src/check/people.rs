@@ -120,6 +120,7 @@ impl Evaluator<'_> {
         if let Some(overruled) = self.find_permission(AssentKind::Overrule, subject)? {
             return Ok(Decision {
                 subjects: [overruled.subjects.clone(), decision.subjects].concat(),
+                rewritten: decision.rewritten,
                 ..overruled
             });
         }

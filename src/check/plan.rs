@@ -21,6 +21,8 @@ pub(super) enum Action<'r> {
     NeedsCommand(Job<'r>),
     /// No target changed, but a gate that waits for it may need what its command builds.
     Skipped(Job<'r>),
+    /// It waits for the tests gates' reports, which may be those of this plan's own commands.
+    NeedsTest(&'r str),
     NeedsPerson,
 }
 
@@ -28,7 +30,7 @@ impl<'r> Step<'r> {
     pub fn job_mut(&mut self) -> Option<&mut Job<'r>> {
         match &mut self.action {
             Action::NeedsCommand(job) | Action::Skipped(job) => Some(job),
-            Action::Decided(_) | Action::NeedsPerson => None,
+            Action::Decided(_) | Action::NeedsTest(_) | Action::NeedsPerson => None,
         }
     }
 }
@@ -58,6 +60,13 @@ impl Evaluator<'_> {
         Ok(plan)
     }
 
+    /// A plan in which every requirement's own command runs, whoever has signed for it.
+    pub(super) fn plan_commands<'r>(&self, requirements: &'r [Requirement]) -> Result<Vec<Step<'r>>> {
+        let step =
+            |requirement| Ok(Step { requirement, action: self.action(requirement)?, files_digest: None });
+        requirements.iter().map(step).collect()
+    }
+
     fn action<'r>(&self, requirement: &'r Requirement) -> Result<Action<'r>> {
         if let Some(accepted) = self.accepted_change(requirement)? {
             return Ok(Action::Decided(accepted));
@@ -65,6 +74,7 @@ impl Evaluator<'_> {
         let decision = match &requirement.condition.clause {
             Clause::Judgment(judgment) => self.decide_judgment(requirement, judgment)?,
             Clause::Assent(_) => return Ok(Action::NeedsPerson),
+            Clause::NamedTest(name) => return Ok(Action::NeedsTest(name)),
             Clause::Run(command) => return self.command_action(requirement, command),
             _ if self.is_skipped(requirement)? => Decision::new(State::Skipped, "no target changed"),
             Clause::Content(rule) => self.decide_content(requirement, rule)?,

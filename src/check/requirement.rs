@@ -10,6 +10,7 @@ use crate::model::policy::{Gate, Policy};
 use crate::model::refusal::Refusal;
 use crate::model::report::Origin;
 use crate::model::run::{Criterion, Run};
+use crate::model::suite::TestsGate;
 
 #[derive(Clone)]
 pub struct Requirement {
@@ -26,6 +27,8 @@ pub enum Owner {
     Proof {
         /// The tree that it compares with, if not the base's.
         since: Option<Oid>,
+        /// Whether its tests must also fail on the code of that tree.
+        fails_before: bool,
     },
 }
 
@@ -50,7 +53,7 @@ pub enum Replacement {
 
 impl Requirement {
     pub fn proof(condition: Condition, policy: Rc<Policy>, since: Option<Oid>) -> Self {
-        Self { condition, policy, owner: Owner::Proof { since } }
+        Self { condition, policy, owner: Owner::Proof { since, fails_before: false } }
     }
 
     /// `command` is the one that a validator chose, if any. `start` is where the run began.
@@ -63,7 +66,8 @@ impl Requirement {
     ) -> Result<Self> {
         let name = format!("{}/{}", run.anchor.slug, run.name_of(criterion));
         let condition = criterion.spec.condition(&name, command).map_err(Refusal::from)?;
-        Ok(Self::proof(condition, policy, Some(start)))
+        let fails_before = criterion.spec.fails_before == Some(true);
+        Ok(Self { condition, policy, owner: Owner::Proof { since: Some(start), fails_before } })
     }
 
     pub fn name(&self) -> &str {
@@ -81,6 +85,10 @@ impl Requirement {
         }
     }
 
+    pub fn tests(&self) -> Option<&TestsGate> {
+        self.gate()?.gate.tests.as_ref()
+    }
+
     pub fn origin(&self) -> Origin {
         self.gate().map_or(Origin::Run, |gate| gate.origin)
     }
@@ -88,7 +96,7 @@ impl Requirement {
     pub(super) fn since(&self) -> Option<Oid> {
         match self.owner {
             Owner::Gate(_) => None,
-            Owner::Proof { since } => since,
+            Owner::Proof { since, .. } => since,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::stamp::{Detail, folder_stamp};
+use super::stamp::{Detail, deep_stamp, folder_stamp};
 use super::{Ecosystem, Manifests};
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
@@ -94,10 +94,12 @@ fn has_packages(project: &Path) -> bool {
 
 /// Installers replace a package's folder whole, so the folders' own times tell.
 fn stamp(folder: &Path) -> Digest {
-    folder_stamp(folder, &|name, found| match name {
+    let packages = folder_stamp(folder, &|name, found| match name {
         b".pnpm" | b".store" | b".bun" | [b'@', ..] if found.is_dir() => Detail::Contents,
         b".package-lock.json" | b".modules.yaml" | b".yarn-state.yml" | b".yarn-integrity" => Detail::Time,
         [b'.', ..] => Detail::Nothing,
         _ => Detail::Time,
-    })
+    });
+    // Prisma generates its client here, and rewrites it in place.
+    Digest::of(&(packages, deep_stamp(&folder.join(".prisma"))))
 }

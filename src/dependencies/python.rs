@@ -16,7 +16,6 @@ use crate::system::files::{FileStamp, names_in};
 use crate::system::shell::{find_program, users_path};
 use crate::system::{self, variable};
 
-const USUAL_NAMES: [&str; 4] = [".venv", "venv", "env", ".env"];
 const PRINT_SITE_FOLDERS: &str =
     r"import site; print('\n'.join(site.getsitepackages() + [site.getusersitepackages()]))";
 
@@ -80,7 +79,8 @@ impl Finder<'_> {
         let projects = self.manifests.project_folders(Ecosystem::Python);
         let mut found: Vec<VirtualEnv> = Vec::new();
         for project in &projects {
-            for path in USUAL_NAMES.map(|name| project.join(name.as_bytes())) {
+            for name in names_in(&self.root.join(project.as_path())) {
+                let path = project.join(name.as_encoded_bytes());
                 let folder = self.root.join(path.as_path());
                 found.extend(VirtualEnv::new(project.clone(), folder, VirtualEnvKind::InWorktree(path)));
             }

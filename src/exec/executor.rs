@@ -8,7 +8,7 @@ use super::job::with_prerequisites;
 use super::place::{self, CopyReason, GitInWorktree, Place};
 use super::runner::{Purpose, Runner};
 use super::undo::undo_command;
-use super::{CommandResult, Job, JobState, Target, Verdict};
+use super::{CommandResult, CopyContent, Job, JobState, Target, Verdict};
 use crate::dependencies::Installed;
 use crate::git::{Blobs, GitUse, Worktree, WorktreeScan};
 use crate::model::console::Console;
@@ -58,10 +58,15 @@ impl Executor<'_> {
         Ok(())
     }
 
+    /// Runs all of `jobs` in the kept copy, on content that is not the snapshot's as it is.
+    pub fn execute_in_copy(&self, jobs: &mut [&mut Job], content: CopyContent) {
+        self.run_groups(&mut None, jobs, content, GitView::AsCommitted, Pace::SideBySide);
+    }
+
     /// Makes the kept copy hold the snapshot, as for a gate with these settings.
     pub fn try_copy(&self, settings: &CopySettings) -> Result<CopyStatus> {
         let mut copy = KeptCopy::open(*self)?;
-        copy.make_ready(self.target.snapshot.tree, GitView::AsCommitted, settings, &[])?;
+        copy.make_ready(CopyContent::whole(self.target.snapshot.tree), GitView::AsCommitted, settings, &[])?;
         Ok(copy.status())
     }
 
@@ -142,7 +147,6 @@ impl Executor<'_> {
         })
     }
 
-    /// If the copy cannot be made ready, that is the result of the jobs that needed it, and of no others.
     fn run_in_copy<'c>(
         &'c self,
         copy: &mut Option<KeptCopy<'c>>,
@@ -157,10 +161,23 @@ impl Executor<'_> {
             if *reason == CopyReason::NeedsChangeStaged { GitView::AsStaged } else { GitView::AsCommitted };
         let pace =
             if matches!(reason, CopyReason::Disturbed(_)) { Pace::OneAtATime } else { Pace::SideBySide };
+        self.run_groups(copy, jobs, CopyContent::whole(self.target.snapshot.tree), view, pace);
+    }
+
+    /// If the copy cannot be made ready, that is the result of the jobs that needed it, and of no others.
+    fn run_groups<'c>(
+        &'c self,
+        copy: &mut Option<KeptCopy<'c>>,
+        jobs: &mut [&mut Job],
+        content: CopyContent,
+        view: GitView,
+        pace: Pace,
+    ) {
         for group in jobs.chunk_by_mut(|a, b| a.copy == b.copy) {
             let outcome = match copy {
-                Some(copy) => copy.run(group, view, pace),
-                None => KeptCopy::open(*self).and_then(|opened| copy.insert(opened).run(group, view, pace)),
+                Some(copy) => copy.run(group, content, view, pace),
+                None => KeptCopy::open(*self)
+                    .and_then(|opened| copy.insert(opened).run(group, content, view, pace)),
             };
             if let Err(error) = outcome {
                 let verdict = Verdict::of_refusal(Refusal::from_error(&error));

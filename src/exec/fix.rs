@@ -6,7 +6,7 @@ use super::copy::{GitView, KeptCopy};
 use super::environment::Environment;
 use super::runner::{Purpose, Runner};
 use super::undo::undo_command;
-use super::{CommandResult, Executor, Job, JobState, Verdict};
+use super::{CommandResult, CopyContent, Executor, Job, JobState, Verdict};
 use crate::git::{Blobs, Checkout};
 use crate::model::content::{Change, Edit, Entry, Mode, Source};
 use crate::model::id::Oid;
@@ -151,7 +151,7 @@ impl<'a> Fixer<'a> {
             Some(copy) => copy,
             unopened => unopened.insert(KeptCopy::open(executor)?),
         };
-        copy.make_ready(tree, GitView::AsCommitted, job.copy, &[&job.command.dir])?;
+        copy.make_ready(CopyContent::whole(tree), GitView::AsCommitted, job.copy, &[&job.command.dir])?;
         let result = copy.runner(Purpose::Fix).run(job);
         Ok(Attempt { result, tree: repo.edit(tree, &copy.scan(Blobs::Keep)?.edits)? })
     }
@@ -202,23 +202,30 @@ impl<'a> Fixer<'a> {
         {
             return Ok(false);
         }
-        let as_file = |entry: Entry| checkout.as_file(&change.path, &repo.blob(entry.id)?);
         let (content, after) = match (change.before, present, change.after) {
             (_, _, None) if present == change.before => {
                 files::remove(&file)?;
                 return Ok(true);
             }
-            (None, None, Some(after)) if file.symlink_metadata().is_err() => (as_file(after)?, after),
-            (Some(before), Some(_), Some(after)) => {
-                let current = std::fs::read(&file)?;
-                let Some(merged) = repo.merge_text(&as_file(before)?, &current, &as_file(after)?)? else {
-                    return Ok(false);
+            (None, None, Some(after)) if file.symlink_metadata().is_err() => {
+                (checkout.as_file(&change.path, &repo.blob(after.id)?)?, after)
+            }
+            (Some(before), Some(present), Some(after)) => {
+                // The file may have other line ends than a checkout gives it, so git's own forms are merged.
+                let merged = if present.id == before.id {
+                    Some(repo.blob(after.id)?)
+                } else {
+                    repo.merge_text(&repo.blob(before.id)?, &repo.blob(present.id)?, &repo.blob(after.id)?)?
                 };
-                // The user may have saved the file while we merged.
-                if std::fs::read(&file)? != current {
+                let Some(merged) = merged else { return Ok(false) };
+                let content = checkout.as_file(&change.path, &merged)?;
+                // The user may have saved the file since we read it.
+                if checkout.read_entries(std::slice::from_ref(&change.path), Blobs::Discard)?
+                    != [Some(present)]
+                {
                     return Ok(false);
                 }
-                (merged, after)
+                (content, after)
             }
             _ => return Ok(false),
         };

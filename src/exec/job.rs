@@ -43,6 +43,20 @@ pub struct Target<'a> {
     pub reuse: Reuse,
 }
 
+/// Content that is made up for one trial, and so can only be in the kept copy.
+#[derive(Clone, Copy)]
+pub struct CopyContent {
+    pub tree: Oid,
+    /// The tree whose manifests decide what is installed.
+    pub dependencies_of: Oid,
+}
+
+impl CopyContent {
+    pub fn whole(tree: Oid) -> Self {
+        Self { tree, dependencies_of: tree }
+    }
+}
+
 /// How much of earlier work a check may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reuse {

@@ -7,6 +7,7 @@ use crate::model::path::RepoPath;
 use crate::model::refusal::Refusal;
 use crate::model::report::CopyNote;
 use crate::model::shell::ScriptFault;
+use crate::model::suite::{CaseOutcome, TestRun, shows_load_failure};
 use crate::system::process::End;
 
 #[derive(Clone, Debug)]
@@ -18,6 +19,9 @@ pub struct CommandResult {
     pub is_cached: bool,
     pub took: Duration,
     pub git: GitUse,
+    pub ran_in_copy: bool,
+    /// What it wrote to `{report}`, if that could be read.
+    pub tests: Option<TestRun>,
     /// For a failure in the kept copy, how that differs from the worktree.
     pub copy: Option<Box<CopyNote>>,
 }
@@ -28,6 +32,8 @@ pub enum Verdict {
     Passed,
     /// `line` names the command that failed, in a script of several.
     Failed { exit: i32, line: Option<String> },
+    /// It exited as expected, but its report does not bear that out, for this reason.
+    Unproven(String),
     /// It did not run to its end, so it says nothing about the content.
     Error { reason: String, next: Option<String> },
 }
@@ -41,8 +47,19 @@ impl CommandResult {
             is_cached: false,
             took: Duration::ZERO,
             git: GitUse::default(),
+            ran_in_copy: false,
+            tests: None,
             copy: None,
         }
+    }
+
+    /// For a failure: whether no test failed, because tests could not be compiled or imported.
+    pub fn has_only_failed_to_load(&self) -> bool {
+        let mut failures = self.tests.iter().flat_map(TestRun::failures).peekable();
+        if failures.peek().is_none() {
+            return shows_load_failure(&self.output);
+        }
+        failures.all(|(case, _)| matches!(case.outcome, CaseOutcome::NotLoaded(_)))
     }
 
     pub fn has_passed(&self) -> bool {
@@ -98,7 +115,7 @@ impl Verdict {
             Self::Failed { exit, line: Some(line) } => format!("exit {exit} at {line}"),
             Self::Failed { exit, line: None } if expected_exit == 0 => format!("exit {exit}"),
             Self::Failed { exit, line: None } => format!("exit {exit}, where {expected_exit} was expected"),
-            Self::Error { reason, .. } => reason.clone(),
+            Self::Unproven(reason) | Self::Error { reason, .. } => reason.clone(),
         }
     }
 }

@@ -7,13 +7,14 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use tempfile::TempDir;
 
 use super::environment::Environment;
-use super::{CommandResult, Job, JobState, Target, Verdict};
+use super::{CommandResult, Job, JobState, Target, Verdict, junit};
 use crate::git::GitTrace;
 use crate::model::console::Console;
 use crate::model::path::RepoPath;
-use crate::model::script::{Invocation, MESSAGE_VARIABLE};
+use crate::model::script::{Invocation, MESSAGE_VARIABLE, REPORT_VARIABLE};
 use crate::model::shell::{Dialect, ShellProgram};
 use crate::system::process::{End, Finished, Running, Stdin, first_to_end};
 use crate::system::shell::{Shell, find_program};
@@ -25,6 +26,7 @@ const BATCH_BYTES: usize = 96 * 1024;
 const BATCH_FILES_IN_SH: usize = 1000;
 /// This many jobs run at once, or one for each core.
 const AT_ONCE: usize = 16;
+const REPORT_FILE: &str = "report.xml";
 
 pub(super) struct Runner<'a> {
     pub root: &'a Path,
@@ -53,6 +55,8 @@ struct Task<'j, 'a> {
     arguments: VecDeque<RepoPath>,
     /// What the shell is running, unless the command needs no shell.
     program: Option<ShellProgram<'a>>,
+    /// The folder of the running batch's `{report}`.
+    report_folder: Option<TempDir>,
     result: CommandResult,
 }
 
@@ -75,7 +79,7 @@ impl Runner<'_> {
                 continue;
             }
             let (mut task, finished) = first_to_end(&mut running);
-            task.take_in(finished);
+            task.take_in(finished, self.root);
             if self.has_more_batches(&task) {
                 running.extend(self.start_or_finish(task));
             } else {
@@ -93,7 +97,7 @@ impl Runner<'_> {
     fn has_more_batches(&self, task: &Task) -> bool {
         let may_go_on = match task.result.verdict {
             Verdict::Passed => true,
-            Verdict::Failed { .. } => self.purpose == Purpose::Fix,
+            Verdict::Failed { .. } | Verdict::Unproven(_) => self.purpose == Purpose::Fix,
             Verdict::Error { .. } => false,
         };
         may_go_on && !task.arguments.is_empty()
@@ -120,6 +124,9 @@ impl Runner<'_> {
         let command = task.job.command;
         ensure!(self.root.join(command.dir.as_path()).is_dir(), "there is no folder {}", command.dir);
         let batch = task.next_batch();
+        if command.script.takes_report() {
+            task.report_folder = Some(TempDir::with_prefix("git-anchors-")?);
+        }
 
         // As in git and make, a plain command spares the shell, which still gets whatever will not start.
         task.program = None;
@@ -161,6 +168,9 @@ impl Runner<'_> {
         if let Some(message) = self.target.message {
             process.env(MESSAGE_VARIABLE, message);
         }
+        if let Some(folder) = &task.report_folder {
+            process.env(REPORT_VARIABLE, folder.path().join(REPORT_FILE));
+        }
         task.trace.attach(&mut process);
         let mut running =
             Running::start(process, stdin, command.timeout.saturating_sub(task.began.elapsed()))?;
@@ -188,6 +198,7 @@ impl<'j, 'a> Task<'j, 'a> {
             began: Instant::now(),
             trace: GitTrace::new(),
             program: None,
+            report_folder: None,
             result: CommandResult::new(Verdict::Passed),
         }
     }
@@ -209,21 +220,44 @@ impl<'j, 'a> Task<'j, 'a> {
     }
 
     /// Adds how a batch ended. A later batch does not undo an earlier one's failure.
-    fn take_in(&mut self, finished: std::io::Result<Finished>) {
+    fn take_in(&mut self, finished: std::io::Result<Finished>, root: &Path) {
         let command = self.job.command;
-        let verdict = match finished {
+        let mut verdict = match finished {
             Ok(finished) => {
                 self.result.output += &finished.output;
                 let fault = match (&self.program, finished.end) {
-                    (Some(program), End::Exited(status)) => program.fault(status, &finished.events),
+                    (Some(program), End::Exited(status)) => {
+                        program.fault(status, &finished.events, &finished.output)
+                    }
                     _ => None,
                 };
                 Verdict::of_end(finished.end, fault, command.exit, command.timeout)
             }
             Err(error) => Verdict::error(format!("could not be watched: {error}")),
         };
+        if let Some(objection) = self.read_report(root)
+            && verdict == Verdict::Passed
+        {
+            verdict = Verdict::Unproven(objection);
+        }
         if verdict != Verdict::Passed {
             self.result.verdict = verdict;
+        }
+    }
+
+    /// Takes in the batch's report, if it was to write one. Says why that shows no pass.
+    fn read_report(&mut self, root: &Path) -> Option<String> {
+        let folder = self.report_folder.take()?;
+        match junit::read(&folder.path().join(REPORT_FILE), &root.join(self.job.command.dir.as_path())) {
+            Ok(run) => {
+                let objection = run.objection();
+                match &mut self.result.tests {
+                    Some(earlier) => earlier.cases.extend(run.cases),
+                    none => *none = Some(run),
+                }
+                objection
+            }
+            Err(problem) => Some(problem),
         }
     }
 }

@@ -11,6 +11,13 @@ gates:
     forbid: '^(<{7}|>{7}) '
 ";
 
+/// nextest takes a report's path only from a settings file. The output shows a test that ended the process.
+const NEXTEST: &str = r#"|
+      printf '[profile.default.junit]\npath = "%s"\nstore-success-output = true\n' {report} >{report}.toml
+      cargo nextest run --workspace --tool-config-file anchors:{report}.toml"#;
+const NODE_REPORTERS: &str = "--test-reporter=spec --test-reporter-destination=stdout \
+    --test-reporter=junit --test-reporter-destination={report}";
+
 pub fn policy(root: &Path) -> String {
     let mut policy = HEADER.to_owned();
     for gates in [cargo_gates(root), node_gates(root), python_gates(root), go_gates(root)] {
@@ -27,6 +34,10 @@ struct StarterGate {
 impl StarterGate {
     fn new(name: &str, command: &str) -> Self {
         Self { yaml: format!("  - name: {name}\n    layer: letter\n    run: {command}\n") }
+    }
+
+    fn tests(name: &str, command: &str) -> Self {
+        Self::new(name, command).only_at_push().with_key("tests", "true")
     }
 
     fn paths(self, glob: &str) -> Self {
@@ -60,9 +71,10 @@ fn cargo_gates(root: &Path) -> Vec<StarterGate> {
     if !root.join("Cargo.toml").exists() {
         return Vec::new();
     }
+    let uses_nextest = root.join(".config/nextest.toml").exists();
     vec![
         StarterGate::new("cargo-fmt", "cargo fmt --all --check").paths("*.rs").fix("cargo fmt --all"),
-        StarterGate::new("cargo-test", "cargo test --workspace").only_at_push(),
+        StarterGate::tests("cargo-test", if uses_nextest { NEXTEST } else { "cargo test --workspace" }),
     ]
 }
 
@@ -79,10 +91,38 @@ fn node_gates(root: &Path) -> Vec<StarterGate> {
         if command.contains("no test specified") {
             continue;
         }
-        let gate = StarterGate::new(&format!("{manager}-{script}"), &format!("{manager} run {script}"));
-        gates.push(if script == "lint" { gate } else { gate.only_at_push() });
+        let name = format!("{manager}-{script}");
+        let run = format!("{manager} run {script}");
+        gates.push(match script {
+            "test" => StarterGate::tests(&name, &with_node_report(&run, command, &package)),
+            "lint" => StarterGate::new(&name, &run),
+            _ => StarterGate::new(&name, &run).only_at_push(),
+        });
     }
     gates
+}
+
+/// `run`, which starts the package's test `script`, with a report if the runner can write one.
+fn with_node_report(run: &str, script: &str, package: &serde_json::Value) -> String {
+    if script.contains("reporter") {
+        return run.to_owned();
+    }
+    if script.matches("node --test").count() == 1 {
+        return format!("NODE_OPTIONS=\"{NODE_REPORTERS}\" {run}");
+    }
+    // Arguments reach only the script's last command, and npm keeps them unless they follow `--`.
+    let last_command = script.rsplit(['&', '|', ';']).next().unwrap_or(script);
+    let calls = |program: &str| last_command.split_whitespace().any(|word| word == program);
+    let separator = if run.starts_with("npm") { " --" } else { "" };
+    if calls("vitest") {
+        return format!("{run}{separator} --reporter=default --reporter=junit --outputFile.junit={{report}}");
+    }
+    if calls("jest") && package["devDependencies"]["jest-junit"].is_string() {
+        return format!(
+            "JEST_JUNIT_OUTPUT_FILE={{report}} {run}{separator} --reporters=default --reporters=jest-junit"
+        );
+    }
+    run.to_owned()
 }
 
 fn node_package_manager(root: &Path) -> &'static str {
@@ -108,10 +148,37 @@ fn python_gates(root: &Path) -> Vec<StarterGate> {
         let fix = format!("{prefix}ruff check --fix {{files}}");
         gates.push(StarterGate::new("ruff", &check).paths("*.py").fix(&fix));
     }
-    if pyproject.contains("pytest") || has_any(root, &["tests", "test", "pytest.ini"]) {
-        gates.push(StarterGate::new("pytest", &format!("{prefix}python3 -m pytest -q")).only_at_push());
+    let folder = ["tests", "test"].into_iter().find(|folder| root.join(folder).is_dir());
+    let names_pytest =
+        ["pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "requirements.txt", "requirements-dev.txt"]
+            .iter()
+            .any(|name| read_or_empty(root, name).contains("pytest"))
+            || has_any(root, &["pytest.ini", "conftest.py"]);
+    if !names_pytest && has_only_unittest_files(&root.join(folder.unwrap_or(""))) {
+        let is_found_from_top = folder.is_none_or(|folder| root.join(folder).join("__init__.py").exists());
+        let start =
+            folder.filter(|_folder| !is_found_from_top).map(|folder| format!(" discover -s {folder}"));
+        let command = format!("{prefix}python3 -m unittest{}", start.unwrap_or_default());
+        gates.push(StarterGate::tests("unittest", &command));
+    } else if names_pytest || folder.is_some() {
+        gates.push(StarterGate::tests(
+            "pytest",
+            &format!("{prefix}python3 -m pytest -q --junitxml={{report}}"),
+        ));
     }
     gates
+}
+
+/// Whether `folder` has tests, and `unittest` would find them all. It passes over plain functions.
+fn has_only_unittest_files(folder: &Path) -> bool {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let sources: Vec<String> = entries
+        .map(|entry| entry.file_name().to_string_lossy().into_owned())
+        .filter(|name| name.starts_with("test") && Path::new(name).extension() == Some("py".as_ref()))
+        .map(|name| read_or_empty(folder, &name))
+        .collect();
+    sources.iter().any(|source| source.contains("unittest"))
+        && !sources.iter().any(|source| source.contains("pytest") || source.contains("\ndef test"))
 }
 
 /// What to put in front of a program so that it runs in the project's environment.
@@ -138,6 +205,6 @@ fn go_gates(root: &Path) -> Vec<StarterGate> {
     vec![
         StarterGate::new("gofmt", check_format).paths("*.go").fix("gofmt -w {files}"),
         StarterGate::new("go-vet", "go vet ./...").paths("*.go"),
-        StarterGate::new("go-test", "go test ./...").only_at_push(),
+        StarterGate::tests("go-test", "go test ./..."),
     ]
 }

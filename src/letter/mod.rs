@@ -59,7 +59,7 @@ pub fn decide_command(job: &Job) -> Decision {
             let details = result.changed.iter().map(|path| Detail::new(path, None, "changed")).collect();
             Decision::new(State::Failed, "it changed the files that it checks").with_details(details)
         }
-        Verdict::Failed { .. } => Decision::new(State::Failed, summary),
+        Verdict::Failed { .. } | Verdict::Unproven(_) => Decision::new(State::Failed, summary),
         Verdict::Passed if result.took.as_millis() < 100 => Decision::new(State::Passed, ""),
         Verdict::Passed => Decision::new(State::Passed, format!("{:.1}s", result.took.as_secs_f64())),
     };
@@ -67,7 +67,7 @@ pub fn decide_command(job: &Job) -> Decision {
     let exit = match &result.verdict {
         Verdict::Error { .. } => None,
         Verdict::Failed { exit, .. } => Some(*exit),
-        Verdict::Passed => Some(job.command.exit),
+        Verdict::Passed | Verdict::Unproven(_) => Some(job.command.exit),
     };
     Decision {
         cached: result.is_cached,

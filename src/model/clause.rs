@@ -70,6 +70,8 @@ pub enum Clause {
     /// A letter clause that is decided from git objects alone.
     Content(ContentRule),
     ClosedRun,
+    /// A test of this name passes in the report of a tests gate.
+    NamedTest(String),
     Judgment(Judgment),
     Assent(String),
 }
@@ -77,7 +79,7 @@ pub enum Clause {
 impl Clause {
     pub fn layer(&self) -> Layer {
         match self {
-            Self::Run(_) | Self::Content(_) | Self::ClosedRun => Layer::Letter,
+            Self::Run(_) | Self::Content(_) | Self::ClosedRun | Self::NamedTest(_) => Layer::Letter,
             Self::Judgment(_) => Layer::Judgment,
             Self::Assent(_) => Layer::Assent,
         }

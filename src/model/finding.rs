@@ -134,11 +134,6 @@ impl Finding {
         findings
     }
 
-    /// Whether `command` was seen to fail on content other than `snapshot`.
-    pub fn failed_elsewhere(&self, command: &str, snapshot: Oid) -> bool {
-        failed_elsewhere(&self.steps, Some(command), Some(snapshot))
-    }
-
     /// A new outcome for this finding, whose optional fields the caller fills in.
     pub fn step(&self, step: FindingStep) -> Outcome {
         Outcome {

@@ -77,12 +77,28 @@ impl Globs {
         Ok(Self { patterns, set })
     }
 
+    /// Matches just these files.
+    pub fn of_paths(paths: &[RepoPath]) -> Result<Self, String> {
+        // A byte that is no text, or white space at the end, is matched by `?`.
+        let escape = |byte: &u8| match char::from(*byte) {
+            plain if plain.is_ascii_alphanumeric() || plain == '/' || plain == '.' => plain.to_string(),
+            special if special.is_ascii_graphic() => format!("\\{special}"),
+            _ => "?".to_owned(),
+        };
+        let pattern =
+            |path: &RepoPath| format!("/{}", path.as_bytes().iter().map(escape).collect::<String>());
+        Self::new(&paths.iter().map(pattern).collect::<Vec<_>>())
+    }
+
     pub fn matches(&self, path: &RepoPath) -> bool {
-        match self.matching_patterns(path).into_iter().max() {
-            Some(last) => !self.patterns[last].excludes,
-            // A list that starts by excluding starts from every file.
-            None => self.patterns[0].excludes,
-        }
+        // A list that starts by excluding starts from every file.
+        self.decision(path).unwrap_or(self.patterns[0].excludes)
+    }
+
+    /// Whether the last pattern that matches includes `path`; `None` if none matches.
+    pub fn decision(&self, path: &RepoPath) -> Option<bool> {
+        let last = self.matching_patterns(path).into_iter().max()?;
+        Some(!self.patterns[last].excludes)
     }
 
     /// The including patterns that match none of `paths`.

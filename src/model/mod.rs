@@ -18,5 +18,6 @@ pub mod report;
 pub mod run;
 pub mod script;
 pub mod shell;
+pub mod suite;
 pub mod text;
 pub mod trust;

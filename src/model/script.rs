@@ -7,7 +7,9 @@ use super::shell::{self, Dialect, Replacement, ShellProgram, Statement};
 
 /// The variable through which `{message}` reaches the shell as data.
 pub const MESSAGE_VARIABLE: &str = "ANCHORS_MESSAGE_FILE";
-const PLACEHOLDER_NAMES: [&str; 3] = ["files", "base", "message"];
+/// The same for `{report}`.
+pub const REPORT_VARIABLE: &str = "ANCHORS_REPORT_FILE";
+const PLACEHOLDER_NAMES: [&str; 4] = ["files", "base", "message", "report"];
 
 #[derive(Clone, Debug)]
 pub struct Script {
@@ -22,6 +24,7 @@ enum Placeholder {
     Files,
     Base,
     Message(Quoting),
+    Report(Quoting),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +32,17 @@ enum Quoting {
     Bare,
     Single,
     Double,
+}
+
+impl Quoting {
+    /// Shell text that stands for the variable's value, as part of one word.
+    fn reference_to(self, variable: &str) -> String {
+        match self {
+            Self::Bare => format!(r#""${{{variable}}}""#),
+            Self::Double => format!("${{{variable}}}"),
+            Self::Single => format!(r#"'"${{{variable}}}"'"#),
+        }
+    }
 }
 
 /// One start of a script.
@@ -71,6 +85,10 @@ impl Script {
         self.placeholders.iter().any(|(_, placeholder)| matches!(placeholder, Placeholder::Message(_)))
     }
 
+    pub fn takes_report(&self) -> bool {
+        self.placeholders.iter().any(|(_, placeholder)| matches!(placeholder, Placeholder::Report(_)))
+    }
+
     /// What the shell is to run.
     pub fn program(&self, invocation: Invocation) -> ShellProgram<'_> {
         // The files are set aside, since a function or `shift` gives `"$@"` another meaning.
@@ -92,9 +110,8 @@ impl Script {
             let text = match placeholder {
                 Placeholder::Files => files.clone(),
                 Placeholder::Base => invocation.base.to_string(),
-                Placeholder::Message(Quoting::Bare) => format!(r#""${{{MESSAGE_VARIABLE}}}""#),
-                Placeholder::Message(Quoting::Double) => format!("${{{MESSAGE_VARIABLE}}}"),
-                Placeholder::Message(Quoting::Single) => format!(r#"'"${{{MESSAGE_VARIABLE}}}"'"#),
+                Placeholder::Message(quoting) => quoting.reference_to(MESSAGE_VARIABLE),
+                Placeholder::Report(quoting) => quoting.reference_to(REPORT_VARIABLE),
             };
             replacements.push(Replacement { span: span.clone(), text });
         }
@@ -125,9 +142,14 @@ impl Script {
 
     /// The words that stand where the shell expects a program.
     pub fn programs(&self) -> Vec<&str> {
+        self.invocations().into_iter().filter_map(|words| words.first().copied()).collect()
+    }
+
+    /// The words of each command. In a script that is not understood, each word may be a program.
+    pub fn invocations(&self) -> Vec<Vec<&str>> {
         match &self.statements {
-            Some(statements) => shell::programs(statements),
-            None => self.text.split_whitespace().collect(),
+            Some(statements) => shell::invocations(statements),
+            None => self.text.split_whitespace().map(|word| vec![word]).collect(),
         }
     }
 }
@@ -193,6 +215,7 @@ fn placeholder_at(
         }
         "base" => Placeholder::Base,
         "message" => Placeholder::Message(quoting),
+        "report" => Placeholder::Report(quoting),
         "" => return Ok(None),
         // Braces inside a longer quoted text belong to another language, as in awk '{print}'.
         _ if quoting != Quoting::Bare && !is_misspelt(name, previous, after) => return Ok(None),
@@ -211,8 +234,8 @@ fn unknown_placeholder(name: &str) -> String {
     let distance = |known: &&str| (!name.contains(known), strsim::osa_distance(name, known));
     let nearest = PLACEHOLDER_NAMES.into_iter().min_by_key(distance).unwrap_or("files");
     format!(
-        "`{{{name}}}` is no placeholder; did you mean `{{{nearest}}}`? There are {{files}}, {{base}} and \
-         {{message}}"
+        "`{{{name}}}` is no placeholder; did you mean `{{{nearest}}}`? There are {{files}}, {{base}}, \
+         {{message}} and {{report}}"
     )
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, hash_map};
 use anyhow::Result;
 
 use super::{ID_TAG_LENGTH, id_tag};
-use crate::ledger::Draft;
+use crate::ledger::{Draft, LocalObject};
 use crate::model::clause::Layer;
 use crate::model::content::{Change, Entry};
 use crate::model::finding::{Finding, FindingState};
@@ -146,9 +146,14 @@ pub(super) fn step_at(project: &Project, finding: &Finding, step: FindingStep, t
 }
 
 /// Records `steps`, and returns the finding as it stands after them.
-pub(super) fn advance(project: &Project, finding: &Finding, steps: Vec<Outcome>) -> Result<Finding> {
+pub(super) fn advance(
+    project: &Project,
+    finding: &Finding,
+    steps: Vec<Outcome>,
+    kept: &[LocalObject],
+) -> Result<Finding> {
     let drafts = steps.into_iter().map(|step| outcome_draft(finding, step)).collect();
-    project.ledger.append(&project.author(), drafts, &[])?;
+    project.ledger.append(&project.author(), drafts, kept)?;
 
     let reloaded = load_findings(project, Tag::Id(&finding.id[..ID_TAG_LENGTH]))?
         .into_iter()
@@ -169,7 +174,7 @@ pub fn dismiss(project: &Project, id: &str, reason: &str) -> Result<FindingRepor
 
     let mut step = step_at(project, &finding, FindingStep::Dismissed, tree)?;
     step.reason = Some(reason.clone());
-    let finding = advance(project, &finding, vec![step])?;
+    let finding = advance(project, &finding, vec![step], &[])?;
     Ok(FindingReport { finding, summary: reason, output: String::new(), next: None })
 }
 

@@ -1,13 +1,15 @@
-//! Resolving a finding takes a test that was seen to fail, and then to pass.
+//! Resolving a finding takes a test that passes now, and that fails on the code as it was.
 
 use anyhow::{Context, Result};
 
 use super::findings::{advance, open_finding, step_at};
-use crate::check::{Evaluator, Requirement, Scope};
+use crate::check::{Before, Evaluator, Requirement, Scope};
 use crate::exec::Reuse;
+use crate::ledger::LocalObject;
 use crate::model::clause::Condition;
 use crate::model::content::{Entry, Snapshot};
 use crate::model::finding::Finding;
+use crate::model::id::Oid;
 use crate::model::record::{FindingStep, Outcome};
 use crate::model::report::{Decision, FindingReport, State};
 use crate::model::text;
@@ -28,7 +30,9 @@ pub fn resolve(project: &Project, id: &str, command: &str) -> Result<FindingRepo
     let test = run_test(project, &command, current)?;
     let Progress { steps, summary, next } = assess_test(project, &finding, &command, current, &test)?;
     let output = if test.state == State::Passed { String::new() } else { test.output };
-    Ok(FindingReport { finding: advance(project, &finding, steps)?, summary, output, next })
+    // The code on which it failed is kept, so that the test can be tried on it again as it is in the end.
+    let finding = advance(project, &finding, steps, &[LocalObject::Snapshot(current.tree)])?;
+    Ok(FindingReport { finding, summary, output, next })
 }
 
 fn assess_test(
@@ -57,24 +61,36 @@ fn assess_test(
             next: Some(format!("Correct the command, then: {retry}")),
         });
     }
-    if finding.failed_elsewhere(command, current.tree) {
-        return Ok(Progress {
-            steps: vec![outcome(FindingStep::Resolved)?],
-            summary: "the test failed before and passes now".to_owned(),
-            next: None,
-        });
-    }
 
-    if let Some(reviewed) = with_reviewed_file(project, finding, current)?
-        && is_failing_test(&run_test(project, command, reviewed)?)
-    {
-        // Both steps name today's file, so that they are published with it.
-        let failing = Outcome { snapshot: Some(reviewed.tree), ..outcome(FindingStep::Failing)? };
-        return Ok(Progress {
-            steps: vec![failing, outcome(FindingStep::Resolved)?],
-            summary: "the test fails on the reviewed content and passes now".to_owned(),
-            next: None,
-        });
+    let requirement = test_requirement(project, command)?;
+    let scope = test_scope(project, current)?;
+    let evaluator = Evaluator::new(project, &scope);
+    for code in earlier_code(project, finding, command, current)? {
+        let mut tree = evaluator.with_present_tests(&requirement, code)?;
+        // The finding may be about a file among the tests.
+        if tree == current.tree && !finding.path.name().ends_with(b".rs") {
+            let reviewed = project.repo.entry(code, &finding.path)?;
+            tree = project.repo.edit(tree, &[(finding.path.clone(), reviewed)])?;
+        }
+        match evaluator.command_on(&requirement, tree, false)? {
+            Before::Passes => {}
+            Before::Fails(how) => {
+                // Both steps name today's file, so that they are published with it.
+                let failing = Outcome { snapshot: Some(tree), ..outcome(FindingStep::Failing)? };
+                return Ok(Progress {
+                    steps: vec![failing, outcome(FindingStep::Resolved)?],
+                    summary: format!("the test {how} on the earlier code, and passes now"),
+                    next: None,
+                });
+            }
+            Before::Unknown(decision) => {
+                return Ok(Progress {
+                    steps: Vec::new(),
+                    summary: decision.summary,
+                    next: Some(format!("Remove the cause, then: {retry}")),
+                });
+            }
+        }
     }
 
     let next = format!(
@@ -83,13 +99,25 @@ fn assess_test(
     );
     Ok(Progress {
         steps: Vec::new(),
-        summary: "the test passes, but was never seen to fail, so it shows nothing".to_owned(),
+        summary: "the test passes, but it does so on the earlier code too, so it shows nothing".to_owned(),
         next: Some(next),
     })
 }
 
 fn is_failing_test(test: &Decision) -> bool {
     test.state == State::Failed && test.exit != Some(0)
+}
+
+/// The code on which the test may fail: where its command was last seen to, and the file as it was reviewed.
+fn earlier_code(project: &Project, finding: &Finding, command: &str, current: Snapshot) -> Result<Vec<Oid>> {
+    let failures = finding
+        .steps
+        .iter()
+        .filter(|step| step.step == FindingStep::Failing && step.command.as_deref() == Some(command));
+    let is_other_code = |tree: &Oid| *tree != current.tree && project.repo.has(*tree);
+    let mut trees = Vec::from_iter(failures.rev().find_map(|step| step.snapshot.filter(is_other_code)));
+    trees.extend(with_reviewed_file(project, finding, current)?.map(|snapshot| snapshot.tree));
+    Ok(trees)
 }
 
 /// The worktree with the finding's file as it was reviewed. `None` if that blob is missing, or is there already.
@@ -106,9 +134,15 @@ fn with_reviewed_file(project: &Project, finding: &Finding, current: Snapshot) -
 }
 
 fn run_test(project: &Project, command: &str, snapshot: Snapshot) -> Result<Decision> {
-    let condition = Condition::of_script("test", command)?;
-    let requirement = Requirement::proof(condition, project.policies.on_disk_or_empty()?, None);
-    let scope = Scope { reuse: Reuse::Outputs, ..Scope::of(project, snapshot)? };
-    let mut reports = Evaluator::new(project, &scope).evaluate(&[requirement])?;
+    let scope = test_scope(project, snapshot)?;
+    let mut reports = Evaluator::new(project, &scope).evaluate(&[test_requirement(project, command)?])?;
     Ok(reports.pop().context("the test did not run")?.decision)
+}
+
+fn test_requirement(project: &Project, command: &str) -> Result<Requirement> {
+    Ok(Requirement::proof(Condition::of_script("test", command)?, project.policies.on_disk_or_empty()?, None))
+}
+
+fn test_scope(project: &Project, snapshot: Snapshot) -> Result<Scope> {
+    Ok(Scope { reuse: Reuse::Outputs, ..Scope::of(project, snapshot)? })
 }

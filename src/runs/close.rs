@@ -6,12 +6,12 @@ use anyhow::Result;
 
 use super::{report, update};
 use crate::assent::WaitMode;
-use crate::check::{self, Scope, Selection};
+use crate::check::{self, Evaluator, Scope, Selection};
 use crate::model::id::{Digest, Oid};
 use crate::model::policy::Stage;
 use crate::model::record::{Body, Close};
 use crate::model::refusal::{Kind, Refusal};
-use crate::model::report::{Occasion, RunReport};
+use crate::model::report::{GateReport, Occasion, RewrittenGate, RunReport};
 use crate::model::run::Run;
 use crate::model::text;
 use crate::project::Project;
@@ -29,9 +29,11 @@ pub fn close(project: &Project, name: &str, reason: Option<&str>) -> Result<RunR
     let scope = Scope::of(project, project.worktree_snapshot()?)?;
     let tree = scope.snapshot.tree;
     let mut edits = Vec::new();
+    let mut rewritten = Vec::new();
     if !is_abandoned {
         proven_scopes(project, &run, tree)?;
         require_invariants(project, &scope.clone().asking("close", WaitMode::Unlimited))?;
+        rewritten = rewritten_tests(project, &scope)?;
         edits = check::patch_fingerprints(project, project.repo.tree_of(scope.base)?, tree)?;
     }
 
@@ -43,7 +45,17 @@ pub fn close(project: &Project, name: &str, reason: Option<&str>) -> Result<RunR
         Ok(Body::Close(Close { reason, snapshot: tree, base, scopes, edits }))
     })?;
     project.track_run(&run)?;
-    report(project, &run, Some(tree))
+    Ok(RunReport { rewritten, ..report(project, &run, Some(tree))? })
+}
+
+/// Whoever reads that the work is done is to learn first that it changed what "done" means.
+fn rewritten_tests(project: &Project, scope: &Scope) -> Result<Vec<RewrittenGate>> {
+    let evaluator = Evaluator::new(project, scope).with_old_tests();
+    let reports = evaluator.evaluate(&evaluator.gates_with_changed_tests(|_| true)?)?;
+    let with_name = |report: GateReport| {
+        Some(RewrittenGate { gate: report.name, rewritten: *report.decision.rewritten? })
+    };
+    Ok(reports.into_iter().filter_map(with_name).collect())
 }
 
 fn require_unclosed(run: &Run) -> Result<(), Refusal> {

@@ -39,7 +39,7 @@ pub fn evidence(project: &Project, name: &str, id: &str, input: &EvidenceInput) 
                 .because(format!("{id} is proven only by the command that was frozen with it: {frozen}"));
             return Err(refusal.suggest("leave out --run").into());
         }
-        (Proof::Content | Proof::Judge | Proof::Person, Some(_), _) => {
+        (Proof::Content | Proof::Test | Proof::Judge | Proof::Person, Some(_), _) => {
             return Err(Kind::FrozenCommand
                 .because(format!("{id} has a clause of its own, which no command replaces"))
                 .suggest("leave out --run")
@@ -52,7 +52,7 @@ pub fn evidence(project: &Project, name: &str, id: &str, input: &EvidenceInput) 
                 .into());
         }
         (Proof::Person, ..) => vec![people::ask(project, &run, criterion, snapshot)?],
-        (Proof::Content, ..) => decide(None)?,
+        (Proof::Content | Proof::Test, ..) => decide(None)?,
         (_, Some(offered), known) => {
             if known != Some(offered) {
                 require_validator(project, &run, "choose a command")?;
@@ -95,7 +95,7 @@ pub fn prove(project: &Project, name: &str, revision: Option<&str>, confirmed: b
         if let Some(command) = criterion.command() {
             project.require_approved(criterion, command, confirmed)?;
             attempts.push(Attempt { criterion, command: Some(command) });
-        } else if criterion.spec.proof() == Proof::Content {
+        } else if matches!(criterion.spec.proof(), Proof::Content | Proof::Test) {
             attempts.push(Attempt { criterion, command: None });
         }
     }

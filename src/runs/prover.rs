@@ -140,8 +140,18 @@ impl Prover<'_> {
 fn grounded(criterion: &Criterion, command: Option<&str>, decision: &Decision) -> Grounded {
     let passed = decision.state == State::Passed;
     let mut grounded = match command {
-        Some(command) => Grounded { command: command.to_owned(), exit: decision.exit, output: None },
-        None => Grounded { command: criterion.spec.form(), exit: Some(i32::from(!passed)), output: None },
+        Some(command) => Grounded {
+            command: command.to_owned(),
+            exit: decision.exit,
+            output: None,
+            before: decision.before,
+        },
+        None => Grounded {
+            command: criterion.spec.form(),
+            exit: Some(i32::from(!passed)),
+            output: None,
+            before: decision.before,
+        },
     };
 
     if passed {

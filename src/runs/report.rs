@@ -37,6 +37,7 @@ pub fn report(project: &Project, run: &Run, tree: Option<Oid>) -> Result<RunRepo
         amendments: amendments(run),
         trail: trail(run),
         attempts: Vec::new(),
+        rewritten: Vec::new(),
     })
 }
 
@@ -118,6 +119,7 @@ fn criterion_report(
         status,
         layer: shown.map_or(criterion.spec.proof().layer(), |(_, evidence)| evidence.layer),
         run: criterion.command().map(str::to_owned),
+        test: criterion.spec.test.as_ref().map(|name| name.trim().to_owned()),
         judgment: criterion.spec.proof() == Proof::Prose,
         gate: criterion.spec.gate.clone(),
         setup: criterion.spec.setup.clone(),
@@ -210,7 +212,7 @@ fn next_subcommand(run: &Run, name: &str, unproven: &[&Criterion]) -> String {
         return format!("amend {name}");
     }
     let has_command = unproven.iter().any(|criterion| criterion.command().is_some());
-    if has_command || first_needing(&[Proof::Content]).is_some() {
+    if has_command || first_needing(&[Proof::Content, Proof::Test]).is_some() {
         return format!("prove {name}");
     }
     if let Some(criterion) = first_needing(&[Proof::Chosen, Proof::Prose]) {

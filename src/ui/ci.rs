@@ -6,10 +6,14 @@ use std::io::Write as _;
 use anyhow::{Context, Result};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use crate::model::report::{CheckReport, Decision, GateReport, State};
+use super::page::visible;
+use crate::model::report::{CheckReport, Decision, GateReport, Rewritten, State};
 use crate::model::text;
 use crate::system;
 use crate::system::variable;
+
+/// GitHub shows ten warnings for a step.
+const ANNOTATED_TEST_FILES: usize = 5;
 
 /// The report as `JUnit` XML, with one test case for each gate.
 pub fn junit(report: &CheckReport) -> Result<String> {
@@ -57,6 +61,17 @@ fn append_to_file(path: &str, text: &str) -> std::io::Result<()> {
 /// GitHub's workflow commands for each gate that neither passed nor was skipped.
 fn annotations(report: &CheckReport) -> String {
     let mut lines = String::new();
+    for (gate, rewritten) in rewritten_tests(report) {
+        let title = escape_property(&format!("{gate}: {}", rewritten.headline()));
+        let message = escape_message(&rewritten_lines(rewritten).join("\n"));
+        for file in rewritten.files.iter().take(ANNOTATED_TEST_FILES) {
+            let _ = writeln!(
+                lines,
+                "::warning title={title},file={}::{message}",
+                escape_property(&file.to_string())
+            );
+        }
+    }
     for GateReport { name, layer, decision, blocks, .. } in &report.gates {
         if matches!(decision.state, State::Passed | State::Skipped) {
             continue;
@@ -77,8 +92,25 @@ fn annotations(report: &CheckReport) -> String {
     lines
 }
 
+fn rewritten_tests(report: &CheckReport) -> impl Iterator<Item = (&str, &Rewritten)> {
+    report.gates.iter().filter_map(|gate| Some((gate.name.as_str(), gate.decision.rewritten.as_deref()?)))
+}
+
+/// The failing tests or else the end of the output, with secrets masked; the files; and the reason.
+fn rewritten_lines(rewritten: &Rewritten) -> Vec<String> {
+    let failures =
+        rewritten.failures.iter().take(10).map(|failure| format!("{}: {}", failure.test, failure.message));
+    let found: Vec<String> = failures.chain([rewritten.output.clone()]).collect();
+    let masked = text::mask(&found.join("\n"), system::variables());
+    let mut lines: Vec<String> =
+        masked.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect();
+    lines.push(format!("Changed: {}", text::list(&rewritten.files, 10)));
+    lines.extend(rewritten.explanation.iter().map(|reason| format!("Test-Change: {reason}")));
+    lines
+}
+
 fn escape_message(text: &str) -> String {
-    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+    visible(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")).into_owned()
 }
 
 fn escape_property(text: &str) -> String {
@@ -87,7 +119,15 @@ fn escape_property(text: &str) -> String {
 
 /// A Markdown table of the gates.
 fn step_summary(report: &CheckReport) -> String {
-    let mut table = String::from("### git anchors\n\n| gate | layer | state | |\n|---|---|---|---|\n");
+    let mut table = String::from("### git anchors\n\n");
+    for (gate, rewritten) in rewritten_tests(report) {
+        let _ = writeln!(table, "**{}**\n", escape_cell(&format!("{gate}: {}", rewritten.headline())));
+        for line in rewritten_lines(rewritten) {
+            let _ = writeln!(table, "- {}", escape_cell(&line));
+        }
+        table.push('\n');
+    }
+    table += "| gate | layer | state | |\n|---|---|---|---|\n";
     for GateReport { name, layer, decision, .. } in &report.gates {
         let name = escape_cell(name);
         let state = text::variant_name(decision.state);
@@ -124,6 +164,9 @@ fn headline(decision: &Decision) -> String {
 /// The details of a decision, and the end of its command's output.
 fn explanation(decision: &Decision) -> String {
     let mut explanation = String::new();
+    if let Some(rewritten) = &decision.rewritten {
+        let _ = writeln!(explanation, "{}\n{}", rewritten.headline(), rewritten_lines(rewritten).join("\n"));
+    }
     for detail in decision.details.iter().take(100) {
         let _ = writeln!(explanation, "{detail}");
     }

@@ -66,8 +66,12 @@ pub fn runs(count: usize) -> impl Iterator<Item = Note> {
             None,
             Vec::new(),
         );
-        let grounded =
-            Some(Grounded { command: "true".to_owned(), exit: Some(0), output: Some("ok".to_owned()) });
+        let grounded = Some(Grounded {
+            command: "true".to_owned(),
+            exit: Some(0),
+            output: Some("ok".to_owned()),
+            before: None,
+        });
         let evidence =
             Evidence { grounded, ..Evidence::new(anchor.part(0), Layer::Letter, true, snapshot, scope) };
         let (evidence, second) = seal(Body::Evidence(evidence), Some(anchor.subject()), vec![anchor.id]);

@@ -11,12 +11,14 @@ mod ledgers;
 mod measure;
 mod scale;
 mod stress;
+mod suites;
 mod world;
 
-const PARTS: [(&str, fn()); 10] = [
+const PARTS: [(&str, fn()); 11] = [
     ("hooks", hooks::run),
     ("commands", commands::run),
     ("copies", copies),
+    ("suites", suites::run),
     ("real", hooks::on_real_tree),
     ("scale", scale::run),
     ("kills", stress::kills),

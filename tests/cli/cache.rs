@@ -37,7 +37,8 @@ fn inputs_narrow_what_a_pass_depends_on() {
     repo.ok("git anchors check && touch notes.md && git anchors check");
     assert_eq!(runs(&repo), 1);
     repo.ok("touch b.txt && git anchors check");
-    assert_eq!(runs(&repo), 2);
+    repo.ok("touch Cargo.toml && git add Cargo.toml && git anchors check");
+    assert_eq!(runs(&repo), 3);
 }
 
 #[test]
@@ -60,12 +61,13 @@ fn a_criterion_and_a_gate_share_one_run_of_their_command() {
 #[test]
 fn a_pass_does_not_outlive_its_dependencies_or_its_variables() {
     let repo = Repo::with_policy(&(gate(COUNT) + "link: data"));
-    repo.sneak(".gitignore", "node_modules\n.venv\n.env\ndata\nout");
-    repo.ok("mkdir -p node_modules/@scope/a .venv/lib/python3.11/site-packages data/deep && touch .venv/pyvenv.cfg");
+    repo.sneak(".gitignore", "node_modules\n.venv312\n.env\ndata\nout");
+    repo.ok("mkdir -p node_modules/@scope/a .venv312/lib/python3.11/site-packages data/deep && touch .venv312/pyvenv.cfg");
     repo.ok("git anchors check");
     for change in [
         "rmdir node_modules/@scope/a && mkdir node_modules/@scope/b",
-        "mkdir .venv/lib/python3.11/site-packages/six-1.0.dist-info",
+        "mkdir .venv312/lib/python3.11/site-packages/six-1.0.dist-info",
+        "mkdir -p node_modules/.prisma/client && touch node_modules/.prisma/client/index.js",
         "echo A=1 >.env",
         "echo 1 >data/deep/file",
         "export STRICT=1",

@@ -96,11 +96,11 @@ fn what_a_gates_own_git_does_to_the_copys_index_is_undone() {
 
 #[test]
 fn git_in_the_copy_tells_the_branch_the_remotes_the_merge_and_the_message() {
-    let ask = "git branch --show-current; git remote get-url origin; git rev-parse --abbrev-ref origin/HEAD @{u}; \
+    let ask = "git config hooks.mine >/dev/null; git branch --show-current; git remote get-url origin; git rev-parse --abbrev-ref origin/HEAD @{u}; \
                git rev-parse MERGE_HEAD HEAD; head -n 1 .git/COMMIT_EDITMSG";
     let repo =
         Repo::with_policy(&(gate(&format!("({ask}) >$WORLD/seen")) + "    stages: message")).published();
-    repo.ok("git remote set-head origin main && git switch -qc side");
+    repo.ok("git config hooks.mine 1 && git remote set-head origin main && git switch -qc side");
     repo.sneak("side", "");
     repo.ok("git switch -q main && git merge -q --no-ff --no-commit side && touch untracked");
     let commits = repo.ok("git rev-parse side HEAD");
@@ -163,6 +163,9 @@ fn the_copy_builds_what_a_skipped_gate_built_in_the_worktree() {
     repo.sneak(".gitignore", "out");
     repo.stage("b.txt", "");
     assert_eq!(repo.run("touch untracked && git anchors check --staged --json").states(0), "skipped passed");
+    repo.sneak("b.txt", "");
+    repo.ok("git rm -q a.txt && git commit -qnm x && git rm -q b.txt");
+    repo.run("git commit -m x").blocked_by("test").says("build ran in the kept copy");
 }
 
 #[test]

@@ -131,8 +131,8 @@ fn packages_are_copied_while_the_manifests_agree_and_installed_when_they_differ(
 
 #[test]
 fn what_a_packages_own_scripts_build_is_built_from_the_snapshot() {
-    let repo = with_stray(&gate("grep -q good dist/code"));
-    repo.script("../bin/npm", "test \"$*\" = 'run prepare' && mkdir -p dist && cp code dist");
+    let repo = with_stray(&gate("grep -q good node_modules/code"));
+    repo.script("../bin/npm", "test \"$*\" = 'run prepare' && cp code node_modules");
     repo.sneak("package.json", r#"{ "scripts": { "prepare": "build", "postinstall": "husky" } }"#);
     repo.sneak("code", "good");
     repo.write("node_modules/dep/index.js", "");
@@ -163,4 +163,23 @@ fn nothing_is_written_through_a_link_that_the_snapshot_has() {
     repo.write("vendor/data", "mine");
     repo.run("git push origin other").blocked_by("gate").says("behind a link");
     assert_eq!(repo.read("vendor/data"), "mine");
+}
+
+#[test]
+fn a_link_among_the_linked_files_does_not_lead_back_to_the_users_file() {
+    let repo = with_stray(&(gate("grep mine vendor/file; echo theirs >vendor/file") + "link: vendor"));
+    repo.ok("mkdir vendor && echo mine >../outside && ln -s ../../outside vendor/file");
+    commit(&repo).exits(0);
+    assert_eq!(repo.read("../outside"), "mine\n");
+}
+
+#[test]
+fn a_plain_pip_in_the_install_finds_the_copys_own_environment() {
+    let repo = with_stray(&(gate("test -f .venv/installed") + "install: pip install -r requirements.txt"));
+    repo.sneak(".gitignore", ".venv");
+    repo.script("../bin/pip", "touch $VIRTUAL_ENV/installed");
+    repo.script(".venv/bin/python", "for last; do :; done; mkdir $last && touch $last/pyvenv.cfg");
+    repo.write(".venv/pyvenv.cfg", "");
+    commit(&repo).exits(0);
+    assert!(!repo.has(".venv/installed"));
 }

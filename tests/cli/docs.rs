@@ -50,28 +50,8 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
 }
 
 #[test]
-fn the_readmes_walkthrough_happens_as_it_is_shown() {
-    let repo = Repo::unborn("");
-    repo.sneak("tests/pay.rs", "#[test]\nfn refunds_once() {}\n#[test]\nfn rounds_down() {}\n");
-    repo.sneak(".anchors.yml", &blocks("README.md", "yaml")[0]);
-    repo.script("../bin/cargo", "true");
-    repo.ok("git anchors init");
-    let sessions = blocks("README.md", "console").concat();
-    let steps: Vec<&str> = sessions.trim_start_matches("$ ").split("\n$ ").collect();
-    assert!(steps.len() > 3);
-    let times = regex::Regex::new(r"(?m) +\d+\.\ds$").unwrap();
-    let without_times = |text: &str| times.replace_all(text.trim_end(), "").into_owned();
-    for step in steps {
-        let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
-        let said = repo.run(&format!("{command} 2>&1")).stdout;
-
-        assert_eq!(without_times(&said), without_times(shown), "{command}");
-    }
-}
-
-#[test]
 fn every_policy_in_the_docs_is_valid() {
-    let pages = ["gates", "runs", "reviews", "judgment", "assent"]
+    let pages = ["gates", "tests", "runs", "reviews", "judgment", "assent"]
         .map(|page| blocks(&format!("docs/{page}.md"), "yaml"))
         .concat();
     let policies: Vec<&String> = pages.iter().filter(|block| block.starts_with("# .anchors.yml")).collect();

@@ -163,3 +163,11 @@ fn what_a_gate_overwrites_during_a_check_can_be_brought_back() {
     repo.ok(undo_command(&repo.run("echo precious >a.txt && git anchors check").exits(1)));
     assert_eq!(repo.read("a.txt"), "precious\n");
 }
+
+#[test]
+fn line_ends_that_git_converts_are_no_unstaged_edit() {
+    let repo = Repo::with_policy(&format!("{TIDY}    autofix: true"));
+    repo.sneak(".gitattributes", "*.txt text eol=crlf");
+    repo.stage("a.txt", "ugly\nsecond\n");
+    assert_eq!(repo.ok("git commit -qm x && git show HEAD:a.txt && git status --short"), "tidy\nsecond");
+}

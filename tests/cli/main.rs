@@ -25,4 +25,5 @@ mod runs;
 mod safety;
 mod scripts;
 mod simulation;
+mod test_suites;
 mod trust;

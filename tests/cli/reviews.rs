@@ -125,16 +125,16 @@ fn a_test_that_never_failed_resolves_nothing() {
         .exits(1);
     repo.run(&format!("git anchors resolve {id} --run 'test -e $WORLD/flaky || ! touch $WORLD/flaky'"))
         .exits(1)
-        .says("never seen to fail");
+        .says("on the earlier code too");
     repo.run(&format!("git anchors resolve {id} --run later")).exits(1).says("no failing test");
     repo.script("../bin/later", "true");
     repo.write("src/pay.go", "refund once\n");
     for test in ["true", "later"] {
-        repo.run(&format!("git anchors resolve {id} --run {test}")).exits(1).says("never seen to fail");
+        repo.run(&format!("git anchors resolve {id} --run {test}")).exits(1).says("on the earlier code too");
     }
     repo.run(&format!("git anchors resolve {id} --run 'grep -q once src/pay.go'"))
         .exits(0)
-        .says("fails on the reviewed content");
+        .says("failed on the earlier code");
     assert_eq!(repo.read("src/pay.go"), "refund once\n");
 }
 

@@ -60,7 +60,7 @@ fn a_run_goes_from_anchor_to_close_across_commits_and_a_rebase() {
     let run = clone.anchors("status r").result(0);
     assert_eq!(
         run["criteria"][0]["evidence"]["grounded"],
-        serde_json::json!({ "command": "grep fixed b.txt", "exit": 0, "output": "fixed" })
+        serde_json::json!({ "command": "grep fixed b.txt", "exit": 0, "output": "fixed", "before": "failed" })
     );
     assert!(run["closed"].is_object());
 }

@@ -4,10 +4,16 @@ use serde_json::{Value, json};
 
 use crate::harness::Repo;
 
-const MUST_FAIL: [&str; 34] = [
+const MUST_FAIL: &[&str] = &[
     "false | tee /dev/null",
     "true | false | true",
     "false; true",
+    "false | head -n 1",
+    r#"n=$(grep BAD missing); [ -z "$n" ]"#,
+    "! nosuchgrep BAD a.txt || exit 1",
+    "if ! nosuchgrep BAD a.txt; then echo fine; else exit 1; fi",
+    "for f in a.txt missing; do [ -f $f ] && [ -s $f ]; done",
+    "set +e; false; set -e; x=`nosuchtool | cat`",
     "false\ntrue",
     "false && echo built\necho done",
     "true && false && echo built; echo done",
@@ -42,14 +48,22 @@ const MUST_FAIL: [&str; 34] = [
 ];
 
 /// A plain `sh` cannot tell these, since it knows only the status of a pipeline's last part.
-const MUST_FAIL_IN_BASH: [&str; 3] = [
+const MUST_FAIL_IN_BASH: &[&str] = &[
     "false | tee /dev/null || exit 1",
     "lint() { false | cat; }; lint",
     "false | cat; status=$?; test $status = 0",
 ];
 
-const MUST_PASS: [&str; 30] = [
+const MUST_PASS: &[&str] = &[
     "yes | head -n 1",
+    "(trap '' PIPE; yes) | head -n 1",
+    "grep BAD a.txt && exit 1\nexit 0",
+    "for f in *.txt; do grep -q good $f && continue; echo $f; done",
+    "command -v nosuchtool && nosuchtool\necho done",
+    r#"n=$(grep -c BAD a.txt); [ "$n" -eq 0 ]"#,
+    "cat a.txt | while read -r l; do [ $l = zz ] && echo x; done; echo done",
+    "if ! nosuchtool --version; then exit 0; fi",
+    "set +e; x=$(nosuchtool); echo done",
     "false || true",
     "false | cat || true",
     "false && echo no || echo handled",
@@ -81,7 +95,7 @@ const MUST_PASS: [&str; 30] = [
     "lint() { test $# = 0 && ls {files}; }; set --; lint | grep -q a.txt",
 ];
 
-const MUST_PASS_IN_BASH: [&str; 3] = [
+const MUST_PASS_IN_BASH: &[&str] = &[
     "[[ a < b && -f missing ]] && exit 1; names=(a b); (( ${#names[@]} == 2 ))",
     "false | true; test ${PIPESTATUS[0]} = 1",
     "diff <(grep BAD a.txt; echo x) <(echo x); test $(<a.txt) = good",
@@ -127,14 +141,14 @@ fn assert_all(scripts: &[&str], with_bash: bool, pass: bool) {
 
 #[test]
 fn a_failure_that_the_script_does_not_handle_fails_it() {
-    assert_all(&[&MUST_FAIL[..], &MUST_FAIL_IN_BASH].concat(), true, false);
-    assert_all(&MUST_FAIL, false, false);
+    assert_all(&[MUST_FAIL, MUST_FAIL_IN_BASH].concat(), true, false);
+    assert_all(MUST_FAIL, false, false);
 }
 
 #[test]
 fn a_failure_that_the_script_handles_does_not() {
-    assert_all(&[&MUST_PASS[..], &MUST_PASS_IN_BASH].concat(), true, true);
-    assert_all(&MUST_PASS, false, true);
+    assert_all(&[MUST_PASS, MUST_PASS_IN_BASH].concat(), true, true);
+    assert_all(MUST_PASS, false, true);
 }
 
 #[test]

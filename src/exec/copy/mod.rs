@@ -27,7 +27,7 @@ pub use self::home::{remove_copies, remove_unused};
 use self::state::CopyState;
 use super::environment::Environment;
 use super::runner::{Purpose, Runner};
-use super::{Executor, Job, Reuse, Verdict};
+use super::{CopyContent, Executor, Job, Reuse, Verdict};
 use crate::git::{Blobs, Scan, ScratchRepo};
 use crate::model::path::RepoPath;
 use crate::model::refusal::{Kind, Refusal};
@@ -90,25 +90,30 @@ impl<'a> KeptCopy<'a> {
         open().map_err(|error| with_next_step(error, "the user's cache".as_ref()))
     }
 
-    /// Runs jobs that share their settings on the target's snapshot, and gives each its result.
-    pub fn run(&mut self, jobs: &mut [&mut Job], view: GitView, pace: Pace) -> Result<()> {
-        let tree = self.executor.target.snapshot.tree;
+    /// Runs jobs that share their settings on `content`, and gives each its result.
+    pub fn run(
+        &mut self,
+        jobs: &mut [&mut Job],
+        content: CopyContent,
+        view: GitView,
+        pace: Pace,
+    ) -> Result<()> {
         let settings = jobs[0].copy;
         let folders: Vec<&RepoPath> = jobs.iter().map(|job| &job.command.dir).collect();
 
         if pace == Pace::SideBySide && jobs.len() > 1 {
-            let before = self.make_ready(tree, view, settings, &folders)?;
+            let before = self.make_ready(content, view, settings, &folders)?;
             self.runner(Purpose::Check).run_all(jobs);
             let after = self.scan(Blobs::Discard)?;
             if after.edits.is_empty() && after.is_undisturbed_since(&before) {
-                return self.explain_failures(jobs);
+                return self.complete_results(jobs);
             }
         }
         let mut holds_snapshot = false;
         for job in jobs.iter_mut() {
             // A job may need what those that it waited for have left.
             if job.after.is_empty() || !holds_snapshot {
-                self.make_ready(tree, view, settings, &folders)?;
+                self.make_ready(content, view, settings, &folders)?;
             }
             self.runner(Purpose::Check).run(job);
             let after = self.scan(Blobs::Discard)?;
@@ -119,7 +124,7 @@ impl<'a> KeptCopy<'a> {
                 result.changed = changed;
             }
         }
-        self.explain_failures(jobs)
+        self.complete_results(jobs)
     }
 
     pub fn runner(&self, purpose: Purpose) -> Runner<'_> {
@@ -142,7 +147,10 @@ impl<'a> KeptCopy<'a> {
     }
 
     /// A gate that passes by hand and fails here most often lacks a file that only the worktree has.
-    fn explain_failures(&self, jobs: &mut [&mut Job]) -> Result<()> {
+    fn complete_results(&self, jobs: &mut [&mut Job]) -> Result<()> {
+        for result in jobs.iter_mut().filter_map(|job| job.result_mut()) {
+            result.ran_in_copy = true;
+        }
         let mut failed: Vec<_> = jobs
             .iter_mut()
             .filter_map(|job| job.result_mut())

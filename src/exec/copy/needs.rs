@@ -9,6 +9,7 @@ use crate::exec::Reuse;
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
 use crate::model::policy::CopySettings;
+use crate::system::shell::users_path;
 
 /// `folders` are where commands are to start. The supplies are in the order in which they must be made.
 pub(super) fn gather<'a>(
@@ -41,9 +42,17 @@ pub(super) fn gather<'a>(
 
 fn add_policys_install<'a>(sites: &'a Sites<'a>, install: &str, needs: &mut Needs<'a>) -> Result<()> {
     let manifests: Vec<RepoPath> = sites.manifests.all().cloned().collect();
-    let command = SetupCommand::new(&RepoPath::default(), install);
-    // The command may count on the active environment, which must not be the user's.
-    let active = python::active_env(sites);
+    let mut command = SetupCommand::new(&RepoPath::default(), install);
+    // The command may count on an active environment, which must not be the user's.
+    let mut active = python::active_env(sites);
+    if active.is_none() && install.contains("pip") && !install.contains("venv") {
+        active = sites.installed.virtual_envs.iter().find(|env| env.project.is_top());
+        if let Some(env) = active {
+            let folder = python::place(env, sites.copy.root(), sites.home);
+            let path = std::iter::once(folder.join("bin")).chain(std::env::split_paths(users_path()));
+            command = command.with("VIRTUAL_ENV", &folder).with("PATH", std::env::join_paths(path)?.as_ref());
+        }
+    }
     needs.supplies.push(Supply {
         name: "install".to_owned(),
         key: Digest::of(&(

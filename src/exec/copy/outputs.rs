@@ -45,7 +45,7 @@ impl<'a> Kept<'a> {
     }
 
     /// All else that the snapshot lacks. A folder stands for what is in it.
-    pub fn outputs(&self, scratch: &ScratchRepo) -> Result<Vec<RepoPath>> {
+    fn outputs(&self, scratch: &ScratchRepo) -> Result<Vec<RepoPath>> {
         let mut outputs = Vec::new();
         let mut pending = scratch.unknown_paths()?;
         while let Some(path) = pending.pop() {

@@ -78,7 +78,6 @@ impl Provisioner<'_> {
         }
 
         self.state.generated.clear();
-        self.state.idle_generators.clear();
         outputs::save_listing(self.home, &name, &[])?;
         let placed = PlacedSupply { key, is_dependency, whole: paths, partial: Vec::new(), outside };
         self.state.supplies.insert(name.clone(), placed);
@@ -98,7 +97,7 @@ impl Provisioner<'_> {
         let SetupCommand { folder, script, .. } = &generator.command;
         let name = format!("{folder} {script}");
         let key = Digest::of(&generator.reads_content.then_some(tree));
-        if self.state.idle_generators.contains(&name) || self.state.generated.get(&name) == Some(&key) {
+        if self.state.generated.get(&name) == Some(&key) {
             return Ok(false);
         }
         let result = self.run("setting up", &generator.command, environment)?;
@@ -108,10 +107,6 @@ impl Provisioner<'_> {
             self.executor.console.notice(&format!("`{script}` failed in the kept copy: {summary}\n{output}"));
             self.remove_outputs()?;
             return Ok(true);
-        }
-        let was_installed = self.state.supplies.values().any(|placed| !placed.partial.is_empty());
-        if !was_installed && Kept::load(self.home, self.state).outputs(self.scratch)?.is_empty() {
-            self.state.idle_generators.insert(name.clone());
         }
         self.state.generated.insert(name, key);
         Ok(true)
@@ -170,7 +165,7 @@ impl Provisioner<'_> {
         if result.has_passed() {
             return Ok(());
         }
-        let next = "Remove the cause and try again; the install starts afresh. For another command, set `install` in the policy";
+        let next = "Remove the cause and try again; the install starts afresh. The policy's `install` sets its command";
         Err(failure(&format!("the install `{shown}`"), &result).suggest(next).into())
     }
 

@@ -7,6 +7,7 @@ use super::provision::Provisioner;
 use super::supply::{Generator, Sites};
 use super::{GitView, KeptCopy, needs, state, variables};
 use crate::dependencies::Manifests;
+use crate::exec::CopyContent;
 use crate::git::{Blobs, Head, Scan};
 use crate::model::content::Change;
 use crate::model::id::Oid;
@@ -14,39 +15,47 @@ use crate::model::path::RepoPath;
 use crate::model::policy::CopySettings;
 
 impl KeptCopy<'_> {
-    /// `folders` are where commands are to start. Returns a scan that found the copy to hold `tree`.
+    /// `folders` are where commands are to start. Returns a scan that found the copy to hold `content`.
     pub fn make_ready(
         &mut self,
-        tree: Oid,
+        content: CopyContent,
         view: GitView,
         settings: &CopySettings,
         folders: &[&RepoPath],
     ) -> Result<Scan> {
-        self.try_to_make_ready(tree, view, settings, folders)
-            .map_err(|error| super::with_next_step(error, &self.home.root))
+        let ready =
+            self.head(view).and_then(|head| self.fill_and_provision(content, &head, settings, folders));
+        ready.map_err(|error| super::with_next_step(error, &self.home.root))
     }
 
-    fn try_to_make_ready(
+    fn fill_and_provision(
         &mut self,
-        tree: Oid,
-        view: GitView,
+        content: CopyContent,
+        head: &Head,
         settings: &CopySettings,
         folders: &[&RepoPath],
     ) -> Result<Scan> {
+        let mut tree = content.dependencies_of;
         let was_settled = std::mem::take(&mut self.state.is_settled);
         self.home.store.save(state::FILE, &self.state)?;
-        let head = self.head(view)?;
-        let changes = self.scratch.fill(tree, &head).context("cannot update the kept copy")?;
+        let changes = self.scratch.fill(tree, head).context("cannot update the kept copy")?;
         if !was_settled || changes.iter().any(|change| change.before.is_none()) {
             self.state.generated.clear();
         }
         // An install must not see what a gate, or a kill, did to the sources.
-        let mut scan = self.repair(tree, &head)?;
+        let mut scan = self.repair(tree, head)?;
 
         let moves = Moves::new(self.executor.worktree.root()?, self.executor.installed, &self.home);
         let supplied = self.supply(tree, settings, folders, &moves, &changes, was_settled)?;
-        if supplied.has_changed_files {
-            scan = self.repair(tree, &head)?;
+        let mut has_lost_files = false;
+        if content.tree != tree {
+            tree = content.tree;
+            let changes = self.scratch.fill(tree, head).context("cannot update the kept copy")?;
+            has_lost_files = changes.iter().any(|change| change.after.is_none());
+            self.state.generated.clear();
+        }
+        if supplied.has_changed_files || tree != content.dependencies_of {
+            scan = self.repair(tree, head)?;
         }
 
         let for_installs = variables::for_installs(&self.environment, &self.home)?;
@@ -57,6 +66,9 @@ impl KeptCopy<'_> {
             moves: &moves,
             state: &mut self.state,
         };
+        if has_lost_files {
+            provisioner.remove_outputs()?;
+        }
         let mut has_run = false;
         for generator in &supplied.generators {
             has_run |= provisioner.generate(generator, tree, &for_installs)?;
@@ -65,7 +77,7 @@ impl KeptCopy<'_> {
             has_run |= provisioner.prepare(script, tree, &self.environment)?;
         }
         if has_run {
-            scan = self.repair(tree, &head)?;
+            scan = self.repair(tree, head)?;
         }
 
         self.state.is_settled = true;

@@ -1,6 +1,6 @@
 //! What the kept copy holds beside the snapshot.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -18,8 +18,6 @@ pub(super) struct CopyState {
     pub supplies: BTreeMap<String, PlacedSupply>,
     /// For each generator and for `prepare`, the content for which it last ran.
     pub generated: BTreeMap<String, Digest>,
-    /// The generators that turned out to leave nothing.
-    pub idle_generators: BTreeSet<String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -104,6 +104,10 @@ impl Copier {
             && from.with_file_name("../pyvenv.cfg").exists()
             && !leads_to.starts_with(&self.from);
         let moved = if is_interpreter { None } else { self.moves.path(&leads_to) };
+        // Through such a link, a gate would write to the user's own file.
+        if self.transfer == Transfer::LocalFile && !is_interpreter && moved.is_none() && from.is_file() {
+            return files::copy(from, to, &from.metadata()?);
+        }
         let wanted = moved.unwrap_or(leads_to);
         let is_still_right = files::normalize(&to.with_file_name(&written)) == wanted;
         files::link(if is_still_right { &written } else { &wanted }, to)

@@ -41,6 +41,23 @@ const INHERITED_SETTINGS: [&str; 13] = [
     "filter.lfs.required",
 ];
 
+/// These describe the user's own `.git`, or lead to files in it.
+const SECTIONS_OF_ONE_CLONE: [&str; 13] = [
+    "core",
+    "extensions",
+    "filter",
+    "remote",
+    "branch",
+    "submodule",
+    "include",
+    "includeif",
+    "index",
+    "gc",
+    "lfs",
+    "maintenance",
+    "hook",
+];
+
 impl ScratchRepo {
     pub(super) fn write_git_dir(&self, head: &Head) -> Result<()> {
         let repo = &self.checkout.repo;
@@ -151,6 +168,16 @@ fn settings(repo: &Repo, head: &Head) -> String {
     for key in INHERITED_SETTINGS {
         if let Some(value) = repo.config(key) {
             text += &setting(key, &value);
+        }
+    }
+
+    // A gate may read settings of its own, such as `hooks.allownonascii`.
+    for section in repo.gix.config_snapshot().plumbing().sections() {
+        let name = section.header().name().to_ascii_lowercase();
+        let is_local = section.meta().source == gix::config::Source::Local;
+        if is_local && !SECTIONS_OF_ONE_CLONE.iter().any(|left_out| left_out.as_bytes() == name) {
+            text += &section.to_bstring().to_string();
+            text.push('\n');
         }
     }
 

@@ -6,13 +6,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::gate_spec::{GateSpec, globs};
+use super::gate_spec::{GateSpec, TestsSpec, globs};
 use crate::model::clause::{Builtin, Clause, Command, Condition, Judgment, Layer};
 use crate::model::document::{DocumentError, List, canonical};
 use crate::model::globs::{self, Globs};
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
 use crate::model::refusal::{Kind, Refusal};
+use crate::model::suite::TestsGate;
 use crate::model::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
@@ -62,6 +63,7 @@ pub struct Gate {
     pub blocking: bool,
     pub after: Vec<String>,
     pub fix: Option<Fix>,
+    pub tests: Option<TestsGate>,
     /// The question of its reviews.
     pub ask: Option<String>,
 }
@@ -105,6 +107,7 @@ impl Gate {
             definition,
             clause,
             fix: fix(spec)?,
+            tests: tests(spec)?,
             paths: targets(spec)?,
             stages,
             blocking: spec.blocking.unwrap_or(true),
@@ -199,6 +202,19 @@ fn fix(spec: &GateSpec) -> Result<Option<Fix>, DocumentError> {
     // `exit` is about `run`. A fix must always succeed.
     let command = Command { exit: 0, ..spec.command("fix", script)? };
     Ok(Some(Fix { command, automatic: spec.autofix.unwrap_or(false) }))
+}
+
+fn tests(spec: &GateSpec) -> Result<Option<TestsGate>, DocumentError> {
+    let patterns = match &spec.tests {
+        None | Some(TestsSpec::Flag(false)) if spec.test_changes.is_some() => {
+            return Err(DocumentError::at("test_changes", "`test_changes` needs `tests` beside it")
+                .suggest("add `tests: true`"));
+        }
+        None | Some(TestsSpec::Flag(false)) => return Ok(None),
+        Some(TestsSpec::Flag(true)) => None,
+        Some(TestsSpec::Patterns(patterns)) => globs("tests", Some(patterns))?,
+    };
+    Ok(Some(TestsGate { patterns, on_change: spec.test_changes.unwrap_or_default() }))
 }
 
 fn targets(spec: &GateSpec) -> Result<Option<Globs>, DocumentError> {

@@ -13,6 +13,7 @@ use crate::model::clause::{
 use crate::model::document::{DocumentError, List, Text, canonical};
 use crate::model::globs::Globs;
 use crate::model::script::Script;
+use crate::model::suite::TestChanges;
 use crate::model::text;
 
 /// A named clause that stands for the whole repository.
@@ -25,10 +26,14 @@ pub struct GateSpec {
     pub layer: Option<Layer>,
     /// The targets, as gitignore-style patterns; `!` excludes. Default: every file.
     pub paths: Option<List<String>>,
-    /// A shell command, which may use `{files}`, `{base}` and `{message}`.
+    /// A shell command, which may use `{files}`, `{base}`, `{message}` and `{report}`.
     pub run: Option<Text>,
     /// The exit status that `run` must give. Default: 0.
     pub exit: Option<u8>,
+    /// `run` runs the tests, and the base's tests are run on the change too. Patterns add to the usual test files.
+    pub tests: Option<TestsSpec>,
+    /// What happens when the base's tests fail on the change. Default: `report`.
+    pub test_changes: Option<TestChanges>,
     /// Paths that may not be added, changed, renamed, deleted or given another mode.
     pub untouched: Option<List<String>>,
     /// A regular expression that no added line may match.
@@ -82,6 +87,14 @@ pub struct ReviewSpec {
     pub ask: String,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected `true`, or patterns for test files")]
+#[schemars(rename = "Tests")]
+pub enum TestsSpec {
+    Flag(bool),
+    Patterns(List<String>),
+}
+
 const FORMS: [&str; 9] =
     ["run", "untouched", "forbid", "count", "max_changed_lines", "closed_run", "clause", "rubric", "use"];
 
@@ -92,7 +105,7 @@ struct KeyDependency {
 }
 
 const KEY_DEPENDENCIES: [KeyDependency; 6] = [
-    KeyDependency { keys: &["exit", "inputs", "cache"], needs: &["run"] },
+    KeyDependency { keys: &["exit", "inputs", "cache", "tests"], needs: &["run"] },
     KeyDependency { keys: &["dir", "env"], needs: &["run", "fix"] },
     KeyDependency { keys: &["min", "max"], needs: &["count"] },
     KeyDependency { keys: &["context"], needs: &["clause", "rubric", "use"] },

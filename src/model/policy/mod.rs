@@ -16,7 +16,7 @@ pub use self::settings::*;
 use super::clause::Layer;
 use super::document::{DocumentError, List, Text};
 use super::path::RepoPath;
-use super::refusal::Refusal;
+use super::refusal::{Kind, Refusal};
 use super::trust::TrustedKey;
 
 pub const FILE_NAMES: [&str; 2] = [".anchors.yml", ".anchors.yaml"];
@@ -82,6 +82,21 @@ impl Policy {
 
     pub fn require_gate(&self, name: &str) -> Result<&Gate, Refusal> {
         self.gate(name).ok_or_else(|| Gate::unknown(name, &self.gates))
+    }
+
+    /// The tests gates that write a report, in which a criterion can name a test.
+    pub fn require_reporting_gates(&self) -> Result<Vec<&Gate>, Refusal> {
+        let reports = |gate: &&Gate| {
+            gate.tests.is_some() && gate.command().is_some_and(|command| command.script.takes_report())
+        };
+        let gates: Vec<&Gate> = self.gates.iter().filter(reports).collect();
+        if gates.is_empty() {
+            return Err(Kind::InvalidConfig
+                .because("a criterion can name a test only if a gate has `tests` and writes a `{report}`")
+                .suggest("add such a gate, as in `{ name: tests, run: 'pytest --junitxml={report}', tests: true }`")
+                .suggest("or give the criterion a `run` in place of `test`"));
+        }
+        Ok(gates)
     }
 
     /// The names of all the gates that `gate` waits for, also through others.

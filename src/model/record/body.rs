@@ -140,6 +140,27 @@ pub struct Grounded {
     /// `None` if the command ended without an exit status.
     pub exit: Option<i32>,
     pub output: Option<String>,
+    /// For `fails_before`, what the same tests did on the code that the run started from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before: Option<FailedBefore>,
+}
+
+/// A test that only imports a new name does not load either, so a failure shows more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FailedBefore {
+    #[serde(rename = "failed")]
+    Failed,
+    #[serde(rename = "did not load")]
+    DidNotLoad,
+}
+
+impl std::fmt::Display for FailedBefore {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Failed => "failed",
+            Self::DidNotLoad => "did not load",
+        })
+    }
 }
 
 /// Someone's verdict that a criterion does not hold.

@@ -19,13 +19,14 @@ const SIGNATURE_ROOM: usize = 8192;
 pub const REDACTED: &str = "[redacted]";
 
 /// A string under one of these keys, at any depth, is free text.
-const TEXT_KEYS: [&str; 17] = [
+const TEXT_KEYS: [&str; 18] = [
     "env",
     "rubric",
     "goal",
     "plan",
     "text",
     "run",
+    "test",
     "clause",
     "note",
     "reason",

@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
-use super::Report;
+use super::{Report, Rewritten};
 use crate::model::clause::Layer;
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
+use crate::model::record::FailedBefore;
 use crate::model::refusal::Exit;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -44,6 +45,12 @@ pub struct Decision {
     pub next: Option<String>,
     /// The command's exit status, if one ran.
     pub exit: Option<i32>,
+    /// For a tests gate whose old tests do not pass on the new code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rewritten: Option<Box<Rewritten>>,
+    /// For a criterion with `fails_before`, what it did on the code that its run started from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<FailedBefore>,
     /// Where the command failed, if that was in the kept copy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub copy: Option<Box<CopyNote>>,
@@ -97,6 +104,8 @@ impl Decision {
             signed_by: None,
             next: None,
             exit: None,
+            rewritten: None,
+            before: None,
             copy: None,
             subjects: Vec::new(),
         }

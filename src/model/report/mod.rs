@@ -4,6 +4,7 @@ mod check;
 mod judge;
 mod map;
 mod review;
+mod rewritten;
 mod run;
 mod setup;
 
@@ -13,6 +14,7 @@ pub use self::check::*;
 pub use self::judge::*;
 pub use self::map::*;
 pub use self::review::*;
+pub use self::rewritten::*;
 pub use self::run::*;
 pub use self::setup::*;
 use super::record::Record;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{GateReport, Report};
+use super::{GateReport, Report, RewrittenGate};
 use crate::model::actor::Actor;
 use crate::model::clause::Layer;
 use crate::model::id::{Digest, Oid};
@@ -32,6 +32,9 @@ pub struct RunReport {
     /// The criteria that this very command tried to prove.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<GateReport>,
+    /// What `close` found of rewritten tests.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rewritten: Vec<RewrittenGate>,
     /// The suggested next step.
     pub next: Option<String>,
 }
@@ -63,6 +66,9 @@ pub struct CriterionReport {
     pub layer: Layer,
     /// The command that proves it, frozen or chosen by a validator.
     pub run: Option<String>,
+    /// The name of the test that proves it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
     /// Whether a validator's verdict may stand in for a command.
     pub judgment: bool,
     /// A label that groups what one validator takes.

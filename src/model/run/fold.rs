@@ -184,7 +184,7 @@ fn is_admissible(run: &Run, criterion: &Criterion, record: &Record, evidence: &E
         Proof::Frozen => criterion.spec.run.as_deref().is_some_and(ran),
         Proof::Chosen => ran_chosen_command,
         Proof::Prose => ran_chosen_command || is_validator_verdict,
-        Proof::Content => executed.is_some(),
+        Proof::Content | Proof::Test => executed.is_some(),
         Proof::Judge => is_validator_verdict && !run.holder_identities().any(|holder| holder.is(&record.by)),
         Proof::Person => evidence.layer == Layer::Assent && !record.by.is_agent(),
     }

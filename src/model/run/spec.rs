@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::clause::{Bound, Condition, Layer};
+use crate::model::clause::{Bound, Clause, Condition, Layer};
 use crate::model::document::{self, DocumentError, List, Text};
 use crate::model::globs::Globs;
+use crate::model::id::Digest;
 use crate::model::policy::{Gate, GateList, GateSpec, Policy};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text;
+
+/// The keys of a criterion that say nothing of its clause.
+const CRITERION_KEYS: [&str; 5] = ["text", "fails_before", "judgment", "gate", "setup"];
 
 /// How hard validators are to look.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +62,8 @@ pub struct SupersedeSpec {
 pub struct CriterionSpec {
     pub text: Option<Text>,
     pub run: Option<Text>,
+    /// The name of a test in the report of a tests gate.
+    pub test: Option<Text>,
     pub fails_before: Option<bool>,
     pub judgment: Option<bool>,
     /// A label that groups what one validator takes.
@@ -85,6 +91,8 @@ pub struct CriterionSpec {
 pub enum Proof {
     /// The command that was frozen with it.
     Frozen,
+    /// The report of a tests gate.
+    Test,
     /// A command that a validator chooses.
     Chosen,
     /// A validator's command or verdict, or the judge's.
@@ -98,7 +106,7 @@ pub enum Proof {
 impl Proof {
     pub fn layer(self) -> Layer {
         match self {
-            Self::Frozen | Self::Chosen | Self::Content => Layer::Letter,
+            Self::Frozen | Self::Test | Self::Chosen | Self::Content => Layer::Letter,
             Self::Prose | Self::Judge => Layer::Judgment,
             Self::Person => Layer::Assent,
         }
@@ -109,6 +117,8 @@ impl CriterionSpec {
     pub fn proof(&self) -> Proof {
         if self.run.is_some() {
             Proof::Frozen
+        } else if self.test.is_some() {
+            Proof::Test
         } else if self.untouched.is_some()
             || self.forbid.is_some()
             || self.count.is_some()
@@ -141,6 +151,8 @@ impl CriterionSpec {
     pub fn form(&self) -> String {
         if let Some(command) = &self.run {
             command.trim().to_owned()
+        } else if let Some(name) = &self.test {
+            format!("test: {}", name.trim())
         } else if let Some(paths) = &self.untouched {
             format!("untouched: {}", paths.join(", "))
         } else if let Some(pattern) = &self.forbid {
@@ -163,6 +175,9 @@ impl CriterionSpec {
 
     /// What must hold, with the `command` that a validator chose, if any.
     pub fn condition(&self, label: &str, command: Option<&str>) -> Result<Condition, DocumentError> {
+        if let Some(name) = &self.test {
+            return self.test_condition(label, name.trim());
+        }
         let mut spec = self.to_gate_spec()?;
         spec.name = Some(Text(label.to_owned()));
         if let Some(command) = command {
@@ -181,9 +196,24 @@ impl CriterionSpec {
         gate.condition().ok_or_else(|| DocumentError::new("there is nothing to decide here"))
     }
 
+    fn test_condition(&self, label: &str, name: &str) -> Result<Condition, DocumentError> {
+        let keys = document::canonical(self);
+        let is_foreign = |key: &&String| {
+            !CRITERION_KEYS.contains(&key.as_str()) && !["test", "paths"].contains(&key.as_str())
+        };
+        if let Some(key) = keys.as_object().into_iter().flat_map(|keys| keys.keys()).find(is_foreign) {
+            let error = DocumentError::new(format!("`test` and `{key}` cannot share a criterion"));
+            return Err(error.suggest("the tests gate's own command runs the test; remove one of the two"));
+        }
+        if name.is_empty() {
+            return Err(DocumentError::new("`test` is blank").suggest("give the name of a test"));
+        }
+        let clause = Clause::NamedTest(name.to_owned());
+        Ok(Condition { name: label.to_owned(), digest: Digest::of(&keys), clause, paths: self.scope()? })
+    }
+
     /// A criterion is written with a gate's keys, and a few of its own.
     fn to_gate_spec(&self) -> Result<GateSpec, DocumentError> {
-        const CRITERION_KEYS: [&str; 5] = ["text", "fails_before", "judgment", "gate", "setup"];
         let mut value = document::canonical(self);
         if let Some(keys) = value.as_object_mut() {
             keys.retain(|key, _| !CRITERION_KEYS.contains(&key.as_str()));
@@ -194,9 +224,9 @@ impl CriterionSpec {
     pub fn check(&self, policy: &Policy) -> Result<(), Refusal> {
         text::required(&self.describe(), "a criterion's `text`")?;
         let proof = self.proof();
-        if self.fails_before == Some(true) && proof != Proof::Frozen {
-            return Err(DocumentError::new("`fails_before` needs `run` beside it")
-                .suggest("add the command that must fail")
+        if self.fails_before == Some(true) && !matches!(proof, Proof::Frozen | Proof::Test) {
+            return Err(DocumentError::new("`fails_before` needs `test` or `run` beside it")
+                .suggest("add the test or the command that must fail")
                 .into());
         }
         if self.judgment == Some(true) && proof.layer() != Layer::Judgment {
@@ -217,6 +247,9 @@ impl CriterionSpec {
         // A validator chooses the command later. Any will do for checking the other keys.
         let placeholder = matches!(proof, Proof::Chosen | Proof::Prose).then_some("true");
         self.condition("criterion", placeholder)?;
+        if proof == Proof::Test {
+            policy.require_reporting_gates()?;
+        }
         if matches!(proof, Proof::Judge | Proof::Person) {
             policy
                 .require_decider(Some(proof.layer()))

@@ -7,7 +7,11 @@
 
 use std::ops::Range;
 
-use super::syntax::{Branch, Command, CommandKind, Connector, Pipeline, Statement, all_commands};
+use super::idioms::{
+    first_command, has_fallback, is_assertion, is_condition, is_grep, is_loop_that_only_exits,
+    is_test_command, is_tested_search, reads_status, stops_reading,
+};
+use super::syntax::{Branch, Command, CommandKind, Pipeline, Statement, all_commands};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
@@ -23,11 +27,14 @@ pub(super) struct Checkpoint {
     pub is_final: bool,
 }
 
-pub(super) struct Checks {
+pub(super) struct Checks<'t> {
+    text: &'t str,
     dialect: Dialect,
     expects_failure: bool,
     /// Whether the script waits for its background commands without asking how they ended.
     waits_blindly: bool,
+    /// Whether the text so far has said `set +e`, and not `set -e` since.
+    is_relaxed: bool,
     /// Text to insert at a position. Those at one position stand in order.
     pub insertions: Vec<(usize, String)>,
     pub checkpoints: Vec<Checkpoint>,
@@ -37,32 +44,49 @@ pub(super) struct Checks {
 #[derive(Clone, Copy)]
 enum Context {
     /// A failure is to stop the script.
-    Checked { is_final: bool, in_function: bool },
+    Checked { position: Position, in_function: bool },
     /// The script handles any failure.
     Handled,
     /// The status is an answer or is dropped, so a missing program could pass for "nothing found".
     NeedsPrograms,
 }
 
-impl Checks {
-    pub fn find(text: &str, statements: &[Statement], dialect: Dialect, expects_failure: bool) -> Self {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Position {
+    /// Its status is that of the script, or of its function.
+    Last,
+    /// The same, but only in the last turn.
+    LastInLoop,
+    Earlier,
+}
+
+impl Position {
+    fn unless(self, is_followed: bool) -> Self {
+        if is_followed { Self::Earlier } else { self }
+    }
+}
+
+impl<'t> Checks<'t> {
+    pub fn find(text: &'t str, statements: &[Statement], dialect: Dialect, expects_failure: bool) -> Self {
         let commands = all_commands(statements);
         let calls = |name| commands.iter().any(|command| command.program() == Some(name));
         let mut checks = Self {
+            text,
+            is_relaxed: false,
             dialect,
             expects_failure,
             waits_blindly: calls("wait") && !calls("kill") && !text.contains("$!"),
             insertions: Vec::new(),
             checkpoints: Vec::new(),
         };
-        checks.list(statements, Context::Checked { is_final: true, in_function: false });
+        checks.list(statements, Context::Checked { position: Position::Last, in_function: false });
         checks
     }
 
     fn list(&mut self, statements: &[Statement], context: Context) {
         for (index, statement) in statements.iter().enumerate() {
             let next = statements.get(index + 1);
-            let Context::Checked { is_final, in_function } = context else {
+            let Context::Checked { position, in_function } = context else {
                 self.unchecked_statement(statement, next, context);
                 continue;
             };
@@ -72,8 +96,11 @@ impl Checks {
                 // Any insertion would take the place of the statuses that the script is about to read.
             } else if next.is_some_and(|next| reads_status(next, statement)) {
                 self.statement_whose_status_is_read(statement);
+            } else if next.is_some_and(|next| is_tested_search(statement, next, self.text)) {
+                self.commands(&statement.pipelines[0], Context::NeedsPrograms);
+                self.insert(statement.span.end, " || __anchors_is_fine $? g");
             } else {
-                self.checked_statement(statement, is_final && next.is_none(), in_function);
+                self.checked_statement(statement, position.unless(next.is_some()), in_function);
             }
         }
     }
@@ -82,14 +109,17 @@ impl Checks {
         let is_read = next.is_some_and(|next| reads_status(next, statement));
         for (index, pipeline) in statement.pipelines.iter().enumerate() {
             let is_handled = is_read || has_fallback(&statement.pipelines[index..]);
-            self.commands(pipeline, if is_handled { Context::Handled } else { context });
+            self.commands(
+                pipeline,
+                if is_handled && !pipeline.is_negated { Context::Handled } else { context },
+            );
         }
     }
 
     fn background(&mut self, statement: &Statement, in_function: bool) {
         if self.waits_blindly && !in_function {
             self.report_failure_of(&statement.span, false, |checks| {
-                checks.checked_statement(statement, false, false);
+                checks.checked_statement(statement, Position::Earlier, false);
             });
         }
     }
@@ -102,27 +132,32 @@ impl Checks {
         self.insert(statement.span.end, " && :");
     }
 
-    fn checked_statement(&mut self, statement: &Statement, is_final: bool, in_function: bool) {
+    fn checked_statement(&mut self, statement: &Statement, position: Position, in_function: bool) {
         for (index, pipeline) in statement.pipelines.iter().enumerate() {
             let rest = &statement.pipelines[index..];
-            if pipeline.connector == Some(Connector::And) && is_test(pipeline) {
+            if is_condition(rest) {
                 self.commands(pipeline, Context::NeedsPrograms);
             } else if has_fallback(rest) && !is_loop_that_only_exits(rest) {
                 self.handled_pipeline(pipeline);
             } else {
-                self.checked_pipeline(pipeline, is_final && pipeline.connector.is_none(), in_function);
+                self.checked_pipeline(pipeline, position.unless(pipeline.connector.is_some()), in_function);
                 if pipeline.connector.is_some() {
                     // As a statement of its own it is seen by `set -e`. The chain goes on from its status.
                     self.insert(pipeline.span.end, "; __anchors_return $?");
                 }
             }
         }
+        // A condition that did not hold must not become the status of a subshell around it.
+        if statement.pipelines.len() > 1 && position == Position::Earlier && !in_function && !self.is_relaxed
+        {
+            self.insert(statement.span.end, "; :");
+        }
     }
 
-    fn checked_pipeline(&mut self, pipeline: &Pipeline, is_final: bool, in_function: bool) {
+    fn checked_pipeline(&mut self, pipeline: &Pipeline, position: Position, in_function: bool) {
         self.insert(pipeline.span.start, "{ ");
         if !pipeline.commands[0].first_to_run().expansions.reads_pipe_status {
-            let checkpoint = self.checkpoint(pipeline.span.start, is_final);
+            let checkpoint = self.checkpoint(pipeline.span.start, position == Position::Last);
             self.insert(pipeline.span.start, format!("__anchors_mark $? {checkpoint} && :; "));
         }
         if pipeline.is_negated {
@@ -132,10 +167,12 @@ impl Checks {
         }
 
         // Where a failure is expected, the status alone cannot tell which part it came from.
-        let parts_report = !in_function && (self.dialect == Dialect::Sh || self.expects_failure);
+        // And only the output tells whether a part failed because its reader had gone.
+        let may_break = pipeline.commands[1..].iter().any(stops_reading);
+        let parts_report = !in_function && (self.dialect == Dialect::Sh || self.expects_failure || may_break);
         for (index, command) in pipeline.commands.iter().enumerate() {
             let is_last = index + 1 == pipeline.commands.len();
-            let context = Context::Checked { is_final: is_final && is_last, in_function };
+            let context = Context::Checked { position: position.unless(!is_last), in_function };
             if parts_report && !is_last {
                 self.report_failure_of(&command.span, is_grep(command), |checks| {
                     checks.command(command, context);
@@ -144,7 +181,9 @@ impl Checks {
                 self.command(command, context);
             }
         }
-        if let Some(check) = self.check_of_early_parts(pipeline) {
+        if let Some(check) = self.check_of_early_parts(pipeline)
+            && !parts_report
+        {
             self.insert(pipeline.span.end, format!("; {check}; __anchors_return $__anchors_last"));
         }
         self.insert(pipeline.span.end, "; }");
@@ -159,6 +198,7 @@ impl Checks {
                 self.commands(pipeline, Context::Handled);
                 self.insert(pipeline.span.end, format!("; {check} && __anchors_return $__anchors_last; }}"));
             }
+            _ if pipeline.is_negated => self.commands(pipeline, Context::NeedsPrograms),
             _ => self.commands(pipeline, Context::Handled),
         }
     }
@@ -183,7 +223,6 @@ impl Checks {
     }
 
     fn commands(&mut self, pipeline: &Pipeline, context: Context) {
-        let context = if pipeline.is_negated { Context::NeedsPrograms } else { context };
         for command in &pipeline.commands {
             self.command(command, context);
         }
@@ -196,8 +235,16 @@ impl Checks {
             let is_handled = is_assignment && matches!(context, Context::Handled);
             self.substitution(script, if is_handled { Context::Handled } else { Context::NeedsPrograms });
         }
+        if let ["set", flags, ..] = command.invocation().collect::<Vec<_>>().as_slice()
+            && flags.contains('e')
+        {
+            self.is_relaxed = flags.starts_with('+');
+        }
+        let starts_program = !is_assignment && !is_test_command(command);
         match &command.kind {
-            CommandKind::Simple(_) if !is_assignment && matches!(context, Context::NeedsPrograms) => {
+            CommandKind::Simple(_)
+                if starts_program && !self.is_relaxed && matches!(context, Context::NeedsPrograms) =>
+            {
                 let checkpoint = self.checkpoint(command.span.start, false);
                 self.insert(command.span.start, "{ ");
                 self.insert(command.span.end, format!(" || __anchors_found $? {checkpoint}; }}"));
@@ -208,8 +255,8 @@ impl Checks {
             CommandKind::Loop(Branch { condition, body }) => {
                 self.list(condition, Context::Handled);
                 match context {
-                    Context::Checked { in_function, .. } => {
-                        self.list(body, Context::Checked { is_final: false, in_function });
+                    Context::Checked { position: Position::Last, in_function } => {
+                        self.list(body, Context::Checked { position: Position::LastInLoop, in_function });
                     }
                     _ => self.list(body, context),
                 }
@@ -220,16 +267,15 @@ impl Checks {
                 }
             }
             CommandKind::Function(body) => {
-                self.command(body, Context::Checked { is_final: true, in_function: true });
+                self.command(body, Context::Checked { position: Position::Last, in_function: true });
             }
         }
     }
 
     fn branches(&mut self, branches: &[Branch], context: Context) {
+        let of_conditions = if is_assertion(branches) { Context::NeedsPrograms } else { Context::Handled };
         for Branch { condition, body } in branches {
-            // `if search; then exit 1; fi` is another way to write `! search`.
-            let is_assertion = branches.len() == 1 && gives_up(&all_commands(body));
-            self.list(condition, if is_assertion { Context::NeedsPrograms } else { Context::Handled });
+            self.list(condition, of_conditions);
             self.list(body, context);
         }
     }
@@ -251,56 +297,5 @@ impl Checks {
 
     fn insert(&mut self, position: usize, text: impl Into<String>) {
         self.insertions.push((position, text.into()));
-    }
-}
-
-fn first_command(statement: &Statement) -> &Command {
-    statement.pipelines[0].commands[0].first_to_run()
-}
-
-/// Whether `reader` handles the status of `statement`, which comes just before it.
-fn reads_status(reader: &Statement, statement: &Statement) -> bool {
-    let first = first_command(reader);
-    // A loop's status is only that of its last turn, and `exit $?` does what `set -e` does.
-    let is_loop = statement.pipelines.last().is_some_and(is_loop);
-    first.expansions.reads_status && !is_loop && first.program() != Some("exit")
-}
-
-/// Whether a failure of the first of these pipelines leads to a `||`.
-fn has_fallback(pipelines: &[Pipeline]) -> bool {
-    pipelines.iter().any(|pipeline| pipeline.connector == Some(Connector::Or))
-}
-
-/// `for …; done || exit 1`, whose `||` would see only the last turn.
-fn is_loop_that_only_exits(pipelines: &[Pipeline]) -> bool {
-    let [first, fallback] = pipelines else { return false };
-    let mut commands = Vec::new();
-    fallback.commands[0].flatten(&mut commands);
-    is_loop(first) && gives_up(&commands)
-}
-
-fn is_loop(pipeline: &Pipeline) -> bool {
-    pipeline.commands.last().is_some_and(|command| matches!(command.kind, CommandKind::Loop(_)))
-}
-
-fn gives_up(commands: &[&Command]) -> bool {
-    commands.iter().any(|command| {
-        let words: Vec<&str> = command.invocation().collect();
-        matches!(words.as_slice(), ["false"])
-            || matches!(words.as_slice(), ["exit", status] if *status != "0")
-    })
-}
-
-fn is_test(pipeline: &Pipeline) -> bool {
-    let [command] = pipeline.commands.as_slice() else { return false };
-    matches!(command.kind, CommandKind::Test) || matches!(command.program(), Some("test" | "["))
-}
-
-/// Whether the command is a search, which fails when it finds nothing.
-fn is_grep(command: &Command) -> bool {
-    let is_search = |word: &str| word.ends_with("grep") || word == "rg" || word.ends_with("/rg");
-    match command.program() {
-        Some("git" | "xargs") => command.invocation().any(is_search),
-        program => program.is_some_and(is_search),
     }
 }

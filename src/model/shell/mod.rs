@@ -1,6 +1,7 @@
 //! Shell scripts: their structure, and the checks that keep one from hiding a failure.
 
 mod checks;
+mod idioms;
 mod parser;
 mod program;
 mod syntax;
@@ -9,4 +10,4 @@ mod words;
 pub use self::checks::Dialect;
 pub use self::parser::parse;
 pub use self::program::{Replacement, ScriptFault, ShellProgram};
-pub use self::syntax::{Statement, programs};
+pub use self::syntax::{Statement, invocations};

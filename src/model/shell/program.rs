@@ -32,6 +32,9 @@ const BASH: &str = r#"
     set -eE;
 "#;
 
+/// What a program that does not die of SIGPIPE prints instead.
+const BROKEN_PIPE: [&str; 3] = ["Broken pipe", "EPIPE", "terminated by signal 13"];
+
 /// Text that takes the place of a part of the script.
 pub struct Replacement {
     pub span: Range<usize>,
@@ -43,7 +46,7 @@ pub struct ShellProgram<'s> {
     pub text: String,
     source: &'s str,
     expected_exit: i32,
-    checks: Option<Checks>,
+    checks: Option<Checks<'s>>,
 }
 
 /// What went wrong inside a script, beyond what its exit status says.
@@ -96,8 +99,8 @@ impl<'s> ShellProgram<'s> {
         Self { text, source, expected_exit, checks }
     }
 
-    /// Why the script failed, from its exit status and the events that it reported.
-    pub fn fault(&self, status: i32, events: &str) -> Option<ScriptFault> {
+    /// Why the script failed, from its exit status, the events that it reported, and its output.
+    pub fn fault(&self, status: i32, events: &str, output: &str) -> Option<ScriptFault> {
         let checkpoints = &self.checks.as_ref()?.checkpoints;
         let mut ended_at = None;
         let mut stopped_at = None;
@@ -109,6 +112,7 @@ impl<'s> ShellProgram<'s> {
                 ["missing", _] => {
                     return Some(ScriptFault::MissingProgram { line: self.line_at(checkpoint.position) });
                 }
+                ["unseen", ..] if BROKEN_PIPE.iter().any(|words| output.contains(words)) => continue,
                 ["unseen", _, status] => {
                     let line = self.line_at(checkpoint.position);
                     return Some(ScriptFault::Failed { status: status.parse().unwrap_or(1), line });

@@ -126,7 +126,7 @@ pub(super) fn all_commands(statements: &[Statement]) -> Vec<&Command> {
     found
 }
 
-/// The words that stand where the shell expects a program.
-pub fn programs(statements: &[Statement]) -> Vec<&str> {
-    all_commands(statements).into_iter().filter_map(Command::program).collect()
+/// The words of each simple command, from its program on.
+pub fn invocations(statements: &[Statement]) -> Vec<Vec<&str>> {
+    all_commands(statements).into_iter().map(|command| command.invocation().collect()).collect()
 }

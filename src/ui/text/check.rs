@@ -69,6 +69,12 @@ fn headline(decision: &Decision, summary: &str, remarks: &[&str]) -> String {
 }
 
 pub(super) fn gates(page: &mut Page, gates: &[GateReport]) {
+    for gate in gates {
+        if let Some(rewritten) = &gate.decision.rewritten {
+            super::rewritten::notice(page, &gate.name, rewritten);
+        }
+    }
+
     let name_width = widest(gates.iter().map(|gate| &gate.name));
     let layer_width = widest(gates.iter().map(|gate| gate.layer));
     for gate in gates {
@@ -180,7 +186,9 @@ impl Render for FixReport {
     fn render(&self, page: &mut Page) {
         gates(page, &self.gates);
         if !self.fixed.is_empty() {
-            page.line(PLAIN, format!("Fixed {}.", text::list(&self.fixed, 10)));
+            let verb =
+                if self.gates.iter().any(|gate| gate.blocks) { "A fix failed. Changed:" } else { "Fixed" };
+            page.line(PLAIN, format!("{verb} {}.", text::list(&self.fixed, 10)));
         }
         if let Some(command) = self.staging_command() {
             page.line(PLAIN, format!("Changed and not staged: {}.", text::list(&self.unstaged, 10)));

@@ -5,6 +5,7 @@ mod judge;
 mod ledger;
 mod map;
 mod review;
+mod rewritten;
 mod run;
 
 pub use self::ledger::describe;

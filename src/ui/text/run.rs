@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 
-use super::{Render, check, when, widest};
+use super::{Render, check, rewritten, when, widest};
 use crate::model::report::{CriterionReport, Packet, RunList, RunReport, RunSummary, State};
 use crate::model::run::Status;
 use crate::model::text::{self, variant_name};
@@ -52,6 +52,12 @@ fn criterion_notes(criterion: &CriterionReport) -> Vec<String> {
         notes.push(format!("$ {command}"));
     }
 
+    if let Some(name) = &criterion.test
+        && criterion.text != format!("test: {name}")
+    {
+        notes.push(format!("test: {name}"));
+    }
+
     if criterion.status == Status::Done
         && let Some(evidence) = &criterion.evidence
     {
@@ -59,6 +65,9 @@ fn criterion_notes(criterion: &CriterionReport) -> Vec<String> {
         match &evidence.verdict {
             Some(verdict) => notes.push(format!("{proven}: {verdict}")),
             None => notes.push(proven),
+        }
+        if let Some(how) = evidence.grounded.as_ref().and_then(|grounded| grounded.before) {
+            notes.push(format!("it {how} on the code that the run started from"));
         }
     }
     if criterion.status == Status::Failed
@@ -86,6 +95,10 @@ fn criterion_notes(criterion: &CriterionReport) -> Vec<String> {
 
 impl Render for RunReport {
     fn render(&self, page: &mut Page) {
+        for found in &self.rewritten {
+            rewritten::notice(page, &found.gate, &found.rewritten);
+            page.end();
+        }
         let unproven: Vec<_> =
             self.attempts.iter().filter(|attempt| attempt.decision.state != State::Passed).cloned().collect();
         if !unproven.is_empty() {

@@ -3,21 +3,22 @@
 use anyhow::Result;
 
 use super::Evaluator;
-use crate::cache::{CacheKeys, CommandInput, ResultCache};
+use crate::cache::{CacheKeys, CachedPass, CommandInput, ResultCache};
 use crate::exec::{CommandResult, Job, JobState, Reuse, Target, Verdict};
 use crate::model::content::Snapshot;
 use crate::model::id::{Digest, Oid};
+use crate::model::report::Rewritten;
 
-pub(super) struct Passes<'a> {
+pub(super) struct CommandCache<'a> {
     keys: CacheKeys<'a>,
     cache: ResultCache,
     target: Target<'a>,
 }
 
 impl Evaluator<'_> {
-    pub(super) fn passes(&self) -> Result<Passes<'_>> {
+    pub(super) fn command_cache(&self) -> Result<CommandCache<'_>> {
         let executor = self.executor()?;
-        Ok(Passes {
+        Ok(CommandCache {
             keys: CacheKeys::new(executor.worktree, executor.installed)?,
             cache: ResultCache::new(&self.project.repo),
             target: executor.target,
@@ -25,7 +26,7 @@ impl Evaluator<'_> {
     }
 }
 
-impl Passes<'_> {
+impl CommandCache<'_> {
     /// A job that is due is done if its command has passed on `tree`.
     pub fn look_up(&mut self, job: &mut Job, tree: Oid) -> Result<()> {
         // The key is worked out in any case, so that it describes the environment before the command runs.
@@ -36,8 +37,13 @@ impl Passes<'_> {
         let Some(pass) = self.cache.get(key) else { return Ok(()) };
         let fits_git = pass.git_states.is_empty() || pass.git_states.contains(&self.git_state(tree)?);
         if fits_git && pass.took <= job.command.timeout {
-            let result =
-                CommandResult { is_cached: true, output: pass.output, ..CommandResult::new(Verdict::Passed) };
+            let result = CommandResult {
+                is_cached: true,
+                output: pass.output,
+                ran_in_copy: pass.ran_in_copy,
+                tests: pass.tests,
+                ..CommandResult::new(Verdict::Passed)
+            };
             job.state = JobState::Done(result);
         }
         Ok(())
@@ -51,8 +57,29 @@ impl Passes<'_> {
             self.cache.remove(key);
             return Ok(());
         }
-        let git_state = if result.git.called_git { Some(self.git_state(tree)?) } else { None };
-        self.cache.insert(key, result.took, &result.output, git_state);
+        let pass = CachedPass {
+            took: result.took,
+            output: result.output.clone(),
+            ran_in_copy: result.ran_in_copy,
+            tests: result.tests.clone(),
+            git_states: if result.git.called_git { vec![self.git_state(tree)?] } else { Vec::new() },
+        };
+        self.cache.insert(key, pass);
+        Ok(())
+    }
+
+    /// What is known of the old tests in `tree`, which `job` would run.
+    pub fn rewritten(&mut self, job: &Job, tree: Oid) -> Result<Option<Rewritten>> {
+        if self.target.reuse != Reuse::Results {
+            return Ok(None);
+        }
+        Ok(self.key(job, tree)?.and_then(|key| self.cache.rewritten(key)))
+    }
+
+    pub fn record_rewritten(&mut self, job: &Job, tree: Oid, rewritten: &Rewritten) -> Result<()> {
+        if let Some(key) = self.key(job, tree)? {
+            self.cache.insert_rewritten(key, rewritten);
+        }
         Ok(())
     }
 

@@ -1,0 +1,225 @@
+//! Reading the report that a test runner wrote for `{report}`, in the `JUnit` format.
+
+use std::fs::File;
+use std::io::{BufReader, ErrorKind};
+use std::path::Path;
+
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
+
+use crate::model::suite::{CaseOutcome, TestCase, TestRun};
+use crate::model::text;
+
+const MAX_BYTES: u64 = 64 << 20;
+const MAX_DEPTH: usize = 128;
+const MAX_MESSAGE_BYTES: usize = 200;
+const SCRIPT_ENDINGS: [&str; 8] = [".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"];
+
+/// The cases in `file`, or why it shows nothing. `folder` is where the runner was started.
+pub(super) fn read(file: &Path, folder: &Path) -> Result<TestRun, String> {
+    let size = match file.metadata() {
+        Ok(found) if found.is_file() => found.len(),
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            return Err(format!("its report cannot be read: {error}"));
+        }
+        _ => return Err("it wrote no report to {report}".to_owned()),
+    };
+    if size > MAX_BYTES {
+        return Err(format!("its report is larger than {} MiB", MAX_BYTES >> 20));
+    }
+    let parse = || -> anyhow::Result<TestRun> {
+        let mut reader = Reader::from_reader(BufReader::new(File::open(file)?));
+        reader.config_mut().expand_empty_elements = true;
+        let mut parser = Parser { folder, ..Parser::new() };
+        let mut buffer = Vec::new();
+        loop {
+            match reader.read_event_into(&mut buffer)? {
+                Event::Start(element) => parser.start(&element)?,
+                Event::End(_) => parser.end(),
+                Event::Text(content) => parser.text(&content),
+                Event::CData(content) => parser.text(&content),
+                Event::GeneralRef(name) => {
+                    let reference = format!("&{};", name.decode()?);
+                    parser.text(quick_xml::escape::unescape(&reference).unwrap_or_default().as_bytes());
+                }
+                Event::Eof => return parser.finish(),
+                _ => {}
+            }
+            buffer.clear();
+        }
+    };
+    parse().map_err(|error| {
+        format!("its report is not whole JUnit XML: {}", text::shorten(&error.to_string(), 200))
+    })
+}
+
+enum Element {
+    /// With its name.
+    Suite(String),
+    Case,
+    Failure,
+    Output,
+    Other,
+}
+
+struct Parser<'a> {
+    folder: &'a Path,
+    run: TestRun,
+    open: Vec<Element>,
+    case: Option<OpenCase>,
+    has_root: bool,
+    /// Whether a suite counts failures, which need not be any case's.
+    counts_failures: bool,
+}
+
+struct OpenCase {
+    group: String,
+    name: String,
+    is_skipped: bool,
+    /// The failure's `message`, and then the start of its text.
+    failure: Option<String>,
+    /// Rust's test harness says when it starts, and when it has come to its end.
+    harness_started: bool,
+    harness_ended: bool,
+}
+
+impl Parser<'_> {
+    fn new() -> Self {
+        Self {
+            folder: Path::new(""),
+            run: TestRun::default(),
+            open: Vec::new(),
+            case: None,
+            has_root: false,
+            counts_failures: false,
+        }
+    }
+
+    fn start(&mut self, element: &BytesStart) -> anyhow::Result<()> {
+        anyhow::ensure!(self.open.len() < MAX_DEPTH, "it is nested more than {MAX_DEPTH} deep");
+        let attribute = |name: &str| -> anyhow::Result<String> {
+            let Some(found) = element.try_get_attribute(name)? else { return Ok(String::new()) };
+            Ok(found.normalized_value(XmlVersion::Implicit1_0)?.into_owned())
+        };
+        let opened = match (element.local_name().as_ref(), &mut self.case) {
+            (kind @ (b"testsuites" | b"testsuite"), None) => {
+                self.has_root = true;
+                for count in [attribute("failures")?, attribute("errors")?] {
+                    self.counts_failures |= count.parse::<u64>().is_ok_and(|count| count > 0);
+                }
+                if kind == b"testsuite" { Element::Suite(attribute("name")?) } else { Element::Other }
+            }
+            (b"testcase", None) => {
+                self.case = Some(OpenCase {
+                    group: self.group(&attribute("classname")?),
+                    name: attribute("name")?.trim().to_owned(),
+                    is_skipped: false,
+                    failure: None,
+                    harness_started: false,
+                    harness_ended: false,
+                });
+                Element::Case
+            }
+            (b"failure" | b"error", Some(case)) if case.failure.is_none() => {
+                case.failure = Some(attribute("message")? + "\n");
+                Element::Failure
+            }
+            (b"skipped", Some(case)) => {
+                case.is_skipped = true;
+                Element::Other
+            }
+            (b"system-out", Some(_)) if matches!(self.open.last(), Some(Element::Case)) => Element::Output,
+            _ => Element::Other,
+        };
+        self.open.push(opened);
+        Ok(())
+    }
+
+    /// Node's runner calls every class `test`, and nests a suite for each `describe`.
+    fn group(&self, class: &str) -> String {
+        if class != "test" {
+            return class.trim().to_owned();
+        }
+        let suites = self.open.iter().filter_map(|element| match element {
+            Element::Suite(name) => Some(name.as_str()),
+            _ => None,
+        });
+        suites.collect::<Vec<_>>().join(" > ")
+    }
+
+    fn text(&mut self, content: &[u8]) {
+        let Some(case) = &mut self.case else { return };
+        let content = String::from_utf8_lossy(content);
+        match (self.open.last(), &mut case.failure) {
+            (Some(Element::Failure), Some(failure)) if failure.len() < 4096 => {
+                *failure += &text::shorten(&content, 4096);
+            }
+            (Some(Element::Output), _) => {
+                case.harness_started |= content.contains("running 1 test");
+                case.harness_ended |= content.contains("test result:");
+            }
+            _ => {}
+        }
+    }
+
+    fn end(&mut self) {
+        if let Some(Element::Case) = self.open.pop()
+            && let Some(case) = self.case.take()
+        {
+            let outcome = self.outcome(&case);
+            self.run.cases.push(TestCase { group: case.group, name: case.name, outcome });
+        }
+    }
+
+    fn outcome(&self, case: &OpenCase) -> CaseOutcome {
+        // Runners give a case to a file for which they have no tests to name.
+        let is_file = (case.group.is_empty() || case.group == case.name)
+            && SCRIPT_ENDINGS.iter().any(|ending| case.name.ends_with(ending))
+            && self.folder.join(&case.name).is_file();
+        match &case.failure {
+            _ if case.is_skipped => CaseOutcome::Skipped,
+            Some(failure) if is_file || failure.starts_with("collection failure") => {
+                CaseOutcome::NotLoaded(first_line(failure))
+            }
+            Some(failure) => CaseOutcome::Failed(first_line(failure)),
+            None if (case.harness_started && !case.harness_ended)
+                || (is_file && self.defines_tests(&case.name)) =>
+            {
+                CaseOutcome::Failed("the process ended before its tests did".to_owned())
+            }
+            None => CaseOutcome::Passed,
+        }
+    }
+
+    /// A helper among the tests has none, and a plain script of assertions is one test itself.
+    fn defines_tests(&self, file: &str) -> bool {
+        let source = std::fs::read_to_string(self.folder.join(file)).unwrap_or_default();
+        let starts_test =
+            |line: &str| ["test(", "it(", "describe("].iter().any(|call| line.starts_with(call));
+        source.contains("node:test") && source.lines().any(starts_test)
+    }
+
+    fn finish(mut self) -> anyhow::Result<TestRun> {
+        anyhow::ensure!(self.has_root, "it has no `testsuite`");
+        anyhow::ensure!(self.open.is_empty(), "it is cut off");
+        let has_skipped = self.run.cases.iter().any(|case| case.outcome == CaseOutcome::Skipped);
+        // Node counts a failing `todo` test, which is marked as skipped.
+        if self.counts_failures && self.run.failures().next().is_none() && !has_skipped {
+            let outcome = CaseOutcome::NotLoaded("it counts a failure that is no test's".to_owned());
+            self.run.cases.push(TestCase { group: String::new(), name: "the suite".to_owned(), outcome });
+        }
+        Ok(self.run)
+    }
+}
+
+/// The first line that says what went wrong. Some runners begin with words that any failure has.
+fn first_line(failure: &str) -> String {
+    let failure = anstream::adapter::strip_str(failure).to_string();
+    let lines = || failure.lines().map(str::trim).filter(|line| !line.is_empty());
+    let line = if failure.starts_with("collection failure") {
+        lines().filter_map(|line| line.strip_prefix("E ")).next_back().map(str::trim)
+    } else {
+        lines().find(|line| !(line.starts_with("thread '") && line.contains("panicked at")))
+    };
+    text::shorten(line.or_else(|| lines().next()).unwrap_or("failed"), MAX_MESSAGE_BYTES)
+}

@@ -1,0 +1,234 @@
+//! The part of a manifest that concerns tests. The rest, such as versions and dependencies, is code.
+
+use bstr::ByteSlice;
+use serde_json::Value;
+
+use crate::model::path::RepoPath;
+
+const PACKAGE_KEYS: [&str; 6] = ["jest", "vitest", "mocha", "ava", "c8", "nyc"];
+const PYPROJECT_KEYS: [&str; 3] = ["tool.pytest", "tool.coverage", "tool.tox"];
+const CARGO_KEYS: [&str; 7] = [
+    "package.autotests",
+    "test",
+    "lib.test",
+    "lib.doctest",
+    "lib.harness",
+    "profile.test",
+    "workspace.default-members",
+];
+const CARGO_BINARY_KEYS: [&str; 2] = ["test", "harness"];
+const INI_SECTIONS: [&str; 3] = ["[pytest]", "[tool:pytest]", "[coverage:"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Manifest {
+    Package,
+    Pyproject,
+    Cargo,
+    Ini,
+}
+
+impl Manifest {
+    pub fn at(path: &RepoPath) -> Option<Self> {
+        match path.name() {
+            b"package.json" => Some(Self::Package),
+            b"pyproject.toml" => Some(Self::Pyproject),
+            b"Cargo.toml" => Some(Self::Cargo),
+            b"setup.cfg" | b"tox.ini" => Some(Self::Ini),
+            _ => None,
+        }
+    }
+
+    /// The manifest `code` with what `tests` says about tests. `None` if that is what it says already.
+    ///
+    /// A missing manifest is empty. `called` are the words of the command, which may name a package's scripts.
+    pub fn with_tests_of(self, code: &[u8], tests: &[u8], called: &[&str]) -> Option<Vec<u8>> {
+        let swapped = match self {
+            Self::Package => swap_package(code, tests, called),
+            Self::Pyproject => swap_toml(code, tests, &PYPROJECT_KEYS),
+            Self::Cargo => swap_toml(code, tests, &CARGO_KEYS),
+            Self::Ini => Ok(swap_ini(code, tests)),
+        };
+        // What cannot be read cannot be shown to say the same, so all of it counts.
+        swapped.unwrap_or_else(|Unreadable| Some(tests.to_vec()))
+    }
+}
+
+struct Unreadable;
+
+fn text(content: &[u8]) -> Result<&str, Unreadable> {
+    Ok(content.to_str().map_err(|_| Unreadable)?.trim_start_matches('\u{feff}'))
+}
+
+fn package(content: &[u8]) -> Result<serde_json::Map<String, Value>, Unreadable> {
+    serde_json::from_str(text(content)?).map_err(|_| Unreadable)
+}
+
+/// The name and the text of each script of a `package.json` that running its tests may start.
+pub fn package_test_scripts(manifest: &[u8], called: &[&str]) -> Vec<(String, String)> {
+    let Ok(manifest) = package(manifest) else { return Vec::new() };
+    let Some(scripts) = manifest.get("scripts").and_then(Value::as_object) else { return Vec::new() };
+    let mut found: Vec<(String, String)> = Vec::new();
+    let mut pending: Vec<String> =
+        called.iter().map(|word| (*word).to_owned()).chain(["test".to_owned()]).collect();
+    while let Some(word) = pending.pop() {
+        // As in `run-s test:*`. Package managers also run `pretest` and `posttest`.
+        let is_called = |name: &str| match word.strip_suffix('*') {
+            Some(start) => !start.is_empty() && name.starts_with(start),
+            None => ["", "pre", "post"].iter().any(|prefix| name.strip_prefix(prefix) == Some(&word)),
+        };
+        for (name, script) in scripts {
+            if let Some(script) = script.as_str()
+                && is_called(name)
+                && found.iter().all(|(known, _)| known != name)
+            {
+                let words = script.split(|c: char| c.is_whitespace() || "\"'&|;()".contains(c));
+                pending.extend(words.map(|word| word.trim_start_matches("npm:").to_owned()));
+                found.push((name.clone(), script.to_owned()));
+            }
+        }
+    }
+    found
+}
+
+fn swap_package(code: &[u8], tests: &[u8], called: &[&str]) -> Result<Option<Vec<u8>>, Unreadable> {
+    let original = Value::Object(package(code)?);
+    let wanted = Value::Object(package(tests)?);
+    let mut swapped = original.clone();
+    for key in PACKAGE_KEYS {
+        copy_json_key(&wanted, &mut swapped, key);
+    }
+    for (name, _) in [code, tests].into_iter().flat_map(|manifest| package_test_scripts(manifest, called)) {
+        if !swapped["scripts"].is_object() {
+            swapped["scripts"] = Value::Object(serde_json::Map::new());
+        }
+        copy_json_key(&wanted["scripts"], &mut swapped["scripts"], &name);
+    }
+    Ok((swapped != original).then(|| format!("{swapped:#}\n").into_bytes()))
+}
+
+fn copy_json_key(from: &Value, to: &mut Value, key: &str) {
+    let Some(to) = to.as_object_mut() else { return };
+    match from.get(key) {
+        Some(value) => to.insert(key.to_owned(), value.clone()),
+        None => to.shift_remove(key),
+    };
+}
+
+fn swap_toml(code: &[u8], tests: &[u8], keys: &[&str]) -> Result<Option<Vec<u8>>, Unreadable> {
+    let table = |content| text(content)?.parse::<toml::Table>().map_err(|_| Unreadable);
+    let original = table(code)?;
+    let wanted = table(tests)?;
+    let mut swapped = original.clone();
+    for key in keys {
+        copy_toml_key(&wanted, &mut swapped, key);
+    }
+    let binaries = swapped.get_mut("bin").and_then(toml::Value::as_array_mut).into_iter().flatten();
+    for binary in binaries.filter_map(toml::Value::as_table_mut) {
+        let earlier = wanted.get("bin").and_then(toml::Value::as_array).into_iter().flatten();
+        let earlier =
+            earlier.filter_map(toml::Value::as_table).find(|other| other.get("name") == binary.get("name"));
+        for key in CARGO_BINARY_KEYS {
+            copy_toml_key(earlier.unwrap_or(&toml::Table::new()), binary, key);
+        }
+    }
+    Ok((swapped != original).then(|| swapped.to_string().into_bytes()))
+}
+
+/// `key` may lead through tables, as `tool.pytest` does.
+fn copy_toml_key(from: &toml::Table, to: &mut toml::Table, key: &str) {
+    let Some((outer, inner)) = key.split_once('.') else {
+        match from.get(key) {
+            Some(value) => to.insert(key.to_owned(), value.clone()),
+            None => to.remove(key),
+        };
+        return;
+    };
+    let mut table = to.get(outer).and_then(toml::Value::as_table).cloned().unwrap_or_default();
+    copy_toml_key(
+        from.get(outer).and_then(toml::Value::as_table).unwrap_or(&toml::Table::new()),
+        &mut table,
+        inner,
+    );
+    if !table.is_empty() || to.contains_key(outer) {
+        to.insert(outer.to_owned(), table.into());
+    }
+}
+
+fn swap_ini(code: &[u8], tests: &[u8]) -> Option<Vec<u8>> {
+    let present = ini_lines(code, true);
+    let wanted = ini_lines(tests, true);
+    (present != wanted).then(|| [ini_lines(code, false), wanted].concat().join(&b'\n'))
+}
+
+/// The lines of the sections that concern tests, or those of the others.
+fn ini_lines(content: &[u8], of_tests: bool) -> Vec<&[u8]> {
+    let mut is_in_tests = false;
+    let mut lines = Vec::new();
+    for line in content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content).lines() {
+        if line.starts_with(b"[") {
+            is_in_tests = INI_SECTIONS.iter().any(|section| line.starts_with(section.as_bytes()));
+        }
+        if is_in_tests == of_tests && !line.trim().is_empty() {
+            lines.push(line);
+        }
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn swapped(manifest: Manifest, code: &str, tests: &str) -> Option<String> {
+        manifest
+            .with_tests_of(code.as_bytes(), tests.as_bytes(), &["npm", "run", "ci"])
+            .map(|text| text.to_str_lossy().into_owned())
+    }
+
+    #[test]
+    fn a_version_a_dependency_or_another_script_is_no_change_to_the_tests() {
+        let package = |version| {
+            format!(r#"{{ "version": "{version}", "scripts": {{ "test": "t", "docs": "{version}" }} }}"#)
+        };
+        assert_eq!(swapped(Manifest::Package, &package(2), &format!("\u{feff}{}", package(1))), None);
+        assert_eq!(
+            swapped(Manifest::Pyproject, "[tool.pytest]\r\nx = 1 # why\r\n[tool.ruff]", "tool.pytest.x = 1"),
+            None
+        );
+        assert_eq!(
+            swapped(
+                Manifest::Cargo,
+                "[package]\nversion = '2'\n[[bin]]\nname = 'a'",
+                "[package]\nversion = '1'"
+            ),
+            None
+        );
+        assert_eq!(
+            swapped(Manifest::Ini, "[metadata]\nv = 2\n[tool:pytest]\na = 1\n\n", "[tool:pytest]\r\na = 1"),
+            None
+        );
+    }
+
+    #[test]
+    fn only_what_concerns_tests_is_taken_from_the_other_side() {
+        let code = r#"{ "version": "2", "jest": {}, "scripts": { "ci": "run-s unit:*", "unit:a": "true", "preci": "x" } }"#;
+        let tests = r#"{ "version": "1", "scripts": { "ci": "run-s unit:*", "unit:a": "jest" } }"#;
+        let package: Value = serde_json::from_str(&swapped(Manifest::Package, code, tests).unwrap()).unwrap();
+        assert_eq!(
+            package,
+            serde_json::json!({ "version": "2", "scripts": { "ci": "run-s unit:*", "unit:a": "jest" } })
+        );
+
+        let cargo = swapped(
+            Manifest::Cargo,
+            "[package]\nversion = '2'\nautotests = false\n[[bin]]\ntest = false",
+            "",
+        )
+        .unwrap();
+        assert!(cargo.contains("version = \"2\"") && !cargo.contains("false"), "{cargo}");
+        assert_eq!(
+            swapped(Manifest::Ini, "[a]\nv = 2\n[pytest]\nk = 2", "[a]\nv = 1").unwrap(),
+            "[a]\nv = 2"
+        );
+    }
+}
