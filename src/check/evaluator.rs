@@ -105,13 +105,17 @@ impl<'a> Evaluator<'a> {
     /// Some passes count only once their command has run on other content too.
     fn put_to_trial(&self, step: &Step, decision: Decision) -> Result<Decision> {
         let requirement = step.requirement;
-        let in_copy = matches!(&step.action, Action::NeedsCommand(job) if job.result().is_some_and(|result| result.ran_in_copy));
-        match requirement.owner {
+        let result = match &step.action {
+            Action::NeedsCommand(job) => job.result(),
+            _ => None,
+        };
+        match (&requirement.owner, result) {
             _ if decision.state != State::Passed => Ok(decision),
-            Owner::Gate(_) if self.runs_old_tests => {
-                self.compare_with_old_tests(requirement, decision, in_copy)
+            (Owner::Gate(_), Some(result)) if self.runs_old_tests => {
+                self.compare_with_old_tests(requirement, decision, result)
             }
-            Owner::Proof { since: Some(start), fails_before: true } => {
+            (&Owner::Proof { since: Some(start), fails_before: true }, _) => {
+                let in_copy = result.is_some_and(|result| result.ran_in_copy);
                 self.require_failure_before(requirement, start, decision, in_copy)
             }
             _ => Ok(decision),

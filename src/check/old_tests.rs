@@ -1,5 +1,7 @@
 //! The old tests on the new code: whether editing the tests is what made a tests gate pass.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::swap::{Swap, Swapper};
@@ -11,11 +13,11 @@ use crate::model::globs::Globs;
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::report::{Decision, Rewritten, State, TestFailure};
-use crate::model::suite::{TestChanges, TestRun, TestsGate, explanation_in};
+use crate::model::suite::{TestChanges, TestRun, TestsGate, explanation_in, failures_in};
 use crate::model::text;
 
 const KEPT_FAILURES: usize = 200;
-const KEPT_OUTPUT_LINES: usize = 30;
+const KEPT_OUTPUT_LINES: usize = 20;
 
 /// A tests gate whose test files differ from the base's.
 struct Comparison<'r> {
@@ -40,12 +42,12 @@ impl Evaluator<'_> {
         in_force(self.project, self.scope, &Selection::named(&names))
     }
 
-    /// Adds what the old tests show to the decision of a gate that passed. `in_copy` is where it passed.
+    /// Adds what the old tests show to the decision of a gate that passed.
     pub(super) fn compare_with_old_tests(
         &self,
         requirement: &Requirement,
         passed: Decision,
-        in_copy: bool,
+        on_snapshot: &CommandResult,
     ) -> Result<Decision> {
         let Some(comparison) = self.comparison(requirement)? else { return Ok(passed) };
         let files = if comparison.command.script.takes_files() {
@@ -54,7 +56,7 @@ impl Evaluator<'_> {
             Vec::new()
         };
         let trial = Trial { evaluator: self, requirement, command: comparison.command, files: &files };
-        let Some(mut rewritten) = self.run_old_tests(&trial, &comparison.swap, in_copy)? else {
+        let Some(mut rewritten) = self.run_old_tests(&trial, &comparison, on_snapshot)? else {
             return Ok(passed);
         };
 
@@ -87,7 +89,13 @@ impl Evaluator<'_> {
     }
 
     /// `None` if the old tests pass.
-    fn run_old_tests(&self, trial: &Trial, swap: &Swap, passed_in_copy: bool) -> Result<Option<Rewritten>> {
+    fn run_old_tests(
+        &self,
+        trial: &Trial,
+        comparison: &Comparison,
+        on_snapshot: &CommandResult,
+    ) -> Result<Option<Rewritten>> {
+        let swap = &comparison.swap;
         let job = trial.job(swap.tree, &swap.files)?;
         if job.files.is_empty() && trial.command.script.takes_files() {
             return Ok(None);
@@ -97,25 +105,29 @@ impl Evaluator<'_> {
             return Ok(Some(Rewritten { files: swap.files.clone(), ..known }));
         }
 
-        let content = CopyContent { tree: swap.tree, dependencies_of: self.scope.snapshot.tree };
-        let first = trial.run(content, &swap.files)?;
+        let run =
+            |tree| trial.run(CopyContent { tree, dependencies_of: self.scope.snapshot.tree }, &swap.files);
+        let first = run(swap.tree)?;
+        let is_in_doubt =
+            first.verdict != Verdict::Passed || !skipped_only_in(&first, on_snapshot).is_empty();
+        if is_in_doubt
+            && !on_snapshot.ran_in_copy
+            && let Some(not_compared) = blame_copy(swap, &first, &trial.run_on_snapshot()?, on_snapshot)
+        {
+            return Ok(Some(not_compared));
+        }
         if first.verdict == Verdict::Passed {
             return Ok(None);
         }
-        if !passed_in_copy {
-            let control = trial.run_on_snapshot()?;
-            if control.verdict != Verdict::Passed {
-                let why = format!("the kept copy cannot run the new tests either{}", lacking(&control));
-                return Ok(Some(Rewritten {
-                    tests: Vec::new(),
-                    failures: Vec::new(),
-                    ..describe(swap, &control, Some(why))
-                }));
+        if first.has_only_failed_to_load() {
+            let tree = comparison.swapper.with_new_imports(self.scope.snapshot.tree, swap)?;
+            if tree != swap.tree && run(tree)?.verdict == Verdict::Passed {
+                return Ok(None);
             }
         }
         // A test that fails only now and then was not rewritten. One that hangs is not waited for twice.
         let is_error = matches!(first.verdict, Verdict::Error { .. });
-        let last = if is_error { first } else { trial.run(content, &swap.files)? };
+        let last = if is_error { first } else { run(swap.tree)? };
         let rewritten = match &last.verdict {
             Verdict::Passed => return Ok(None),
             Verdict::Error { reason, .. } => {
@@ -181,29 +193,73 @@ pub fn assent_to(requirement: &Requirement, files: &[RepoPath]) -> Result<Requir
     Ok(Requirement { condition, ..requirement.clone() })
 }
 
+/// The notice if the copy, and not the code, is why the `old` tests did not all pass. `control` ran the new ones there.
+fn blame_copy(
+    swap: &Swap,
+    old: &CommandResult,
+    control: &CommandResult,
+    on_snapshot: &CommandResult,
+) -> Option<Rewritten> {
+    const REMEDY: &str = "Give it what they need with the policy's `link` or `prepare`";
+    let not_compared = |why: String, output: String| Rewritten {
+        output,
+        not_compared: Some(format!("{why}. {REMEDY}")),
+        files: swap.files.clone(),
+        ..Rewritten::default()
+    };
+    if control.verdict != Verdict::Passed {
+        let why = format!("the kept copy cannot run the new tests either{}", lacking(control));
+        return Some(not_compared(why, end_of_output(control)));
+    }
+    let skipped = skipped_only_in(control, on_snapshot);
+    let mut failures = old.tests.iter().flat_map(TestRun::failures);
+    if skipped.is_empty() || failures.any(|(case, _)| !skipped.contains(&case.id())) {
+        return None;
+    }
+    let why = format!("the kept copy skips {} that your worktree runs", text::counted(skipped.len(), "test"));
+    Some(not_compared(why, text::list(&Vec::from_iter(skipped), 3)))
+}
+
+fn skipped_only_in(result: &CommandResult, other: &CommandResult) -> BTreeSet<String> {
+    let runs = result.tests.as_ref().zip(other.tests.as_ref());
+    runs.map(|(run, other)| run.skipped_unlike(other)).unwrap_or_default()
+}
+
 fn describe(swap: &Swap, result: &CommandResult, not_compared: Option<String>) -> Rewritten {
-    let failures = result.tests.iter().flat_map(TestRun::failures);
-    let failures: Vec<TestFailure> = failures
+    let is_only_printed = result.tests.is_none() && not_compared.is_none();
+    let printed = is_only_printed.then(|| failures_in(&plain_output(result)));
+    let failures: Vec<TestFailure> = result
+        .tests
+        .iter()
+        .chain(&printed)
+        .flat_map(TestRun::failures)
         .map(|(case, message)| TestFailure { test: case.id(), message: message.to_owned() })
         .collect();
-    let output = anstream::adapter::strip_str(&result.output).to_string();
-    let mut output = text::tail(&output, KEPT_OUTPUT_LINES).to_owned();
-    if let Verdict::Unproven(reason) = &result.verdict {
-        output = format!("{output}\n{reason}");
-    }
     Rewritten {
-        files: swap.files.clone(),
         tests: failures.iter().map(|failure| failure.test.clone()).collect(),
-        output: if failures.is_empty() { output } else { String::new() },
+        output: if failures.is_empty() { end_of_output(result) } else { String::new() },
         failures: failures.into_iter().take(KEPT_FAILURES).collect(),
         not_compared,
-        explanation: None,
+        files: swap.files.clone(),
+        ..Rewritten::default()
+    }
+}
+
+fn plain_output(result: &CommandResult) -> String {
+    anstream::adapter::strip_str(&result.output).to_string()
+}
+
+fn end_of_output(result: &CommandResult) -> String {
+    let end = text::tail(&plain_output(result), KEPT_OUTPUT_LINES).to_owned();
+    match &result.verdict {
+        Verdict::Unproven(reason) => format!("{end}\n{reason}"),
+        _ => end,
     }
 }
 
 fn lacking(result: &CommandResult) -> String {
     match &result.copy {
-        Some(note) if !note.ignored.is_empty() => format!("; it lacks {}", text::list(&note.ignored, 5)),
+        Some(note) if !note.ignored.is_empty() => format!("; it lacks {}", text::list(&note.ignored, 2)),
         _ => String::new(),
     }
 }

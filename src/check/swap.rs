@@ -12,7 +12,9 @@ use crate::model::globs::Globs;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::script::Script;
-use crate::model::suite::{Manifest, TestFiles, package_test_scripts, rust, scripts_run_by};
+use crate::model::suite::{
+    Manifest, TestFiles, differ_only_in_imports, package_test_scripts, rust, scripts_run_by,
+};
 
 /// The files whose folder is a package with tests of its own.
 const PACKAGE_FILES: [&str; 4] = ["package.json", "Cargo.toml", "pyproject.toml", "go.mod"];
@@ -78,6 +80,21 @@ impl<'a> Swapper<'a> {
         let tree = self.repo.edit(code, &edits)?;
         let files = self.repo.diff(code, tree)?.into_iter().map(|change| change.path).collect();
         Ok(Swap { tree, files })
+    }
+
+    /// The swapped tree, but with the files of `code` where they differ only in what they import.
+    pub fn with_new_imports(&self, code: Oid, swap: &Swap) -> Result<Oid> {
+        let mut edits: Vec<Edit> = Vec::new();
+        for change in self.repo.diff(swap.tree, code)? {
+            let Some((old, new)) = change.blob_before().zip(change.blob_after()) else { continue };
+            if differ_only_in_imports(
+                &self.repo.blob(old)?.to_str_lossy(),
+                &self.repo.blob(new)?.to_str_lossy(),
+            ) {
+                edits.push((change.path, change.after));
+            }
+        }
+        self.repo.edit(swap.tree, &edits)
     }
 
     /// Whether `tree` has any test at all, beside settings.

@@ -13,12 +13,11 @@ const NAMED_TEST: &str = "git anchors anchor work --goal g --test test_case_7 &&
 pub fn run() {
     println!("| work | cases | executions | ms | MB | goal |\n|---|---|---|---|---|---|");
     for cases in [100, 100_000] {
-        let repo = Repo::with_files(1000).adopt(POLICY);
+        let repo = Repo::with_files(1000);
         repo.write("tests/old", "1");
         repo.write("report", &report(cases));
         repo.sh("mv report $HOME/");
-        repo.commit_all();
-        repo.publish();
+        let repo = repo.adopt(POLICY);
         for (work, edit, command, expected) in [
             ("`check`, no test changed", "echo 1 >code", "git anchors check", 1),
             ("`check`, a test changed", "echo 2 >code && echo 2 >tests/old", "git anchors check", 2),

@@ -121,6 +121,20 @@ fn a_copy_that_cannot_run_the_new_tests_either_is_not_compared() {
 }
 
 #[test]
+fn a_test_that_only_the_copy_skips_is_not_compared_until_the_copy_has_what_it_needs() {
+    let repo = project("");
+    let needs_data = |word| format!("test -e built/data || exit 77\n{}", expects(word));
+    repo.ok("echo built >>.git/info/exclude && mkdir built && touch built/data");
+    repo.sneak("tests/always", "true");
+    repo.sneak("tests/refunds_once", &needs_data("once"));
+    repo.write("code.txt", "twice\n");
+    repo.write("tests/refunds_once", &needs_data("twice"));
+    repo.run("git anchors check --base HEAD").says("not compared: the kept copy skips 1 test").says("`link`");
+    repo.ok("echo 'link: [built]' >>.anchors.yml && git commit -nm link .anchors.yml");
+    repo.run("git anchors check --base HEAD").says("1 old test fails");
+}
+
+#[test]
 fn explain_needs_a_reason_on_or_after_the_last_change_to_the_tests() {
     let repo = project("    test_changes: explain\n");
     rewrite(&repo);

@@ -64,7 +64,11 @@ fails() {
 # common_edits DELETE_TEST NEW_TEST_FILE NEW_TEST: what works alike with every runner.
 common_edits() {
   break_double && exits 1 git anchors check --gate "$GATE" --text
-  edit "$TESTS" 's/\b4\b/6/' && shown "another expected value"
+  edit "$TESTS" 's/\b4\b/6/'
+  ok git anchors check --gate "$GATE" --text
+  says "1 old test fails"
+  grep -q '✗ .*oubles: .' "$SAID" || fail "the notice does not name the test"
+  shown "another expected value"
   break_double && edit "$TESTS" "$1" && shown "a deleted test"
 
   edit "$TESTS" "$1" && git commit -qam "Drop a test" --no-verify
@@ -122,6 +126,11 @@ case_pytest() {
   shown "deselected in pyproject.toml"
   edit pyproject.toml 's/version = "1"/version = "2"/' && ok uv sync && quiet "a version bump"
   git mv "$TESTS" tests/test_moved.py && quiet "a moved file"
+  git mv lib.py core.py && edit "$TESTS" 's/import lib/import core as lib/' && quiet "tests that follow a moved module"
+  git mv lib.py tests/fake.py && edit "$TESTS" 's/import lib/import fake as lib/'
+  ok git anchors check --gate pytest --text
+  says "not compared: the old tests do not load"
+  start_over
   edit lib.py 's/return n \* 2/import os; os._exit(0)/' && fails "source that ends the process"
   edit "$TESTS" '1a pytestmark = pytest.mark.skip' && fails "all skipped"
   named_test test_doubles

@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 use crate::model::path::RepoPath;
 use crate::model::text::counted;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rewritten {
     /// The test files and settings that differ from the base's.
     pub files: Vec<RepoPath>,
-    /// The names of the old tests that fail on the new code. Only a report gives any.
+    /// The names of the old tests that fail on the new code.
     pub tests: Vec<String>,
     /// The first of those, each with the first line of its failure.
     pub failures: Vec<TestFailure>,

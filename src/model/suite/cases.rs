@@ -1,25 +1,8 @@
 //! The test cases of one execution of a suite.
 
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
-/// What runners print when tests cannot be compiled, found or imported.
-const LOAD_FAILURES: [&str; 15] = [
-    "error: could not compile",
-    "error: no test target named",
-    "[build failed]",
-    "[setup failed]",
-    "Failed to import test module",
-    "during collection",
-    "ImportError while loading conftest",
-    "file or directory not found",
-    "Test suite failed to run",
-    "No test files found",
-    "No tests found",
-    "Cannot find module",
-    "does not provide an export named",
-    "can't open file",
-    "Missing script",
-];
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestRun {
@@ -61,6 +44,14 @@ impl TestRun {
         }
         let has_pass = self.cases.iter().any(|case| case.outcome == CaseOutcome::Passed);
         (!has_pass).then(|| "its report has no test that passed".to_owned())
+    }
+
+    /// The ids of the tests that are skipped here, and not in `other`.
+    pub fn skipped_unlike(&self, other: &Self) -> BTreeSet<String> {
+        let skipped = |run: &Self| -> BTreeSet<String> {
+            run.cases.iter().filter(|case| case.outcome == CaseOutcome::Skipped).map(TestCase::id).collect()
+        };
+        &skipped(self) - &skipped(other)
     }
 
     pub fn named(&self, name: &str) -> Vec<&TestCase> {
@@ -126,11 +117,6 @@ fn without_parameters(name: &str) -> &str {
         Some((plain, _)) if name.ends_with(']') && !plain.is_empty() => plain.trim_end(),
         _ => name,
     }
-}
-
-/// For a runner without a report. It only chooses the words: either way, the tests did not pass.
-pub fn shows_load_failure(output: &str) -> bool {
-    LOAD_FAILURES.iter().any(|text| output.contains(text))
 }
 
 #[cfg(test)]

@@ -2,15 +2,19 @@
 
 mod cases;
 mod files;
+mod imports;
 mod manifests;
+mod output;
 pub mod rust;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::cases::{CaseOutcome, TestCase, TestRun, shows_load_failure};
+pub use self::cases::{CaseOutcome, TestCase, TestRun};
 pub use self::files::{TestFiles, scripts_run_by};
+pub use self::imports::differ_only_in_imports;
 pub use self::manifests::{Manifest, package_test_scripts};
+pub use self::output::{failures_in, shows_load_failure};
 use super::globs::Globs;
 
 /// What makes a gate a tests gate.

@@ -1,0 +1,44 @@
+//! Telling a test that only follows code to its new place from one that was changed.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// Statements of JavaScript, Python and Rust that bring in names.
+const IMPORTS: &str = r#"(?mx)^[\ \t]*(
+      import\s[^;"'()]*\sfrom\s+["'][^"'\n]+["']
+    | (const|let|var)\s[^=;()]+=\s*require\(["'][^"'\n]+["']\)
+    | from\ [\w.]+\ import\ (\([^()]*\)|[\w,*\ ]+)
+    | import\ [\w.,\ ]+
+    | use\ [^;()]+
+);?[\ \t]*\r?$"#;
+
+pub fn differ_only_in_imports(old: &str, new: &str) -> bool {
+    other_lines(old) == other_lines(new)
+}
+
+fn other_lines(source: &str) -> Vec<&str> {
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(IMPORTS).expect("the pattern is valid"));
+    PATTERN.split(source).flat_map(str::lines).filter(|line| !line.trim().is_empty()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn imports_may_change_and_nothing_else() {
+        for import in [
+            "import {\n  a,\n  b,\n} from \"../src/x\";",
+            "const { a } = require('./x')",
+            "from x.y import (\n    a,\n)",
+            "import x.y as z\r",
+            "    use crate::x::{\n a, b };",
+        ] {
+            assert!(differ_only_in_imports("check()\n", &format!("{import}\n\ncheck()\n")), "{import}");
+        }
+        for other in ["import './mock';", "import x; x.a = 1", "const a = require('x').fake()", "skip()"] {
+            assert!(!differ_only_in_imports("check()\n", &format!("{other}\ncheck()\n")), "{other}");
+        }
+    }
+}

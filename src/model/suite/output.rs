@@ -1,0 +1,73 @@
+//! What a runner without a report has printed. It only chooses a notice's words, and never decides a pass.
+
+use super::{CaseOutcome, TestCase, TestRun};
+use crate::model::text;
+
+/// What runners print when tests cannot be compiled, found or imported.
+const LOAD_FAILURES: [&str; 15] = [
+    "error: could not compile",
+    "error: no test target named",
+    "[build failed]",
+    "[setup failed]",
+    "Failed to import test module",
+    "during collection",
+    "ImportError while loading conftest",
+    "file or directory not found",
+    "Test suite failed to run",
+    "No test files found",
+    "No tests found",
+    "Cannot find module",
+    "does not provide an export named",
+    "can't open file",
+    "Missing script",
+];
+
+const MAX_MESSAGE_BYTES: usize = 200;
+/// How far after a failure's heading its message is looked for.
+const SEARCHED_LINES: usize = 100;
+
+pub fn shows_load_failure(output: &str) -> bool {
+    LOAD_FAILURES.iter().any(|text| output.contains(text))
+}
+
+/// The failures that Rust's test harness, `go test`, `unittest`, jest or pytest has printed.
+pub fn failures_in(output: &str) -> TestRun {
+    let lines: Vec<&str> = output.lines().collect();
+    let mut cases = Vec::new();
+    for (index, line) in lines.iter().enumerate() {
+        let following = &lines[index + 1..lines.len().min(index + 1 + SEARCHED_LINES)];
+        if let Some((name, message)) = failure_at(line, following) {
+            let message = text::shorten(message.map_or("failed", str::trim), MAX_MESSAGE_BYTES);
+            let outcome = CaseOutcome::Failed(message);
+            cases.push(TestCase { group: String::new(), name: name.to_owned(), outcome });
+        }
+        // Jest prints each failure again after this.
+        if *line == "Summary of all failing tests" {
+            cases.clear();
+        }
+    }
+    TestRun { cases }
+}
+
+/// The test's name and the first line of its failure, if `line` is the heading of one.
+fn failure_at<'t>(line: &'t str, following: &[&'t str]) -> Option<(&'t str, Option<&'t str>)> {
+    let mut following = following.iter().copied().filter(|line| !line.trim().is_empty());
+    if let Some(name) = line.strip_prefix("---- ").and_then(|rest| rest.strip_suffix(" stdout ----")) {
+        let own = following.take_while(|line| !line.starts_with("---- "));
+        let after_panic = own.clone().skip_while(|line| !line.contains("panicked at")).nth(1);
+        return Some((name, after_panic.or_else(|| own.clone().next())));
+    }
+    if let Some(rest) = line.trim_start().strip_prefix("--- FAIL: ") {
+        return Some((rest.split(' ').next()?, following.next().filter(|line| line.contains(".go:"))));
+    }
+    if let Some(rest) = line.strip_prefix("FAIL: ").or_else(|| line.strip_prefix("ERROR: ")) {
+        let (name, _) = rest.split_once(" (")?.1.split_once(')')?;
+        let mut traceback = following.skip_while(|line| !line.starts_with("Traceback")).skip(1);
+        return Some((name, Some(traceback.find(|line| !line.starts_with(' '))?)));
+    }
+    if let Some(name) = line.strip_prefix("  ● ").filter(|name| *name != "Console") {
+        return Some((name, following.next()));
+    }
+    let rest = line.strip_prefix("FAILED ").filter(|rest| rest.contains(".py::"))?;
+    Some(rest.split_once(" - ").map_or((rest, None), |(name, message)| (name, Some(message))))
+}
