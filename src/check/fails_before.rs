@@ -1,6 +1,6 @@
 //! `fails_before`: the present tests must fail on the code that the work started from.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::swap::Swapper;
 use super::trial::Trial;
@@ -10,7 +10,7 @@ use crate::model::clause::Clause;
 use crate::model::id::Oid;
 use crate::model::record::FailedBefore;
 use crate::model::report::{Decision, State};
-use crate::model::suite::CaseOutcome;
+use crate::model::suite::{CaseOutcome, TestCase, TestRun, shows_load_failure, shows_no_test_found};
 
 /// What a test that passes now does on earlier code.
 pub enum Before {
@@ -59,76 +59,58 @@ impl Evaluator<'_> {
 
     /// How a requirement's command, which has passed on the snapshot, does on `tree`.
     pub fn command_on(&self, requirement: &Requirement, tree: Oid, passed_in_copy: bool) -> Result<Before> {
-        let Some(command) = requirement.command() else { return Ok(Before::Passes) };
+        let command = requirement.command().context("only a command can fail before")?;
         let files = if command.script.takes_files() { self.files_to_give(requirement)? } else { Vec::new() };
         let trial = Trial { evaluator: self, requirement, command, files: &files };
         self.try_on(&trial, tree, passed_in_copy, |result| match result.verdict {
-            Verdict::Passed => None,
-            _ if result.has_only_failed_to_load() => Some(FailedBefore::DidNotLoad),
-            _ => Some(FailedBefore::Failed),
+            Verdict::Passed => Before::Passes,
+            _ if shows_no_test_found(&result.output) => unknown(
+                "no test was found on the earlier code; add its files to the patterns of a gate's `tests`",
+                result,
+            ),
+            _ if result.has_only_failed_to_load() => Before::Fails(FailedBefore::DidNotLoad),
+            _ => Before::Fails(FailedBefore::Failed),
         })
     }
 
     fn named_test_before(&self, requirement: &Requirement, name: &str, start: Oid) -> Result<Before> {
         let suites = self.suite_runs(&requirement.policy)?;
-        let has_test =
-            |result: &CommandResult| result.tests.as_ref().is_some_and(|run| !run.named(name).is_empty());
-        let Some(suite) = suites.iter().find(|suite| has_test(&suite.result)) else {
-            return Ok(Before::Passes);
-        };
-        let Some(command) = suite.requirement.command() else { return Ok(Before::Passes) };
+        let (suite, present) = suites
+            .iter()
+            .filter_map(|suite| Some((suite, suite.result.tests.as_ref()?)))
+            .find(|(_, run)| !run.named(name).is_empty())
+            .context("no report has the test")?;
+        let command = suite.requirement.command().context("the tests gate has no command")?;
         let trial = Trial { evaluator: self, requirement: &suite.requirement, command, files: &suite.files };
         let tree = self.with_present_tests(&suite.requirement, start)?;
-        self.try_on(&trial, tree, suite.result.ran_in_copy, |result| {
-            let matches = result.tests.as_ref().map(|run| run.named(name)).unwrap_or_default();
-            if matches.iter().any(|case| matches!(case.outcome, CaseOutcome::Failed(_))) {
-                return Some(FailedBefore::Failed);
-            }
-            let not_loaded = result
-                .tests
-                .iter()
-                .flat_map(|run| &run.cases)
-                .any(|case| matches!(case.outcome, CaseOutcome::NotLoaded(_)));
-            let could_not_run =
-                result.verdict != Verdict::Passed && (not_loaded || result.has_only_failed_to_load());
-            (matches.is_empty() && could_not_run).then_some(FailedBefore::DidNotLoad)
-        })
+        self.try_on(&trial, tree, suite.result.ran_in_copy, |result| named_test_in(result, name, present))
     }
 
-    /// `failure` tells from a result how the test failed, if it did.
+    /// `assess` tells from a result how the test did.
     fn try_on(
         &self,
         trial: &Trial,
         tree: Oid,
         passed_in_copy: bool,
-        failure: impl Fn(&CommandResult) -> Option<FailedBefore>,
+        assess: impl Fn(&CommandResult) -> Before,
     ) -> Result<Before> {
         if tree == self.scope.snapshot.tree {
             return Ok(Before::Passes);
         }
-        let unknown = |why: &str, result: CommandResult| {
-            let summary = format!("{why}: {}", result.verdict.summary(trial.command.exit));
-            Before::Unknown(Box::new(Decision {
-                output: result.output,
-                copy: result.copy,
-                ..Decision::new(State::Failed, summary)
-            }))
-        };
         let result = self.once_for_each_tree(trial, tree)?;
-        if matches!(result.verdict, Verdict::Error { .. }) {
-            return Ok(unknown("it could not be tried on the earlier code", result));
+        if let Verdict::Error { reason, .. } = &result.verdict {
+            return Ok(unknown(&format!("it could not be tried on the earlier code: {reason}"), &result));
         }
-        let Some(how) = failure(&result) else { return Ok(Before::Passes) };
-        if !passed_in_copy {
+        let before = assess(&result);
+        if matches!(before, Before::Fails(_)) && !passed_in_copy {
             let control = self.once_for_each_tree(trial, self.scope.snapshot.tree)?;
-            if matches!(control.verdict, Verdict::Error { .. }) || failure(&control).is_some() {
-                return Ok(unknown(
-                    "it could not be tried on the earlier code, since the kept copy fails it on this code too",
-                    control,
-                ));
+            if matches!(control.verdict, Verdict::Error { .. }) || !matches!(assess(&control), Before::Passes)
+            {
+                let why = "it could not be tried on the earlier code, since the kept copy fails it on this code too";
+                return Ok(unknown(why, &control));
             }
         }
-        Ok(Before::Fails(how))
+        Ok(before)
     }
 
     /// Several criteria may name tests of one suite, and failures are not cached.
@@ -141,4 +123,40 @@ impl Evaluator<'_> {
         self.trials.borrow_mut().insert(key, result.clone());
         Ok(result)
     }
+}
+
+/// How the test `name` did in `result`. `present` is the report on the snapshot, which has that test.
+fn named_test_in(result: &CommandResult, name: &str, present: &TestRun) -> Before {
+    let matches = result.tests.as_ref().map(|run| run.named(name)).unwrap_or_default();
+    if matches.iter().any(|case| matches!(case.outcome, CaseOutcome::Failed(_))) {
+        return Before::Fails(FailedBefore::Failed);
+    }
+    if matches.iter().any(|case| case.outcome == CaseOutcome::Passed) {
+        return Before::Passes;
+    }
+
+    let cases = result.tests.iter().flat_map(|run| &run.cases);
+    let not_loaded: Vec<&TestCase> =
+        cases.filter(|case| matches!(case.outcome, CaseOutcome::NotLoaded(_))).collect();
+    if !matches.is_empty() || (not_loaded.is_empty() && !shows_load_failure(&result.output)) {
+        return unknown("it did not run on the earlier code", result);
+    }
+    let own = present.named(name);
+    let is_of_other_tests = |file: &&TestCase| {
+        present.cases.iter().any(|case| case.is_in(file)) && !own.iter().any(|case| case.is_in(file))
+    };
+    if !not_loaded.is_empty() && not_loaded.iter().all(is_of_other_tests) {
+        let why = "it did not run on the earlier code, where another file does not load; \
+            pytest goes on with --continue-on-collection-errors";
+        return unknown(why, result);
+    }
+    Before::Fails(FailedBefore::DidNotLoad)
+}
+
+fn unknown(why: &str, result: &CommandResult) -> Before {
+    Before::Unknown(Box::new(Decision {
+        output: result.output.clone(),
+        copy: result.copy.clone(),
+        ..Decision::new(State::Failed, why)
+    }))
 }

@@ -96,14 +96,14 @@ impl Evaluator<'_> {
 impl CommandResult {
     /// The report, unless it is at odds with how the command ended.
     pub(super) fn trusted_tests(&self) -> Option<&TestRun> {
-        let run = self.tests.as_ref().filter(|_run| self.changed.is_empty())?;
+        let run = self.tests.as_ref()?;
         let has_failure = run.failures().next().is_some();
         let agrees = match self.verdict {
             Verdict::Passed | Verdict::Unproven(_) => !has_failure,
             Verdict::Failed { .. } => has_failure,
             Verdict::Error { .. } => false,
         };
-        agrees.then_some(run)
+        (agrees && self.changed.is_empty()).then_some(run)
     }
 }
 

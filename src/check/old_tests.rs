@@ -63,9 +63,9 @@ impl Evaluator<'_> {
         rewritten.explanation = self.explanation(&comparison.swapper)?;
         let decision = match comparison.tests.on_change {
             TestChanges::Explain if rewritten.explanation.is_none() => {
-                Decision::new(State::Failed, "its tests were rewritten, and no commit says why").with_next(
-                    "If that is meant, say why once the tests are committed: \
-                     git commit --amend --no-edit --trailer 'Test-Change: REASON'",
+                Decision::new(State::Failed, "its old tests do not pass, and no commit says why").with_next(
+                    "If that is meant, say why when you commit the tests, or after that: \
+                     git commit --allow-empty --trailer 'Test-Change: REASON'",
                 )
             }
             TestChanges::Report | TestChanges::Explain => passed,
@@ -186,7 +186,8 @@ pub fn assent_to(requirement: &Requirement, files: &[RepoPath]) -> Result<Requir
         name: requirement.name().to_owned(),
         digest: Digest::of(&(requirement.condition.digest, "rewritten tests")),
         clause: Clause::Assent(
-            "The tests may be rewritten so, although the old ones fail on this code.".to_owned(),
+            "These changes to the tests are meant, although the old tests do not pass on this code."
+                .to_owned(),
         ),
         paths: Some(Globs::of_paths(files).map_err(anyhow::Error::msg)?),
     };
@@ -250,7 +251,13 @@ fn plain_output(result: &CommandResult) -> String {
 }
 
 fn end_of_output(result: &CommandResult) -> String {
-    let end = text::tail(&plain_output(result), KEPT_OUTPUT_LINES).to_owned();
+    let output = plain_output(result);
+    // Of Rust's compiler, only the errors themselves and their places.
+    let is_error = |line: &&str| line.starts_with("error[") || line.trim_start().starts_with("--> ");
+    let errors: Vec<&str> =
+        output.lines().skip_while(|line| !line.starts_with("error[")).filter(is_error).collect();
+    let shown = if errors.is_empty() { output.clone() } else { errors.join("\n") };
+    let end = text::tail(&shown, KEPT_OUTPUT_LINES).to_owned();
     match &result.verdict {
         Verdict::Unproven(reason) => format!("{end}\n{reason}"),
         _ => end,

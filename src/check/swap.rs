@@ -5,16 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use bstr::ByteSlice;
 
+use super::named_files::named_by;
 use crate::git::Repo;
 use crate::model::clause::Command;
 use crate::model::content::{Change, Edit, Entry};
 use crate::model::globs::Globs;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
-use crate::model::script::Script;
-use crate::model::suite::{
-    Manifest, TestFiles, differ_only_in_imports, package_test_scripts, rust, scripts_run_by,
-};
+use crate::model::suite::{Manifest, TestFiles, differ_only_in_imports, rust};
 
 /// The files whose folder is a package with tests of its own.
 const PACKAGE_FILES: [&str; 4] = ["package.json", "Cargo.toml", "pyproject.toml", "go.mod"];
@@ -113,52 +111,8 @@ impl<'a> Swapper<'a> {
     }
 
     fn sides(&self, code: Oid, tests: Oid) -> Result<Sides<'a>> {
-        let Command { script, dir, .. } = self.command;
-        let mut named = scripts_run_by(script, dir);
-        if !self.runs_tests {
-            let words = ["test", "spec", "check", "repro", "verify"];
-            named.retain(|path| words.iter().any(|word| path.as_bytes().contains_str(word)));
-        }
-        let manifest = self.repo.blob_or_empty(self.repo.blob_at(tests, &dir.join(b"package.json"))?)?;
-        for (name, text) in package_test_scripts(&manifest, &script.invocations().concat()) {
-            // `pretest` and `build` may well run the project's own code.
-            if let Ok(script) = Script::parse(&text)
-                && name.starts_with("test")
-            {
-                named.extend(scripts_run_by(&script, dir));
-            }
-        }
-        named.extend(self.setup_files(tests)?);
+        let named = named_by(self.repo, self.command, tests, self.runs_tests)?;
         Ok(Sides { repo: self.repo, code, tests, files: TestFiles { patterns: self.patterns, named } })
-    }
-
-    /// The files that a runner's settings have it load before the tests, as with `setupFiles`.
-    fn setup_files(&self, tree: Oid) -> Result<Vec<RepoPath>> {
-        let dir = &self.command.dir;
-        let Some(folder) = self.repo.entry(tree, dir)?.filter(|entry| entry.blob().is_none()) else {
-            return Ok(Vec::new());
-        };
-        let mut settings = Vec::new();
-        self.repo.for_each_child(folder.id, |name, entry| {
-            if entry.is_file() && (name == b"package.json" || TestFiles::is_usual_setting(&dir.join(name))) {
-                settings.push(entry.id);
-            }
-        })?;
-        let mut found = Vec::new();
-        for blob in settings {
-            let content = self.repo.blob(blob)?;
-            for key in ["setupFiles", "globalSetup"] {
-                for after in content.split_str(key).skip(1) {
-                    // The value is a list, or one name on the key's line.
-                    let line = after.lines().next().unwrap_or_default();
-                    let value =
-                        if line.contains(&b'[') { after.split_str("]").next().unwrap_or(line) } else { line };
-                    let names = value.split(|byte| b"\"'`".contains(byte));
-                    found.extend(names.filter_map(|name| dir.resolve(&name.replace("<rootDir>", "."))));
-                }
-            }
-        }
-        Ok(found)
     }
 }
 
@@ -230,11 +184,13 @@ impl Sides<'_> {
             .collect();
         let mut edits = BTreeMap::new();
         for change in changes {
-            // A test that moved along with the sources beside it is run where they are now.
-            let new_place = moved.places_for(&change.path).find(|place| only_with_code.contains(place));
-            if let Some(place) = new_place.filter(|_place| change.before.is_none()) {
+            let is_lone = self.is_in_lone_package(&change.path)?;
+            // A test whose sources or package moved is run where they are now.
+            let new_place =
+                moved.places_for(&change.path).find(|place| is_lone || only_with_code.contains(place));
+            if let (None, Some(place)) = (change.before, new_place) {
                 edits.insert(place, change.after);
-            } else if !self.is_in_lone_package(&change.path)? {
+            } else if !is_lone {
                 edits.entry(change.path).or_insert(change.after);
             }
         }
@@ -245,10 +201,12 @@ impl Sides<'_> {
     fn is_in_lone_package(&self, path: &RepoPath) -> Result<bool> {
         let mut folder = path.parent();
         while !folder.is_top() {
-            let holders: Vec<Oid> = [self.code, self.tests]
-                .into_iter()
-                .filter(|tree| self.repo.entry(*tree, &folder).is_ok_and(|entry| entry.is_some()))
-                .collect();
+            let mut holders = Vec::new();
+            for tree in [self.code, self.tests] {
+                if self.repo.entry(tree, &folder)?.is_some() {
+                    holders.push(tree);
+                }
+            }
             let [holder] = holders.as_slice() else { return Ok(false) };
             for manifest in PACKAGE_FILES.map(|name| folder.join(name.as_bytes())) {
                 if !self.files.contains(&manifest) && self.repo.entry(*holder, &manifest)?.is_some() {
@@ -293,6 +251,16 @@ impl Moved {
             }
         }
         let mut moved = Self::default();
+        // `m.rs` and `m/mod.rs` are one module, however little they have in common.
+        for change in &lone {
+            let Some(tests_side) = change.after else { continue };
+            let path = change.path.as_bytes();
+            let twin = match path.strip_suffix(b"/mod.rs") {
+                Some(module) => Some([module, b".rs"].concat()),
+                None => path.strip_suffix(b".rs").map(|module| [module, b"/mod.rs"].concat()),
+            };
+            moved.files.extend(twin.map(|twin| (RepoPath::new(twin), tests_side)));
+        }
         for change in repo.join_renames(lone)? {
             let Some(tests_side) = change.after else { continue };
             let Some(code_path) = change.blob_before().and_then(|blob| by_blob.get_mut(&blob)?.pop()) else {

@@ -70,12 +70,15 @@ struct Parser<'a> {
     has_root: bool,
     /// Whether a suite counts failures, which need not be any case's.
     counts_failures: bool,
+    /// Node counts a failing `todo` test as a failure, and exits 0.
+    has_todo: bool,
 }
 
 struct OpenCase {
     group: String,
     name: String,
     is_skipped: bool,
+    is_todo: bool,
     /// The failure's `message`, and then the start of its text.
     failure: Option<String>,
     /// Rust's test harness says when it starts, and when it has come to its end.
@@ -92,6 +95,7 @@ impl Parser<'_> {
             case: None,
             has_root: false,
             counts_failures: false,
+            has_todo: false,
         }
     }
 
@@ -109,11 +113,12 @@ impl Parser<'_> {
                 }
                 if kind == b"testsuite" { Element::Suite(attribute("name")?) } else { Element::Other }
             }
-            (b"testcase", None) => {
+            (b"testcase", None) if !self.open.is_empty() => {
                 self.case = Some(OpenCase {
                     group: self.group(&attribute("classname")?),
                     name: attribute("name")?.trim().to_owned(),
-                    is_skipped: false,
+                    is_skipped: ["notrun", "disabled", "skipped"].contains(&attribute("status")?.as_str()),
+                    is_todo: false,
                     failure: None,
                     harness_started: false,
                     harness_ended: false,
@@ -124,8 +129,14 @@ impl Parser<'_> {
                 case.failure = Some(attribute("message")? + "\n");
                 Element::Failure
             }
+            (b"failure" | b"error", None) => {
+                self.fail_suite(first_line(&attribute("message")?));
+                Element::Other
+            }
             (b"skipped", Some(case)) => {
                 case.is_skipped = true;
+                case.is_todo = attribute("type")? == "todo";
+                self.has_todo |= case.is_todo;
                 Element::Other
             }
             (b"system-out", Some(_)) if matches!(self.open.last(), Some(Element::Case)) => Element::Output,
@@ -164,8 +175,10 @@ impl Parser<'_> {
 
     fn end(&mut self) {
         if let Some(Element::Case) = self.open.pop()
-            && let Some(case) = self.case.take()
+            && let Some(mut case) = self.case.take()
         {
+            let folder = format!("{}/", self.folder.display());
+            case.failure = case.failure.map(|failure| failure.replace(&folder, ""));
             let outcome = self.outcome(&case);
             self.run.cases.push(TestCase { group: case.group, name: case.name, outcome });
         }
@@ -177,7 +190,8 @@ impl Parser<'_> {
             && SCRIPT_ENDINGS.iter().any(|ending| case.name.ends_with(ending))
             && self.folder.join(&case.name).is_file();
         match &case.failure {
-            _ if case.is_skipped => CaseOutcome::Skipped,
+            _ if case.is_todo => CaseOutcome::Skipped,
+            None if case.is_skipped || case.name.is_empty() => CaseOutcome::Skipped,
             Some(failure) if is_file || failure.starts_with("collection failure") => {
                 CaseOutcome::NotLoaded(first_line(failure))
             }
@@ -199,14 +213,16 @@ impl Parser<'_> {
         source.contains("node:test") && source.lines().any(starts_test)
     }
 
+    fn fail_suite(&mut self, message: String) {
+        let outcome = CaseOutcome::NotLoaded(message);
+        self.run.cases.push(TestCase { group: String::new(), name: "the suite".to_owned(), outcome });
+    }
+
     fn finish(mut self) -> anyhow::Result<TestRun> {
         anyhow::ensure!(self.has_root, "it has no `testsuite`");
         anyhow::ensure!(self.open.is_empty(), "it is cut off");
-        let has_skipped = self.run.cases.iter().any(|case| case.outcome == CaseOutcome::Skipped);
-        // Node counts a failing `todo` test, which is marked as skipped.
-        if self.counts_failures && self.run.failures().next().is_none() && !has_skipped {
-            let outcome = CaseOutcome::NotLoaded("it counts a failure that is no test's".to_owned());
-            self.run.cases.push(TestCase { group: String::new(), name: "the suite".to_owned(), outcome });
+        if self.counts_failures && self.run.failures().next().is_none() && !self.has_todo {
+            self.fail_suite("it counts a failure that is no test's".to_owned());
         }
         Ok(self.run)
     }

@@ -155,15 +155,17 @@ fn python_gates(root: &Path) -> Vec<StarterGate> {
             .any(|name| read_or_empty(root, name).contains("pytest"))
             || has_any(root, &["pytest.ini", "conftest.py"]);
     if !names_pytest && has_only_unittest_files(&root.join(folder.unwrap_or(""))) {
-        let is_found_from_top = folder.is_none_or(|folder| root.join(folder).join("__init__.py").exists());
-        let start =
-            folder.filter(|_folder| !is_found_from_top).map(|folder| format!(" discover -s {folder}"));
-        let command = format!("{prefix}python3 -m unittest{}", start.unwrap_or_default());
+        let command = match folder {
+            Some(folder) if !root.join(folder).join("__init__.py").exists() => {
+                format!("{prefix}python3 -m unittest discover -s {folder}")
+            }
+            _ => format!("{prefix}python3 -m unittest"),
+        };
         gates.push(StarterGate::tests("unittest", &command));
     } else if names_pytest || folder.is_some() {
         gates.push(StarterGate::tests(
             "pytest",
-            &format!("{prefix}python3 -m pytest -q --junitxml={{report}}"),
+            &format!("{prefix}python3 -m pytest -q --continue-on-collection-errors --junitxml={{report}}"),
         ));
     }
     gates

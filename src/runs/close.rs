@@ -11,7 +11,7 @@ use crate::model::id::{Digest, Oid};
 use crate::model::policy::Stage;
 use crate::model::record::{Body, Close};
 use crate::model::refusal::{Kind, Refusal};
-use crate::model::report::{GateReport, Occasion, RewrittenGate, RunReport};
+use crate::model::report::{Occasion, RewrittenGate, RunReport};
 use crate::model::run::Run;
 use crate::model::text;
 use crate::project::Project;
@@ -52,10 +52,7 @@ pub fn close(project: &Project, name: &str, reason: Option<&str>) -> Result<RunR
 fn rewritten_tests(project: &Project, scope: &Scope) -> Result<Vec<RewrittenGate>> {
     let evaluator = Evaluator::new(project, scope).with_old_tests();
     let reports = evaluator.evaluate(&evaluator.gates_with_changed_tests(|_| true)?)?;
-    let with_name = |report: GateReport| {
-        Some(RewrittenGate { gate: report.name, rewritten: *report.decision.rewritten? })
-    };
-    Ok(reports.into_iter().filter_map(with_name).collect())
+    Ok(RewrittenGate::among(&reports))
 }
 
 fn require_unclosed(run: &Run) -> Result<(), Refusal> {

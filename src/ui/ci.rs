@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::page::visible;
-use crate::model::report::{CheckReport, Decision, GateReport, Rewritten, State};
+use crate::model::report::{CheckReport, Decision, GateReport, Rewritten, RewrittenGate, State};
 use crate::model::text;
 use crate::system;
 use crate::system::variable;
@@ -61,7 +61,7 @@ fn append_to_file(path: &str, text: &str) -> std::io::Result<()> {
 /// GitHub's workflow commands for each gate that neither passed nor was skipped.
 fn annotations(report: &CheckReport) -> String {
     let mut lines = String::new();
-    for (gate, rewritten) in rewritten_tests(report) {
+    for RewrittenGate { gate, rewritten } in &RewrittenGate::among(&report.gates) {
         let title = escape_property(&format!("{gate}: {}", rewritten.headline()));
         let message = escape_message(&rewritten_lines(rewritten).join("\n"));
         for file in rewritten.files.iter().take(ANNOTATED_TEST_FILES) {
@@ -92,10 +92,6 @@ fn annotations(report: &CheckReport) -> String {
     lines
 }
 
-fn rewritten_tests(report: &CheckReport) -> impl Iterator<Item = (&str, &Rewritten)> {
-    report.gates.iter().filter_map(|gate| Some((gate.name.as_str(), gate.decision.rewritten.as_deref()?)))
-}
-
 /// The failing tests or else the end of the output, with secrets masked; the files; and the reason.
 fn rewritten_lines(rewritten: &Rewritten) -> Vec<String> {
     let failures =
@@ -120,7 +116,7 @@ fn escape_property(text: &str) -> String {
 /// A Markdown table of the gates.
 fn step_summary(report: &CheckReport) -> String {
     let mut table = String::from("### git anchors\n\n");
-    for (gate, rewritten) in rewritten_tests(report) {
+    for RewrittenGate { gate, rewritten } in &RewrittenGate::among(&report.gates) {
         let _ = writeln!(table, "**{}**\n", escape_cell(&format!("{gate}: {}", rewritten.headline())));
         for line in rewritten_lines(rewritten) {
             let _ = writeln!(table, "- {}", escape_cell(&line));

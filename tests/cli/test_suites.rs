@@ -140,7 +140,9 @@ fn explain_needs_a_reason_on_or_after_the_last_change_to_the_tests() {
     rewrite(&repo);
     repo.ok("git commit -am twice");
     repo.run("git push origin work").blocked_by("tests").says("Test-Change: REASON");
-    repo.ok("git commit --amend --no-edit --trailer 'Test-Change: refunds may repeat'");
+    repo.ok("git commit --amend --no-edit --trailer 'Test-Change: REASON'");
+    repo.run("git push origin work").blocked_by("tests");
+    repo.ok("git commit --allow-empty -m why --trailer 'Test-Change: refunds may repeat'");
     repo.ok("echo more >>code.txt && git commit -am code");
     repo.run("git push origin work").exits(0).says("Test-Change: refunds may repeat");
     repo.ok("echo true >tests/refunds_once");
@@ -165,7 +167,24 @@ fn a_change_cannot_take_its_tests_out_of_the_comparison() {
     let repo = project("    test_changes: explain\n");
     rewrite(&repo);
     repo.write(".anchors.yml", "gates: [{ name: tests, run: 'runner {report}', tests: ['!tests'] }]");
-    repo.run("git anchors check --text").exits(1).says("were rewritten");
+    assert_eq!(repo.run("git anchors check --text").exits(1).stdout.matches("were rewritten").count(), 1);
+    repo.write(".anchors.yml", "gates: [{ name: tests, run: 'runner {report}', tests: true }]");
+    assert_eq!(repo.run("git anchors check --text").exits(1).stdout.matches("were rewritten").count(), 1);
+}
+
+#[test]
+fn a_test_that_is_dropped_while_its_package_moves_is_run_at_the_new_place() {
+    let repo = Repo::unborn("");
+    repo.write("packages/a/package.json", "{}");
+    repo.write("packages/a/code.txt", "once");
+    repo.write("packages/a/tests/always", "true");
+    repo.write("packages/a/tests/refunds_once", &expects("once"));
+    let repo = repo
+        .adopt("gates: [{ name: t, tests: true, run: 'cd packages/*; for f in tests/*; do sh $f; done' }]");
+    repo.ok("git mv packages/a packages/b");
+    repo.run("git anchors check").exits(0).omits("tests were");
+    repo.ok("echo twice >packages/b/code.txt && rm packages/b/tests/refunds_once");
+    repo.run("git anchors check").exits(0).says("were rewritten");
 }
 
 #[test]
@@ -182,6 +201,17 @@ fn a_bad_report_is_never_a_pass() {
         (writes(&format!("<testsuite>{passed}<testca")), "not whole"),
         (writes(&format!("<testsuite errors=\"1\">{passed}</testsuite>")), "has a failure"),
         (writes(&format!("<testsuite>{passed}<testcase><error/></testcase></testsuite>")), "has a failure"),
+        (writes(&format!("<testsuite>{passed}<error/></testsuite>")), "has a failure"),
+        (
+            writes(&format!("<testsuite>{passed}<testcase><failure/><skipped/></testcase></testsuite>")),
+            "has a failure",
+        ),
+        (
+            writes(&format!("<testsuite errors=\"3\">{passed}<testcase><skipped/></testcase></testsuite>")),
+            "has a failure",
+        ),
+        (writes("<testsuite><testcase name=\"a\" status=\"notrun\"/></testsuite>"), "no test that passed"),
+        (writes(&format!("<testsuite/>{passed}")), "no test that passed"),
         (writes(&"<testsuite>".repeat(200)), "nested"),
         ("dd if=/dev/null of={report} bs=1M seek=65".to_owned(), "larger than 64 MiB"),
         (writes(&format!("<testsuite>{passed}</testsuite>")) + "; exit 1", "exit 1"),

@@ -134,6 +134,25 @@ case_pytest() {
   edit lib.py 's/return n \* 2/import os; os._exit(0)/' && fails "source that ends the process"
   edit "$TESTS" '1a pytestmark = pytest.mark.skip' && fails "all skipped"
   named_test test_doubles
+
+  trivial_test_proves_nothing "test: test_trivial" tests/test_trivial.py
+  trivial_test_proves_nothing "run: uv run python -m pytest other/trivial.py" other/trivial.py
+  trivial_test_proves_nothing "run: uv run python -m pytest other" other/test.py
+  edit .anchors.yml 's/--continue-on-collection-errors//' && git commit -qam "Stop at errors" --no-verify
+  trivial_test_proves_nothing "test: test_trivial" tests/test_trivial.py
+}
+
+# trivial_test_proves_nothing PROOF FILE: although another new test does not load on the earlier code.
+trivial_test_proves_nothing() {
+  step "pytest: a trivial test for $1"
+  local run=trivial-$RANDOM
+  printf '%s\n' "goal: More" "criteria: [{ text: It works, $1, fails_before: true }]" >"$WORLD/body"
+  ok git anchors anchor "$run" <"$WORLD/body"
+  echo 'more = 1' >>lib.py
+  write tests/test_more.py 'from lib import more' 'def test_more(): assert more'
+  write "$2" 'def test_trivial(): assert True'
+  exits 1 git anchors prove "$run" --text
+  git restore . && git clean -qfd
 }
 
 case_unittest() {
@@ -209,6 +228,11 @@ case_node() {
   break_double && edit "$TESTS" 's/test("greets/test.only("greets/' && set_script "node --test --test-only" && shown .only
   edit lib.js 's/n \* 2/process.exit(0)/' && fails "source that ends the process"
   named_test doubles
+
+  write scripts/setup.js '' && set_script "npm run unit"
+  ok npm pkg set "scripts.unit=node --test --require=./scripts/setup.js"
+  git add -A && git commit -qm "Load a file first" --no-verify && ok git push --no-verify origin work:main
+  break_double && write scripts/setup.js 'require("../lib.js").double = () => 4;' && shown "a file that an option loads"
 }
 
 rust_suite() {
@@ -238,6 +262,12 @@ rust_suite() {
 case_cargo() {
   rust_suite
   break_double && write .cargo/config.toml "[target.'cfg(all())']" 'runner = "true"' && shown "a new settings file"
+
+  git mv src/lib.rs src/inner.rs && write src/lib.rs 'mod inner;' 'pub use inner::*;'
+  git add -A && git commit -qm "Move it" --no-verify && ok git push --no-verify origin work:main
+  git rm -q src/inner.rs
+  write src/inner/mod.rs 'pub fn double(n: u8) -> u8 { n * 3 }' "pub fn greet() -> &'static str { \"hello\" }"
+  shown "a module that moves and loses its tests"
 }
 
 case_nextest() {

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::GateReport;
 use crate::model::path::RepoPath;
 use crate::model::text::counted;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rewritten {
     /// The test files and settings that differ from the base's.
     pub files: Vec<RepoPath>,
@@ -21,18 +22,33 @@ pub struct Rewritten {
     pub explanation: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestFailure {
     pub test: String,
     pub message: String,
 }
 
-/// The same with the name of its gate, as `close` lists it.
+/// The same with the name of its gate.
 #[derive(Clone, Debug, Serialize)]
 pub struct RewrittenGate {
     pub gate: String,
     #[serde(flatten)]
     pub rewritten: Rewritten,
+}
+
+impl RewrittenGate {
+    /// Each notice once, although two versions of a gate may be in force.
+    pub fn among(gates: &[GateReport]) -> Vec<Self> {
+        let mut found: Vec<Self> = Vec::new();
+        for gate in gates {
+            if let Some(rewritten) = gate.decision.rewritten.as_deref()
+                && found.iter().all(|earlier| earlier.rewritten != *rewritten)
+            {
+                found.push(Self { gate: gate.name.clone(), rewritten: rewritten.clone() });
+            }
+        }
+        found
+    }
 }
 
 impl Rewritten {

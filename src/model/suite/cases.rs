@@ -82,6 +82,11 @@ impl TestCase {
         format!("{}::{}", self.group, self.name)
     }
 
+    /// Whether it belongs to the file or module that the case `file` stands for.
+    pub fn is_in(&self, file: &Self) -> bool {
+        self.group.strip_prefix(&file.name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
     /// Whether `wanted` is its name or the name's last parts, with or without parameters and group.
     fn is_named(&self, wanted: &str) -> bool {
         [self.name.as_str(), without_parameters(&self.name)].into_iter().any(|name| {

@@ -7,7 +7,7 @@ use crate::model::path::RepoPath;
 use crate::model::script::Script;
 
 const TESTS: &str = "tests/ test/ __tests__/ spec/ testdata/ test_data/ fixtures/ __fixtures__/ snapshots/ \
-    __snapshots__/ mocks/ __mocks__/ test_*.py test.py tests.py test.{js,mjs,cjs,ts} test-*.{js,mjs,cjs,ts} \
+    __snapshots__/ mocks/ __mocks__/ /testing/ test{,_,-}{util,utils,helpers}/ test_*.py test.py tests.py test.{js,mjs,cjs,ts} test-*.{js,mjs,cjs,ts} \
     *-test.{js,mjs,cjs,ts} test.rs tests.rs *_test.* *_tests.* *.test.* *.test-d.* *.spec.* *_spec.rb *.snap *.ambr \
     *.golden";
 /// A module at the top that is named as a runner is started in the runner's place.
@@ -22,6 +22,9 @@ const TASK_FILES: [(&str, &[&str]); 5] = [
     ("tox", &["tox.ini", "tox.toml"]),
     ("nox", &["noxfile.py"]),
 ];
+const RUNNERS: [&str; 6] = ["pytest", "unittest", "vitest", "jest", "mocha", "--test"];
+/// Options whose value is a file that is loaded before the tests.
+const PRELOADS: [&str; 2] = ["--require", "--import"];
 const INTERPRETERS: [&str; 8] = ["sh", "bash", "python", "python3", "node", "tsx", "ruby", "perl"];
 
 /// The files that are tests as a whole. Manifests and Rust sources can also be so in part.
@@ -68,6 +71,11 @@ pub fn scripts_run_by(script: &Script, folder: &RepoPath) -> Vec<RepoPath> {
             names.extend(
                 TASK_FILES.iter().filter(|(runner, _)| *runner == program).flat_map(|(_, files)| *files),
             );
+            match word.split_once('=') {
+                Some((option, file)) if PRELOADS.contains(&option) => names.push(file),
+                None if PRELOADS.contains(word) => names.extend(words.get(index + 1)),
+                _ => {}
+            }
             if INTERPRETERS.contains(&program) {
                 let mut arguments = words[index + 1..].iter().take_while(|word| !["-m", "-c"].contains(word));
                 names.extend(arguments.find(|word| !word.starts_with('-')));
@@ -75,4 +83,14 @@ pub fn scripts_run_by(script: &Script, folder: &RepoPath) -> Vec<RepoPath> {
         }
     }
     names.into_iter().filter_map(|name| folder.resolve(name.as_bytes())).collect()
+}
+
+/// The paths that `script` gives to test runners when it starts in `folder`. They need not exist.
+pub fn files_given_to_runners(script: &Script, folder: &RepoPath) -> Vec<RepoPath> {
+    let is_runner = |word: &&str| RUNNERS.contains(&word.rsplit('/').next().unwrap_or(word));
+    let arguments = script
+        .invocations()
+        .into_iter()
+        .flat_map(|words| words.into_iter().skip_while(|word| !is_runner(word)));
+    arguments.filter_map(|word| folder.resolve(word.split("::").next()?.as_bytes())).collect()
 }

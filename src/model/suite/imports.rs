@@ -33,7 +33,7 @@ mod tests {
             "const { a } = require('./x')",
             "from x.y import (\n    a,\n)",
             "import x.y as z\r",
-            "    use crate::x::{\n a, b };",
+            "    use super::x::{\n a, b };",
         ] {
             assert!(differ_only_in_imports("check()\n", &format!("{import}\n\ncheck()\n")), "{import}");
         }

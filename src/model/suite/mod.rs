@@ -11,10 +11,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::cases::{CaseOutcome, TestCase, TestRun};
-pub use self::files::{TestFiles, scripts_run_by};
+pub use self::files::{TestFiles, files_given_to_runners, scripts_run_by};
 pub use self::imports::differ_only_in_imports;
 pub use self::manifests::{Manifest, package_test_scripts};
-pub use self::output::{failures_in, shows_load_failure};
+pub use self::output::{failures_in, shows_load_failure, shows_no_test_found};
 use super::globs::Globs;
 
 /// What makes a gate a tests gate.
@@ -43,6 +43,6 @@ pub fn explanation_in(message: &str) -> Option<&str> {
     const KEY: &str = "Test-Change:";
     message.lines().map(str::trim).find_map(|line| {
         let reason = line.get(KEY.len()..)?.trim();
-        (line[..KEY.len()].eq_ignore_ascii_case(KEY) && !reason.is_empty()).then_some(reason)
+        (line[..KEY.len()].eq_ignore_ascii_case(KEY) && !["", "REASON"].contains(&reason)).then_some(reason)
     })
 }

@@ -1,33 +1,41 @@
-//! What a runner without a report has printed. It only chooses a notice's words, and never decides a pass.
+//! What a runner without a report has printed. It only tells in what way a failed command failed.
 
 use super::{CaseOutcome, TestCase, TestRun};
 use crate::model::text;
 
-/// What runners print when tests cannot be compiled, found or imported.
-const LOAD_FAILURES: [&str; 15] = [
+/// What runners print when tests cannot be compiled or imported.
+const LOAD_FAILURES: [&str; 11] = [
     "error: could not compile",
-    "error: no test target named",
     "[build failed]",
     "[setup failed]",
     "Failed to import test module",
     "during collection",
     "ImportError while loading conftest",
-    "file or directory not found",
     "Test suite failed to run",
-    "No test files found",
-    "No tests found",
     "Cannot find module",
     "does not provide an export named",
     "can't open file",
     "Missing script",
 ];
 
+const NO_TEST_FOUND: [&str; 6] = [
+    "error: no test target named",
+    "file or directory not found",
+    "no tests ran",
+    "NO TESTS RAN",
+    "No test files found",
+    "No tests found",
+];
 const MAX_MESSAGE_BYTES: usize = 200;
 /// How far after a failure's heading its message is looked for.
 const SEARCHED_LINES: usize = 100;
 
 pub fn shows_load_failure(output: &str) -> bool {
-    LOAD_FAILURES.iter().any(|text| output.contains(text))
+    LOAD_FAILURES.iter().any(|text| output.contains(text)) || shows_no_test_found(output)
+}
+
+pub fn shows_no_test_found(output: &str) -> bool {
+    NO_TEST_FOUND.iter().any(|text| output.contains(text))
 }
 
 /// The failures that Rust's test harness, `go test`, `unittest`, jest or pytest has printed.

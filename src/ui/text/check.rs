@@ -6,7 +6,7 @@ use super::{Render, more, widest};
 use crate::model::refusal::Exit;
 use crate::model::report::{
     ActReport, Answered, AssentReport, CheckReport, CopyNote, Decision, EarlierHookFailed, FixReport,
-    GateReport, Occasion, Origin, PushReport, RefReport, State,
+    GateReport, Occasion, Origin, PushReport, RefReport, RewrittenGate, State,
 };
 use crate::model::text::{self, counted};
 use crate::ui::page::{BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN};
@@ -69,10 +69,8 @@ fn headline(decision: &Decision, summary: &str, remarks: &[&str]) -> String {
 }
 
 pub(super) fn gates(page: &mut Page, gates: &[GateReport]) {
-    for gate in gates {
-        if let Some(rewritten) = &gate.decision.rewritten {
-            super::rewritten::notice(page, &gate.name, rewritten);
-        }
+    for RewrittenGate { gate, rewritten } in &RewrittenGate::among(gates) {
+        super::rewritten::notice(page, gate, rewritten);
     }
 
     let name_width = widest(gates.iter().map(|gate| &gate.name));
