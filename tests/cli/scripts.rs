@@ -7,6 +7,7 @@ use crate::harness::Repo;
 const MUST_FAIL: &[&str] = &[
     "false | tee /dev/null",
     "true | false | true",
+    "echo Broken pipe; false | cat",
     "false; true",
     "false | head -n 1",
     r#"n=$(grep BAD missing); [ -z "$n" ]"#,

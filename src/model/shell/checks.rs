@@ -25,6 +25,8 @@ pub(super) struct Checkpoint {
     pub position: usize,
     /// Whether its status is the script's own.
     pub is_final: bool,
+    /// Whether it writes to a command that stops reading, such as `head`.
+    pub may_lose_reader: bool,
 }
 
 pub(super) struct Checks<'t> {
@@ -174,9 +176,10 @@ impl<'t> Checks<'t> {
             let is_last = index + 1 == pipeline.commands.len();
             let context = Context::Checked { position: position.unless(!is_last), in_function };
             if parts_report && !is_last {
-                self.report_failure_of(&command.span, is_grep(command), |checks| {
+                let checkpoint = self.report_failure_of(&command.span, is_grep(command), |checks| {
                     checks.command(command, context);
                 });
+                self.checkpoints[checkpoint].may_lose_reader = may_break;
             } else {
                 self.command(command, context);
             }
@@ -214,12 +217,18 @@ impl<'t> Checks<'t> {
     }
 
     /// Has a subshell tell us of its failure, since the script will not see its status.
-    fn report_failure_of(&mut self, span: &Range<usize>, is_grep: bool, inside: impl FnOnce(&mut Self)) {
+    fn report_failure_of(
+        &mut self,
+        span: &Range<usize>,
+        is_grep: bool,
+        inside: impl FnOnce(&mut Self),
+    ) -> usize {
         let checkpoint = self.checkpoint(span.start, false);
         let kind = if is_grep { 'g' } else { '-' };
         self.insert(span.start, format!("{{ trap '__anchors_unseen $? {kind} {checkpoint}' EXIT; "));
         inside(self);
         self.insert(span.end, "; }");
+        checkpoint
     }
 
     fn commands(&mut self, pipeline: &Pipeline, context: Context) {
@@ -291,7 +300,7 @@ impl<'t> Checks<'t> {
     }
 
     fn checkpoint(&mut self, position: usize, is_final: bool) -> usize {
-        self.checkpoints.push(Checkpoint { position, is_final });
+        self.checkpoints.push(Checkpoint { position, is_final, may_lose_reader: false });
         self.checkpoints.len() - 1
     }
 

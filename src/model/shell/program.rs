@@ -112,7 +112,12 @@ impl<'s> ShellProgram<'s> {
                 ["missing", _] => {
                     return Some(ScriptFault::MissingProgram { line: self.line_at(checkpoint.position) });
                 }
-                ["unseen", ..] if BROKEN_PIPE.iter().any(|words| output.contains(words)) => continue,
+                ["unseen", ..]
+                    if checkpoint.may_lose_reader
+                        && BROKEN_PIPE.iter().any(|words| output.contains(words)) =>
+                {
+                    continue;
+                }
                 ["unseen", _, status] => {
                     let line = self.line_at(checkpoint.position);
                     return Some(ScriptFault::Failed { status: status.parse().unwrap_or(1), line });
