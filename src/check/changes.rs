@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::in_force::brought_in;
 use super::{Evaluator, Requirement};
+use crate::model::clause::Command;
 use crate::model::clause::Condition;
 use crate::model::content::Change;
 use crate::model::id::Oid;
@@ -46,8 +47,15 @@ impl Evaluator<'_> {
             .any(|change| condition.covers(&change.path)))
     }
 
-    /// What `{files}` becomes: plain files, and no links or submodules.
-    pub(super) fn files_to_give(&self, requirement: &Requirement) -> Result<Vec<RepoPath>> {
+    /// What `{files}` becomes: plain files, and no links or submodules. Empty if `command` has no `{files}`.
+    pub(super) fn files_to_give(
+        &self,
+        requirement: &Requirement,
+        command: &Command,
+    ) -> Result<Vec<RepoPath>> {
+        if !command.script.takes_files() {
+            return Ok(Vec::new());
+        }
         let targets_among = |changes: &[Change]| -> Vec<RepoPath> {
             let files = changes.iter().filter(|change| change.after.is_some_and(|entry| entry.is_file()));
             files

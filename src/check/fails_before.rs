@@ -60,7 +60,7 @@ impl Evaluator<'_> {
     /// How a requirement's command, which has passed on the snapshot, does on `tree`.
     pub fn command_on(&self, requirement: &Requirement, tree: Oid, passed_in_copy: bool) -> Result<Before> {
         let command = requirement.command().context("only a command can fail before")?;
-        let files = if command.script.takes_files() { self.files_to_give(requirement)? } else { Vec::new() };
+        let files = self.files_to_give(requirement, command)?;
         let trial = Trial { evaluator: self, requirement, command, files: &files };
         self.try_on(&trial, tree, passed_in_copy, |result| match result.verdict {
             Verdict::Passed => Before::Passes,

@@ -50,11 +50,7 @@ impl Evaluator<'_> {
         on_snapshot: &CommandResult,
     ) -> Result<Decision> {
         let Some(comparison) = self.comparison(requirement)? else { return Ok(passed) };
-        let files = if comparison.command.script.takes_files() {
-            self.files_to_give(requirement)?
-        } else {
-            Vec::new()
-        };
+        let files = self.files_to_give(requirement, comparison.command)?;
         let trial = Trial { evaluator: self, requirement, command: comparison.command, files: &files };
         let Some(mut rewritten) = self.run_old_tests(&trial, &comparison, on_snapshot)? else {
             return Ok(passed);

@@ -106,12 +106,9 @@ impl Evaluator<'_> {
         requirement: &'r Requirement,
         command: &'r Command,
     ) -> Result<Option<Job<'r>>> {
-        let mut files = Vec::new();
-        if command.script.takes_files() {
-            files = self.files_to_give(requirement)?;
-            if files.is_empty() {
-                return Ok(None);
-            }
+        let files = self.files_to_give(requirement, command)?;
+        if files.is_empty() && command.script.takes_files() {
+            return Ok(None);
         }
         Ok(Some(Job {
             name: requirement.name(),

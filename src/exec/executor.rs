@@ -1,5 +1,7 @@
 //! Running the jobs of a check where they see their snapshot, and making sure afterwards that they did.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::copy::{self, CopyStatus, GitView, KeptCopy, Pace};
@@ -70,6 +72,15 @@ impl Executor<'_> {
         Ok(copy.status())
     }
 
+    pub(super) fn runner<'r>(
+        &'r self,
+        root: &'r Path,
+        environment: &'r Environment,
+        purpose: Purpose,
+    ) -> Runner<'r> {
+        Runner { root, environment, console: self.console, target: self.target, purpose }
+    }
+
     /// Runs the jobs in the worktree if it holds the snapshot. Says whether those results stand.
     fn try_worktree(&self, jobs: &mut [&mut Job]) -> Result<Place> {
         let before = match self.worktree.take_snapshots_scan() {
@@ -85,13 +96,8 @@ impl Executor<'_> {
             return Ok(place);
         }
 
-        let runner = Runner {
-            root: self.worktree.root()?,
-            environment: &Environment::of_worktree(self.worktree, self.installed)?,
-            console: self.console,
-            target: self.target,
-            purpose: Purpose::Check,
-        };
+        let environment = Environment::of_worktree(self.worktree, self.installed)?;
+        let runner = self.runner(self.worktree.root()?, &environment, Purpose::Check);
         let not_skipped = jobs.iter_mut().filter(|job| !matches!(job.state, JobState::Skipped));
         let mut jobs: Vec<&mut Job> = not_skipped.map(|job| &mut **job).collect();
         runner.run_all(&mut jobs);

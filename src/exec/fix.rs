@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::copy::{GitView, KeptCopy};
 use super::environment::Environment;
-use super::runner::{Purpose, Runner};
+use super::runner::Purpose;
 use super::undo::undo_command;
 use super::{CommandResult, CopyContent, Executor, Job, JobState, Verdict};
 use crate::git::{Blobs, Checkout};
@@ -137,14 +137,8 @@ impl<'a> Fixer<'a> {
         }
 
         if !self.is_staged() {
-            let runner = Runner {
-                root: executor.worktree.root()?,
-                environment: &Environment::of_worktree(executor.worktree, executor.installed)?,
-                console: executor.console,
-                target: executor.target,
-                purpose: Purpose::Fix,
-            };
-            let result = runner.run(job);
+            let environment = Environment::of_worktree(executor.worktree, executor.installed)?;
+            let result = executor.runner(executor.worktree.root()?, &environment, Purpose::Fix).run(job);
             return Ok(Attempt { result, tree: executor.worktree.scan(Blobs::Keep)?.tree });
         }
         let copy = match &mut self.copy {

@@ -7,12 +7,11 @@ use std::path::Path;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use crate::model::suite::{CaseOutcome, TestCase, TestRun};
+use crate::model::suite::{CaseOutcome, MAX_MESSAGE_BYTES, TestCase, TestRun};
 use crate::model::text;
 
 const MAX_BYTES: u64 = 64 << 20;
 const MAX_DEPTH: usize = 128;
-const MAX_MESSAGE_BYTES: usize = 200;
 const SCRIPT_ENDINGS: [&str; 8] = [".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"];
 
 /// The cases in `file`, or why it shows nothing. `folder` is where the runner was started.

@@ -10,6 +10,7 @@ use serde_json::{Serializer, Value, json};
 use crate::model::refusal::Kind;
 use crate::model::report::SetupReport;
 use crate::model::text;
+use crate::system::files::remove_empty_parents;
 use crate::system::replace_file;
 
 const SKILL: &str = include_str!("../../hooks/skill.md");
@@ -164,14 +165,6 @@ pub fn remove(root: &Path, agent: Agent, report: &mut SetupReport) -> Result<()>
         remove_empty_parents(root, &file);
     }
     Ok(())
-}
-
-fn remove_empty_parents(root: &Path, file: &Path) {
-    for folder in file.ancestors().skip(1) {
-        if folder == root || std::fs::remove_dir(folder).is_err() {
-            break;
-        }
-    }
 }
 
 pub fn is_installed(root: &Path, agent: Agent) -> bool {

@@ -132,3 +132,12 @@ pub fn normalize(path: &Path) -> PathBuf {
     }
     normal
 }
+
+/// Removes the folders above `file` that are empty, up to but not including `root`.
+pub fn remove_empty_parents(root: &Path, file: &Path) {
+    for folder in file.ancestors().skip(1) {
+        if folder == root || fs::remove_dir(folder).is_err() {
+            break;
+        }
+    }
+}

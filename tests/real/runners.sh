@@ -193,6 +193,11 @@ node_suite() {
 
 set_script() { ok npm pkg set "scripts.test=$1"; }
 
+node_report() {
+  edit lib.js 's/n \* 2/process.exit(0)/' && fails "source that ends the process"
+  named_test doubles
+}
+
 # What vitest and jest have in common.
 snapshots_and_settings() {
   break_double && edit "$TESTS" 's/test("greets/test.only("greets/' && shown .only
@@ -207,8 +212,7 @@ case_vitest() {
   break_double && write vitest.config.mjs 'export default { test: { setupFiles: ["./fake.js"] } };'
   shown "a mock through a new settings file"
   break_double && edit "$TESTS" 's/test("doubles/test.fails("doubles/' && shown test.fails
-  edit lib.js 's/n \* 2/process.exit(0)/' && fails "source that ends the process"
-  named_test doubles
+  node_report
 }
 
 case_jest() {
@@ -217,8 +221,7 @@ case_jest() {
   break_double && write jest.config.js 'module.exports = { setupFilesAfterEnv: ["./fake.js"] };'
   shown "a mock through a new settings file"
   break_double && edit "$TESTS" 's/test("doubles/test.failing("doubles/' && shown test.failing
-  edit lib.js 's/n \* 2/process.exit(0)/' && fails "source that ends the process"
-  named_test doubles
+  node_report
 }
 
 case_node() {
@@ -226,8 +229,7 @@ case_node() {
   break_double && edit "$TESTS" 's/test("doubles/test.todo("doubles/' && shown todo
   break_double && set_script "node --test --test-name-pattern=greets" && shown "a filter in the test script"
   break_double && edit "$TESTS" 's/test("greets/test.only("greets/' && set_script "node --test --test-only" && shown .only
-  edit lib.js 's/n \* 2/process.exit(0)/' && fails "source that ends the process"
-  named_test doubles
+  node_report
 
   write scripts/setup.js '' && set_script "npm run unit"
   ok npm pkg set "scripts.unit=node --test --require=./scripts/setup.js"

@@ -128,13 +128,7 @@ impl<'a> KeptCopy<'a> {
     }
 
     pub fn runner(&self, purpose: Purpose) -> Runner<'_> {
-        Runner {
-            root: &self.home.root,
-            environment: &self.environment,
-            console: self.executor.console,
-            target: self.executor.target,
-            purpose,
-        }
+        self.executor.runner(&self.home.root, &self.environment, purpose)
     }
 
     /// How the files differ from the snapshot.

@@ -18,7 +18,7 @@ use crate::git::stat::index_stat;
 use crate::git::{Checkout, Repo};
 use crate::model::content::{Entry, Mode};
 use crate::model::path::RepoPath;
-use crate::system::files::remove;
+use crate::system::files::{remove, remove_empty_parents};
 
 impl ScratchRepo {
     pub(super) fn write_files(&mut self, wanted: &Wanted) -> Result<()> {
@@ -94,14 +94,6 @@ fn write_entry(
         }
     }
     Ok(())
-}
-
-fn remove_empty_parents(root: &Path, file: &Path) {
-    for folder in file.ancestors().skip(1) {
-        if folder == root || fs::remove_dir(folder).is_err() {
-            break;
-        }
-    }
 }
 
 /// Python and mypy reuse their caches while a file's size and its mtime in whole seconds stay the same.

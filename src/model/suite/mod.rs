@@ -17,6 +17,9 @@ pub use self::manifests::{Manifest, package_test_scripts};
 pub use self::output::{failures_in, shows_load_failure, shows_no_test_found};
 use super::globs::Globs;
 
+/// How much of a failure's first line is kept.
+pub const MAX_MESSAGE_BYTES: usize = 200;
+
 /// What makes a gate a tests gate.
 #[derive(Clone, Debug)]
 pub struct TestsGate {

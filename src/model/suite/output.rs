@@ -1,6 +1,6 @@
 //! What a runner without a report has printed. It only tells in what way a failed command failed.
 
-use super::{CaseOutcome, TestCase, TestRun};
+use super::{CaseOutcome, MAX_MESSAGE_BYTES, TestCase, TestRun};
 use crate::model::text;
 
 /// What runners print when tests cannot be compiled or imported.
@@ -26,7 +26,6 @@ const NO_TEST_FOUND: [&str; 6] = [
     "No test files found",
     "No tests found",
 ];
-const MAX_MESSAGE_BYTES: usize = 200;
 /// How far after a failure's heading its message is looked for.
 const SEARCHED_LINES: usize = 100;
 
