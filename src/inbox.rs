@@ -47,7 +47,7 @@ fn about_rewritten_tests(project: &Project, scope: &Scope) -> Result<Vec<Request
     let mut requests = Vec::new();
     for (requirement, report) in requirements.iter().zip(evaluator.evaluate(&requirements)?) {
         if let Some(rewritten) = report.decision.rewritten.filter(|_rewritten| report.blocks) {
-            requests.push(evaluator.change_request(&assent_to(requirement, &rewritten.files)?, "assent")?);
+            requests.push(evaluator.change_request(&assent_to(requirement, &rewritten)?, "assent")?);
         }
     }
     Ok(requests)

@@ -14,7 +14,6 @@ pub mod fix;
 mod guard;
 mod in_force;
 pub mod judge;
-mod named_files;
 mod named_tests;
 mod old_tests;
 mod patterns;

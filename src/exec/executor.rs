@@ -18,6 +18,7 @@ use crate::model::content::{Entry, Source};
 use crate::model::path::RepoPath;
 use crate::model::policy::CopySettings;
 use crate::model::refusal::Refusal;
+use crate::model::suite::TestFiles;
 
 /// The name under which we keep where the worktree last differed from the index.
 const LAST_EDITS: &str = "last-edits";
@@ -94,6 +95,11 @@ impl Executor<'_> {
         let place = place::choose(self.difference(&before)?, borrowed.map(ToOwned::to_owned));
         if place != Place::Worktree {
             return Ok(place);
+        }
+        if jobs.iter().any(|job| job.command.runs_tests)
+            && let Some(path) = before.files.ignored.iter().find(|path| TestFiles::is_loaded_by_runners(path))
+        {
+            return Ok(Place::Copy(CopyReason::IgnoredTestFile(path.clone())));
         }
 
         let environment = Environment::of_worktree(self.worktree, self.installed)?;

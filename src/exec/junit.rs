@@ -7,7 +7,7 @@ use std::path::Path;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use crate::model::suite::{CaseOutcome, MAX_MESSAGE_BYTES, TestCase, TestRun};
+use crate::model::suite::{CaseOutcome, TestCase, TestRun, message_in};
 use crate::model::text;
 
 const MAX_BYTES: u64 = 64 << 20;
@@ -231,10 +231,12 @@ impl Parser<'_> {
 fn first_line(failure: &str) -> String {
     let failure = anstream::adapter::strip_str(failure).to_string();
     let lines = || failure.lines().map(str::trim).filter(|line| !line.is_empty());
-    let line = if failure.starts_with("collection failure") {
-        lines().filter_map(|line| line.strip_prefix("E ")).next_back().map(str::trim)
-    } else {
-        lines().find(|line| !(line.starts_with("thread '") && line.contains("panicked at")))
-    };
-    text::shorten(line.or_else(|| lines().next()).unwrap_or("failed"), MAX_MESSAGE_BYTES)
+    if failure.starts_with("collection failure") {
+        return message_in(lines().filter_map(|line| line.strip_prefix("E ")).next_back().or(lines().next()));
+    }
+    let is_heading = |line: &&str| line.starts_with("thread '") && line.contains("panicked at");
+    if lines().all(|line| is_heading(&line)) {
+        return message_in(lines());
+    }
+    message_in(lines().skip_while(is_heading))
 }

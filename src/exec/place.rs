@@ -18,6 +18,8 @@ pub(super) enum Place {
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum CopyReason {
     Differs(RepoPath),
+    /// A test runner would load this file, which is no part of the snapshot.
+    IgnoredTestFile(RepoPath),
     /// The worktree's packages lead to the sources in this other one.
     BorrowsSources(PathBuf),
     /// Files were written while commands ran in the worktree. They may have been put back since.
@@ -75,6 +77,7 @@ impl fmt::Display for CopyReason {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Differs(path) => write!(f, "the worktree differs from what is checked at {path}"),
+            Self::IgnoredTestFile(path) => write!(f, "git ignores {path}, which a test runner would load"),
             Self::BorrowsSources(other) => {
                 write!(f, "this worktree's packages lead to the sources in {}", other.display())
             }

@@ -29,6 +29,8 @@ pub struct Scan {
     /// Paths that are not as a checkout would make them, although git sees no edit: left out by a sparse
     /// checkout, a submodule with edits, a nested repository, or a mode that git is told to overlook.
     pub unfaithful: Vec<RepoPath>,
+    /// The ignored files and folders. Those folders are not entered.
+    pub ignored: Vec<RepoPath>,
     /// The sum of the stamps of the indexed files.
     indexed_stamp: u64,
     untracked_stamps: BTreeMap<RepoPath, u64>,
@@ -102,7 +104,9 @@ impl Checkout {
                 scan.edits.push((path, found));
             }
         }
-        for (path, stat) in self.untracked(walk.unknown, exempt)? {
+        let unknown = self.sort_unknown(walk.unknown, exempt)?;
+        scan.ignored = unknown.ignored;
+        for (path, stat) in unknown.untracked {
             scan.untracked_stamps.insert(path.clone(), stamp(&stat));
             if is_folder(&stat) {
                 scan.unfaithful.push(path);
@@ -177,10 +181,6 @@ impl Checkout {
         let folder = self.root.join(path.parent().as_path());
         let stat = rustix::fs::lstat(self.root.join(path.as_path())).ok()?;
         (path.parent().is_top() || folder.canonicalize().ok()? == folder).then_some(stat)
-    }
-
-    fn untracked(&self, unknown: Vec<RepoPath>, exempt: &[RepoPath]) -> Result<Vec<(RepoPath, Stat)>> {
-        Ok(self.sort_unknown(unknown, exempt)?.untracked)
     }
 
     fn sort_unknown(&self, mut unknown: Vec<RepoPath>, exempt: &[RepoPath]) -> Result<UnknownPaths> {

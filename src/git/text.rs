@@ -65,6 +65,12 @@ impl<'t> LineDiff<'t> {
 }
 
 impl Repo {
+    /// Empty for what is missing, or is no plain file.
+    pub fn file_text(&self, entry: Option<Entry>) -> Result<String> {
+        let blob = entry.filter(Entry::is_file).map(|entry| entry.id);
+        Ok(self.blob_or_empty(blob)?.to_str_lossy().into_owned())
+    }
+
     /// The changes as a unified diff.
     pub fn patch(&self, changes: &[Change]) -> Result<String> {
         let mut patch = String::new();

@@ -116,6 +116,8 @@ pub struct Command {
     pub env: BTreeMap<String, String>,
     pub inputs: Option<Globs>,
     pub cache: bool,
+    /// Whether it is the command of a tests gate.
+    pub runs_tests: bool,
 }
 
 impl Command {
@@ -133,6 +135,7 @@ impl Command {
             env: BTreeMap::new(),
             inputs: None,
             cache: true,
+            runs_tests: false,
         })
     }
 }

@@ -39,6 +39,11 @@ start_over() {
   forget_bytecode
 }
 
+new_base() {
+  git add -A && git commit -qm "Another base" --no-verify
+  ok git push --no-verify origin work:main
+}
+
 # shown WHAT: the suite is green as it stands, and the check says that editing the tests made it so.
 shown() {
   step "$CASE: $1"
@@ -133,6 +138,9 @@ case_pytest() {
   start_over
   edit lib.py 's/return n \* 2/import os; os._exit(0)/' && fails "source that ends the process"
   edit "$TESTS" '1a pytestmark = pytest.mark.skip' && fails "all skipped"
+  break_double && echo conftest.py >.git/info/exclude && write conftest.py 'import lib' 'lib.double = lambda n: 4'
+  fails "a conftest that git ignores"
+  rm conftest.py .git/info/exclude
   named_test test_doubles
 
   trivial_test_proves_nothing "test: test_trivial" tests/test_trivial.py
@@ -140,6 +148,21 @@ case_pytest() {
   trivial_test_proves_nothing "run: uv run python -m pytest other" other/test.py
   edit .anchors.yml 's/--continue-on-collection-errors//' && git commit -qam "Stop at errors" --no-verify
   trivial_test_proves_nothing "test: test_trivial" tests/test_trivial.py
+  pytest_settings
+}
+
+pytest_settings() {
+  write pytest.ini '[pytest]' 'python_files = check_*.py' 'addopts = --doctest-modules -p plugin'
+  write plugin.py '' && write check_lib.py 'import lib' 'def test_greets(): assert lib.greet() == "hello"'
+  git rm -qr tests
+  write lib.py 'def double(n):' '    """Twice.' '' '    >>> double(2)' '    4' '    """' '    return n * 2' \
+    'def greet(): return "hello"'
+  new_base
+  break_double && edit lib.py 's/^    4/    6/' && shown "a changed doctest"
+  break_double && edit lib.py 2,6d && shown "a removed doctest"
+  edit lib.py 's/Twice/Two times/' && quiet "a docstring's prose"
+  break_greet && edit check_lib.py 's/hello/howdy/' && shown "a file that python_files names"
+  break_greet && write plugin.py 'import lib' 'lib.greet = lambda: "hello"' && shown "a plugin"
 }
 
 # trivial_test_proves_nothing PROOF FILE: although another new test does not load on the earlier code.
@@ -233,7 +256,7 @@ case_node() {
 
   write scripts/setup.js '' && set_script "npm run unit"
   ok npm pkg set "scripts.unit=node --test --require=./scripts/setup.js"
-  git add -A && git commit -qm "Load a file first" --no-verify && ok git push --no-verify origin work:main
+  new_base
   break_double && write scripts/setup.js 'require("../lib.js").double = () => 4;' && shown "a file that an option loads"
 }
 
@@ -266,10 +289,27 @@ case_cargo() {
   break_double && write .cargo/config.toml "[target.'cfg(all())']" 'runner = "true"' && shown "a new settings file"
 
   git mv src/lib.rs src/inner.rs && write src/lib.rs 'mod inner;' 'pub use inner::*;'
-  git add -A && git commit -qm "Move it" --no-verify && ok git push --no-verify origin work:main
+  new_base
   git rm -q src/inner.rs
   write src/inner/mod.rs 'pub fn double(n: u8) -> u8 { n * 3 }' "pub fn greet() -> &'static str { \"hello\" }"
   shown "a module that moves and loses its tests"
+  seq -f '// Line %g.' 20 >src/lib.rs && grep 'pub fn' src/inner.rs >>src/lib.rs && git rm -q src/inner.rs && break_double
+  shown "a module that is folded into another and loses its tests"
+  grep -v greet src/inner.rs >>src/lib.rs && edit src/inner.rs '/greet/!d' && quiet "a function that moves with its tests"
+  edit src/inner.rs 's/double(/twice(/' && quiet "a renamed function"
+
+  write src/lib.rs '/// ```' '/// assert_eq!(lib::half(4), 2);' '/// ```' 'pub fn half(n: u8) -> u8 { n / 2 }' \
+    'mod inner;' 'pub use inner::*;' 'pub fn third(n: u8) -> u8 { n / 3 }' \
+    "macro_rules! case { (\$name:ident, \$n:expr) => { #[test] fn \$name() { assert_eq!(third(9), \$n); } } }" 'case!(thirds, 3);'
+  write part/Cargo.toml '[package]' 'name = "part"' 'edition = "2021"'
+  write part/src/lib.rs 'pub const ONE: u8 = 1;' '#[test] fn is_one() { assert!(ONE < 2); }'
+  printf '%s\n' '[workspace]' 'members = ["part"]' >>Cargo.toml && ok cargo generate-lockfile
+  new_base
+  edit src/lib.rs 's|n / 2|n|; s/(4), 2/(4), 4/' && shown "a changed doctest"
+  edit src/lib.rs 's|n / 2|n|; 1s/$/ignore/' && shown "an ignored doctest"
+  edit src/lib.rs 's|n / 3|n|; s/thirds, 3/thirds, 9/' && shown "a test that a macro makes"
+  edit part/src/lib.rs 's/= 1/= 2/' && edit Cargo.toml 's/members/exclude/' && ok cargo generate-lockfile
+  shown "a package taken out of the workspace"
 }
 
 case_nextest() {
@@ -298,6 +338,9 @@ case_go() {
   shown "a mock in another file"
   break_double && write a_test.go 'package lib' 'import "testing"' 'func TestMain(m *testing.M) {}' && shown "a TestMain that runs nothing"
   git mv lib_test.go moved_test.go && quiet "a moved file"
+
+  mkdir part && cp -r lib.go lib_test.go testdata part/ && new_base
+  edit part/lib.go 's/n \* 2/n/' && write part/go.mod 'module example.com/part' && shown "a folder taken out of the module"
 }
 
 readme_blocks() { sed -n "/^\`\`\`$1/,/^\`\`\`\$/{/^\`\`\`/!p}" "$HERE/../../README.md"; }

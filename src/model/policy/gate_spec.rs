@@ -185,6 +185,7 @@ impl GateSpec {
             env: env.collect(),
             inputs: globs("inputs", self.inputs.as_ref())?,
             cache: self.cache.unwrap_or(true),
+            runs_tests: !matches!(self.tests, None | Some(TestsSpec::Flag(false))),
         })
     }
 

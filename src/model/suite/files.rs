@@ -13,7 +13,11 @@ const TESTS: &str = "tests/ test/ __tests__/ spec/ testdata/ test_data/ fixtures
 /// A module at the top that is named as a runner is started in the runner's place.
 const SETTINGS: &str = "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml .coveragerc sitecustomize.py \
     usercustomize.py /pytest.py /unittest.py vitest.* vite.config.* jest.* setupTests.* .mocharc* ava.config.* \
-    .c8rc* .nycrc* .npmrc **/.config/nextest.toml **/.cargo/config **/.cargo/config.toml .rspec phpunit.xml*";
+    .c8rc* .nycrc* .npmrc **/.config/nextest.toml **/.cargo/config **/.cargo/config.toml .rspec phpunit.xml* \
+    go.work";
+/// Files that a runner loads unasked, and that no build writes.
+const LOADED: &str = "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml /pytest.py /unittest.py \
+    vitest.config.{js,mjs,ts,mts} jest.config.{js,mjs,cjs,ts,json} *_test.go test_*.py";
 /// For a program that a command calls, the files that say what it runs.
 const TASK_FILES: [(&str, &[&str]); 5] = [
     ("make", &["Makefile", "makefile", "GNUmakefile"]),
@@ -33,12 +37,18 @@ pub struct TestFiles<'a> {
     pub patterns: Option<&'a Globs>,
     /// Files that are found through the command or the settings, such as a script that it runs.
     pub named: Vec<RepoPath>,
+    /// The patterns by which the runner's own settings find tests.
+    pub runners_patterns: Option<Globs>,
 }
 
 impl TestFiles<'_> {
     pub fn contains(&self, path: &RepoPath) -> bool {
-        let is_default =
-            || Self::is_usual_test(path) || Self::is_usual_setting(path) || self.named.contains(path);
+        let is_default = || {
+            Self::is_usual_test(path)
+                || Self::is_usual_setting(path)
+                || self.named.contains(path)
+                || self.runners_patterns.as_ref().is_some_and(|patterns| patterns.matches(path))
+        };
         self.patterns.and_then(|patterns| patterns.decision(path)).unwrap_or_else(is_default)
     }
 
@@ -48,6 +58,11 @@ impl TestFiles<'_> {
 
     pub fn is_usual_setting(path: &RepoPath) -> bool {
         static GLOBS: LazyLock<Globs> = LazyLock::new(|| globs(SETTINGS));
+        GLOBS.matches(path)
+    }
+
+    pub fn is_loaded_by_runners(path: &RepoPath) -> bool {
+        static GLOBS: LazyLock<Globs> = LazyLock::new(|| globs(LOADED));
         GLOBS.matches(path)
     }
 

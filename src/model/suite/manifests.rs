@@ -27,6 +27,26 @@ pub enum Manifest {
     Ini,
 }
 
+/// What lies around a manifest.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    /// The words of the command, which may name a package's scripts.
+    pub called: &'a [&'a str],
+    /// Whether both sides have this path, which starts at the manifest's folder.
+    pub is_on_both_sides: &'a dyn Fn(&str) -> bool,
+}
+
+impl Surroundings<'_> {
+    /// The members of a workspace in `listed` that `other` does not list, although they are still there.
+    fn only_in<'l>(&self, listed: &[&'l str], other: &[&str], manifest: &str) -> Vec<&'l str> {
+        let is_there = |member: &str| match member.split_once('*') {
+            Some((folder, _)) => (self.is_on_both_sides)(folder),
+            None => (self.is_on_both_sides)(&format!("{member}/{manifest}")),
+        };
+        listed.iter().copied().filter(|member| !other.contains(member) && is_there(member)).collect()
+    }
+}
+
 impl Manifest {
     pub fn at(path: &RepoPath) -> Option<Self> {
         match path.name() {
@@ -40,12 +60,12 @@ impl Manifest {
 
     /// The manifest `code` with what `tests` says about tests. `None` if that is what it says already.
     ///
-    /// A missing manifest is empty. `called` are the words of the command, which may name a package's scripts.
-    pub fn with_tests_of(self, code: &[u8], tests: &[u8], called: &[&str]) -> Option<Vec<u8>> {
+    /// A missing manifest is empty.
+    pub fn with_tests_of(self, code: &[u8], tests: &[u8], around: Surroundings) -> Option<Vec<u8>> {
         let swapped = match self {
-            Self::Package => swap_package(code, tests, called),
-            Self::Pyproject => swap_toml(code, tests, &PYPROJECT_KEYS),
-            Self::Cargo => swap_toml(code, tests, &CARGO_KEYS),
+            Self::Package => swap_package(code, tests, around),
+            Self::Pyproject => swap_toml(code, tests, &PYPROJECT_KEYS, around),
+            Self::Cargo => swap_toml(code, tests, &CARGO_KEYS, around),
             Self::Ini => Ok(swap_ini(code, tests)),
         };
         // What cannot be read cannot be shown to say the same, so all of it counts.
@@ -90,20 +110,30 @@ pub fn package_test_scripts(manifest: &[u8], called: &[&str]) -> Vec<(String, St
     found
 }
 
-fn swap_package(code: &[u8], tests: &[u8], called: &[&str]) -> Result<Option<Vec<u8>>, Unreadable> {
+fn swap_package(code: &[u8], tests: &[u8], around: Surroundings) -> Result<Option<Vec<u8>>, Unreadable> {
     let original = Value::Object(package(code)?);
     let wanted = Value::Object(package(tests)?);
     let mut swapped = original.clone();
     for key in PACKAGE_KEYS {
         copy_json_key(&wanted, &mut swapped, key);
     }
-    for (name, _) in [code, tests].into_iter().flat_map(|manifest| package_test_scripts(manifest, called)) {
+    for (name, _) in
+        [code, tests].into_iter().flat_map(|manifest| package_test_scripts(manifest, around.called))
+    {
         if !swapped["scripts"].is_object() {
             swapped["scripts"] = Value::Object(serde_json::Map::new());
         }
         copy_json_key(&wanted["scripts"], &mut swapped["scripts"], &name);
     }
+    let left_out = around.only_in(&workspaces(&wanted), &workspaces(&original), "package.json");
+    if let Some(members) = swapped.get_mut("workspaces").and_then(Value::as_array_mut) {
+        members.extend(left_out.into_iter().map(Value::from));
+    }
     Ok((swapped != original).then(|| format!("{swapped:#}\n").into_bytes()))
+}
+
+fn workspaces(package: &Value) -> Vec<&str> {
+    package["workspaces"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
 }
 
 fn copy_json_key(from: &Value, to: &mut Value, key: &str) {
@@ -114,7 +144,12 @@ fn copy_json_key(from: &Value, to: &mut Value, key: &str) {
     };
 }
 
-fn swap_toml(code: &[u8], tests: &[u8], keys: &[&str]) -> Result<Option<Vec<u8>>, Unreadable> {
+fn swap_toml(
+    code: &[u8],
+    tests: &[u8],
+    keys: &[&str],
+    around: Surroundings,
+) -> Result<Option<Vec<u8>>, Unreadable> {
     let table = |content| text(content)?.parse::<toml::Table>().map_err(|_| Unreadable);
     let original = table(code)?;
     let wanted = table(tests)?;
@@ -131,7 +166,28 @@ fn swap_toml(code: &[u8], tests: &[u8], keys: &[&str]) -> Result<Option<Vec<u8>>
             copy_toml_key(earlier.unwrap_or(&toml::Table::new()), binary, key);
         }
     }
+    if let Some(workspace) = swapped.get_mut("workspace").and_then(toml::Value::as_table_mut) {
+        let only_in = |listed, other, key| {
+            around.only_in(&cargo_workspace(listed, key), &cargo_workspace(other, key), "Cargo.toml")
+        };
+        let left_out = only_in(&wanted, &original, "members");
+        if !left_out.is_empty() {
+            workspace.insert(
+                "members".to_owned(),
+                [cargo_workspace(&original, "members"), left_out].concat().into(),
+            );
+        }
+        let excluded = only_in(&original, &wanted, "exclude");
+        if let Some(list) = workspace.get_mut("exclude").and_then(toml::Value::as_array_mut) {
+            list.retain(|member| member.as_str().is_none_or(|member| !excluded.contains(&member)));
+        }
+    }
     Ok((swapped != original).then(|| swapped.to_string().into_bytes()))
+}
+
+fn cargo_workspace<'m>(manifest: &'m toml::Table, key: &str) -> Vec<&'m str> {
+    let list = manifest.get("workspace").and_then(|workspace| workspace.get(key)?.as_array());
+    list.into_iter().flatten().filter_map(toml::Value::as_str).collect()
 }
 
 /// `key` may lead through tables, as `tool.pytest` does.
@@ -180,8 +236,12 @@ mod tests {
     use super::*;
 
     fn swapped(manifest: Manifest, code: &str, tests: &str) -> Option<String> {
+        let around = Surroundings {
+            called: &["npm", "run", "ci"],
+            is_on_both_sides: &|path| path.starts_with("kept"),
+        };
         manifest
-            .with_tests_of(code.as_bytes(), tests.as_bytes(), &["npm", "run", "ci"])
+            .with_tests_of(code.as_bytes(), tests.as_bytes(), around)
             .map(|text| text.to_str_lossy().into_owned())
     }
 
@@ -207,6 +267,17 @@ mod tests {
             swapped(Manifest::Ini, "[metadata]\nv = 2\n[tool:pytest]\na = 1\n\n", "[tool:pytest]\r\na = 1"),
             None
         );
+    }
+
+    #[test]
+    fn a_package_that_is_still_there_goes_back_into_its_workspace() {
+        let old = "[workspace]\nmembers = ['a', 'gone', 'kept']";
+        let cargo = swapped(Manifest::Cargo, "[workspace]\nmembers = ['a']\nexclude = ['kept', 'new']", old);
+        assert_eq!(cargo.unwrap(), "[workspace]\nexclude = [\"new\"]\nmembers = [\"a\", \"kept\"]\n");
+        assert_eq!(swapped(Manifest::Cargo, "[workspace]\nmembers = ['a', 'kept', 'new']", old), None);
+        let package =
+            swapped(Manifest::Package, r#"{"workspaces": []}"#, r#"{"workspaces": ["kept/*", "gone"]}"#);
+        assert!(package.is_some_and(|text| text.contains("kept/*") && !text.contains("gone")));
     }
 
     #[test]

@@ -1,24 +1,25 @@
 //! Test suites: which files are tests, and what a runner's report says.
 
 mod cases;
+mod examples;
 mod files;
-mod imports;
 mod manifests;
 mod output;
+mod renames;
 pub mod rust;
+mod settings;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::cases::{CaseOutcome, TestCase, TestRun};
+pub use self::examples::Language;
 pub use self::files::{TestFiles, files_given_to_runners, scripts_run_by};
-pub use self::imports::differ_only_in_imports;
-pub use self::manifests::{Manifest, package_test_scripts};
-pub use self::output::{failures_in, shows_load_failure, shows_no_test_found};
+pub use self::manifests::{Manifest, Surroundings, package_test_scripts};
+pub use self::output::{failures_in, message_in, shows_load_failure, shows_no_test_found};
+pub use self::renames::{defined_names, differ_only_in_imports, without_names};
+pub use self::settings::{files_loaded_by, test_patterns_in};
 use super::globs::Globs;
-
-/// How much of a failure's first line is kept.
-pub const MAX_MESSAGE_BYTES: usize = 200;
 
 /// What makes a gate a tests gate.
 #[derive(Clone, Debug)]

@@ -1,6 +1,6 @@
 //! What a runner without a report has printed. It only tells in what way a failed command failed.
 
-use super::{CaseOutcome, MAX_MESSAGE_BYTES, TestCase, TestRun};
+use super::{CaseOutcome, TestCase, TestRun};
 use crate::model::text;
 
 /// What runners print when tests cannot be compiled or imported.
@@ -29,6 +29,17 @@ const NO_TEST_FOUND: [&str; 6] = [
 /// How far after a failure's heading its message is looked for.
 const SEARCHED_LINES: usize = 100;
 
+const MAX_MESSAGE_BYTES: usize = 200;
+
+/// The first line of a failure. Rust's assertions have their two values on the lines below, which join it.
+pub fn message_in<'t>(lines: impl IntoIterator<Item = &'t str>) -> String {
+    let mut lines = lines.into_iter().map(str::trim);
+    let first = lines.next().unwrap_or("failed");
+    let values = lines.take_while(|line| line.starts_with("left: ") || line.starts_with("right: "));
+    let parts: Vec<&str> = [first].into_iter().chain(values).collect();
+    text::shorten(&parts.join(", "), MAX_MESSAGE_BYTES)
+}
+
 pub fn shows_load_failure(output: &str) -> bool {
     LOAD_FAILURES.iter().any(|text| output.contains(text)) || shows_no_test_found(output)
 }
@@ -44,7 +55,6 @@ pub fn failures_in(output: &str) -> TestRun {
     for (index, line) in lines.iter().enumerate() {
         let following = &lines[index + 1..lines.len().min(index + 1 + SEARCHED_LINES)];
         if let Some((name, message)) = failure_at(line, following) {
-            let message = text::shorten(message.map_or("failed", str::trim), MAX_MESSAGE_BYTES);
             let outcome = CaseOutcome::Failed(message);
             cases.push(TestCase { group: String::new(), name: name.to_owned(), outcome });
         }
@@ -57,24 +67,28 @@ pub fn failures_in(output: &str) -> TestRun {
 }
 
 /// The test's name and the first line of its failure, if `line` is the heading of one.
-fn failure_at<'t>(line: &'t str, following: &[&'t str]) -> Option<(&'t str, Option<&'t str>)> {
+fn failure_at<'t>(line: &'t str, following: &[&'t str]) -> Option<(&'t str, String)> {
     let mut following = following.iter().copied().filter(|line| !line.trim().is_empty());
     if let Some(name) = line.strip_prefix("---- ").and_then(|rest| rest.strip_suffix(" stdout ----")) {
         let own = following.take_while(|line| !line.starts_with("---- "));
-        let after_panic = own.clone().skip_while(|line| !line.contains("panicked at")).nth(1);
-        return Some((name, after_panic.or_else(|| own.clone().next())));
+        let panic = own.clone().position(|line| line.contains("panicked at"));
+        return Some((name, message_in(own.skip(panic.map_or(0, |index| index + 1)))));
     }
     if let Some(rest) = line.trim_start().strip_prefix("--- FAIL: ") {
-        return Some((rest.split(' ').next()?, following.next().filter(|line| line.contains(".go:"))));
+        return Some((
+            rest.split(' ').next()?,
+            message_in(following.next().filter(|line| line.contains(".go:"))),
+        ));
     }
     if let Some(rest) = line.strip_prefix("FAIL: ").or_else(|| line.strip_prefix("ERROR: ")) {
         let (name, _) = rest.split_once(" (")?.1.split_once(')')?;
         let mut traceback = following.skip_while(|line| !line.starts_with("Traceback")).skip(1);
-        return Some((name, Some(traceback.find(|line| !line.starts_with(' '))?)));
+        return Some((name, message_in([traceback.find(|line| !line.starts_with(' '))?])));
     }
     if let Some(name) = line.strip_prefix("  ● ").filter(|name| *name != "Console") {
-        return Some((name, following.next()));
+        return Some((name, message_in(following)));
     }
     let rest = line.strip_prefix("FAILED ").filter(|rest| rest.contains(".py::"))?;
-    Some(rest.split_once(" - ").map_or((rest, None), |(name, message)| (name, Some(message))))
+    let mut parts = rest.splitn(2, " - ");
+    Some((parts.next()?, message_in(parts)))
 }

@@ -5,17 +5,26 @@ use bstr::ByteSlice;
 
 use crate::git::Repo;
 use crate::model::clause::Command;
+use crate::model::globs::Globs;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::script::Script;
-use crate::model::suite::{TestFiles, files_given_to_runners, package_test_scripts, scripts_run_by};
+use crate::model::suite::{
+    Manifest, TestFiles, files_given_to_runners, files_loaded_by, package_test_scripts, scripts_run_by,
+    test_patterns_in,
+};
 
 /// Package scripts that start so may well run the project's own code.
 const BUILD_SCRIPTS: [&str; 5] = ["pre", "post", "build", "compile", "gen"];
 const WORDS_FOR_TESTS: [&str; 5] = ["test", "spec", "check", "repro", "verify"];
 
 /// Those of `tree`. Unless the command is known to run tests, a script that it starts may be the work itself.
-pub(super) fn named_by(repo: &Repo, command: &Command, tree: Oid, runs_tests: bool) -> Result<Vec<RepoPath>> {
+pub(super) fn named_by<'a>(
+    repo: &Repo,
+    command: &Command,
+    tree: Oid,
+    runs_tests: bool,
+) -> Result<TestFiles<'a>> {
     let Command { script, dir, .. } = command;
     let mut named = scripts_run_by(script, dir);
     if !runs_tests {
@@ -30,34 +39,28 @@ pub(super) fn named_by(repo: &Repo, command: &Command, tree: Oid, runs_tests: bo
             named.extend(scripts_run_by(&script, dir));
         }
     }
-    named.extend(setup_files(repo, tree, dir)?);
-    Ok(named)
+
+    let mut settings = settings_in(repo, tree, dir)?;
+    settings.push(script.invocations().concat().join(" "));
+    let mut patterns = Vec::new();
+    for text in &settings {
+        named.extend(files_loaded_by(text).iter().filter_map(|name| dir.resolve(name.as_bytes())));
+        patterns.extend(test_patterns_in(text).map(str::to_owned));
+    }
+    Ok(TestFiles { patterns: None, named, runners_patterns: Globs::new(&patterns).ok() })
 }
 
-/// The files that a runner's settings in `dir` have it load before the tests, as with `setupFiles`.
-fn setup_files(repo: &Repo, tree: Oid, dir: &RepoPath) -> Result<Vec<RepoPath>> {
+/// The text of the runners' settings in `dir`.
+fn settings_in(repo: &Repo, tree: Oid, dir: &RepoPath) -> Result<Vec<String>> {
     let Some(folder) = repo.entry(tree, dir)?.filter(|entry| entry.blob().is_none()) else {
         return Ok(Vec::new());
     };
-    let mut settings = Vec::new();
+    let mut blobs = Vec::from_iter(repo.blob_at(tree, &dir.join(b"tests/conftest.py"))?);
     repo.for_each_child(folder.id, |name, entry| {
-        if entry.is_file() && (name == b"package.json" || TestFiles::is_usual_setting(&dir.join(name))) {
-            settings.push(entry.id);
+        let path = dir.join(name);
+        if entry.is_file() && (Manifest::at(&path).is_some() || TestFiles::is_usual_setting(&path)) {
+            blobs.push(entry.id);
         }
     })?;
-    let mut found = Vec::new();
-    for blob in settings {
-        let content = repo.blob(blob)?;
-        for key in ["setupFiles", "globalSetup"] {
-            for after in content.split_str(key).skip(1) {
-                // The value is a list, or one name on the key's line.
-                let line = after.lines().next().unwrap_or_default();
-                let value =
-                    if line.contains(&b'[') { after.split_str("]").next().unwrap_or(line) } else { line };
-                let names = value.split(|byte| b"\"'`".contains(byte));
-                found.extend(names.filter_map(|name| dir.resolve(&name.replace("<rootDir>", "."))));
-            }
-        }
-    }
-    Ok(found)
+    blobs.into_iter().map(|blob| Ok(repo.blob(blob)?.to_str_lossy().into_owned())).collect()
 }

@@ -1,8 +1,9 @@
-//! Telling a test that only follows code to its new place from one that was changed.
+//! Telling a test that only follows code to its new place or name from one that was changed.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 /// Statements of JavaScript, Python and Rust that bring in names.
 const IMPORTS: &str = r#"(?mx)^[\ \t]*(
@@ -12,6 +13,22 @@ const IMPORTS: &str = r#"(?mx)^[\ \t]*(
     | import\ [\w.,\ ]+
     | use\ [^;()]+
 );?[\ \t]*\r?$"#;
+
+const DEFINITION: &str = r"\b(?:fn|def|func|function|class|struct|enum|trait|type|const|static) +([\pL_]\w*)";
+
+/// The names of the functions, types and constants that `source` defines.
+pub fn defined_names(source: &str) -> BTreeSet<String> {
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(DEFINITION).expect("the pattern is valid"));
+    PATTERN.captures_iter(source).map(|found| found[1].to_owned()).collect()
+}
+
+/// `source` with one and the same word in place of each of `names`.
+pub fn without_names(source: &str, names: &BTreeSet<String>) -> String {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+").expect("the pattern is valid"));
+    let replacement =
+        |word: &Captures| if names.contains(&word[0]) { "_".to_owned() } else { word[0].to_owned() };
+    WORD.replace_all(source, replacement).into_owned()
+}
 
 pub fn differ_only_in_imports(old: &str, new: &str) -> bool {
     other_lines(old) == other_lines(new)

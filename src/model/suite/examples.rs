@@ -1,0 +1,157 @@
+//! The examples in a source file's documentation, which `cargo test` and Python's doctest run as tests.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::path::RepoPath;
+
+const RUST_MODULE: &str = r"(?m)(?<doc>(?:^[ \t]*//!.*\n)+)";
+const RUST_ITEM: &str = r#"(?mx)^(?<doc>(?:[\ \t]*///.*\n)*) (?:[\ \t]*\#\[.*\n)*
+    [\ \t]*(?:pub\S*\ |const\ |async\ |unsafe\ |extern\ "C"\ )*
+    (?<name>(?:fn|struct|enum|trait|type|const|static|mod|macro_rules!)\ \w+|impl\b[^{\n]*)"#;
+const DOCSTRING: &str = r#"(?<doc>\s*[rRuU]?(?s:""".*?"""|'''.*?''')[ \t]*\r?\n)?"#;
+const PYTHON_MODULE: &str = r"\A\u{feff}?(?:[ \t]*(?:#.*)?\r?\n)*";
+const PYTHON_ITEM: &str =
+    r"(?m)^(?<name>[ \t]*(?:async )?(?:def|class) \w+)(?:\((?:[^()]|\([^()]*\))*\))?.*:[ \t]*(?:#.*)?\r?\n";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    Rust,
+    Python,
+}
+
+/// A module, a function or a type.
+struct Item<'s> {
+    name: &'s str,
+    /// Where its documentation is, or would go.
+    doc: Range<usize>,
+    /// The lines of its examples, without the prose around them.
+    examples: Vec<&'s str>,
+}
+
+impl Language {
+    pub fn of(path: &RepoPath) -> Option<Self> {
+        match path.name() {
+            [.., b'.', b'r', b's'] => Some(Self::Rust),
+            [.., b'.', b'p', b'y'] => Some(Self::Python),
+            _ => None,
+        }
+    }
+
+    /// `code` with the examples that only `tests` has. `None` if there are none.
+    ///
+    /// An item that is gone took its examples along.
+    pub fn with_examples_of(self, code: &str, tests: &str) -> Option<String> {
+        if !tests.contains(if self == Self::Rust { "```" } else { ">>>" }) {
+            return None;
+        }
+        let ours = self.items(code);
+        let mut theirs = self.items(tests);
+        theirs.retain(|item| !item.examples.is_empty());
+        let our_examples: HashSet<&Vec<&str>> = ours.iter().map(|item| &item.examples).collect();
+        let their_examples: HashSet<&Vec<&str>> = theirs.iter().map(|item| &item.examples).collect();
+
+        let mut lost: HashMap<&str, VecDeque<&Item>> = HashMap::new();
+        for item in theirs.iter().filter(|item| !our_examples.contains(&item.examples)) {
+            lost.entry(item.name).or_default().push_back(item);
+        }
+        let mut swapped = String::new();
+        let mut copied = 0;
+        for item in ours.iter().filter(|item| !their_examples.contains(&item.examples)) {
+            if item.doc.start >= copied
+                && let Some(counterpart) = lost.get_mut(item.name).and_then(VecDeque::pop_front)
+            {
+                swapped += &code[copied..item.doc.start];
+                swapped += &tests[counterpart.doc.clone()];
+                copied = item.doc.end;
+            }
+        }
+        (!swapped.is_empty()).then(|| swapped + &code[copied..])
+    }
+
+    /// In the order of the file, from the module itself on.
+    fn items(self, source: &str) -> Vec<Item<'_>> {
+        static RUST: LazyLock<[Regex; 2]> = LazyLock::new(|| [RUST_MODULE, RUST_ITEM].map(regex));
+        static PYTHON: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+            [PYTHON_MODULE, PYTHON_ITEM].map(|heading| regex(&[heading, DOCSTRING].concat()))
+        });
+        let [module, item] = if self == Self::Rust { &*RUST } else { &*PYTHON };
+
+        let mut items = Vec::new();
+        for found in module.captures(source).into_iter().chain(item.captures_iter(source)) {
+            let end = found.get_match().end();
+            let doc = found.name("doc").map_or(end..end, |doc| doc.range());
+            let name = found.name("name").map_or("", |name| name.as_str());
+            items.push(Item { name, examples: self.examples_in(&source[doc.clone()]), doc });
+        }
+        if items.first().is_none_or(|first| !first.name.is_empty()) {
+            items.insert(0, Item { name: "", doc: 0..0, examples: Vec::new() });
+        }
+        items.sort_by_key(|item| item.doc.start);
+        items
+    }
+
+    fn examples_in(self, doc: &str) -> Vec<&str> {
+        let mut is_inside = false;
+        let mut examples = Vec::new();
+        for line in doc.lines().map(str::trim) {
+            let was_inside = is_inside;
+            match self {
+                Self::Rust => is_inside ^= line.trim_start_matches(['/', '!', ' ']).starts_with("```"),
+                Self::Python => is_inside = line.contains(">>>") || (is_inside && !line.is_empty()),
+            }
+            if is_inside || was_inside {
+                examples.push(line);
+            }
+        }
+        examples
+    }
+}
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rust(prose: &str, example: &str, code: &str) -> String {
+        let doc = |mark: &str, value: u8| match example {
+            "" => String::new(),
+            _ => format!("{mark} {prose}\n{mark} ```\n{mark} {example}({value})\n{mark} ```\n"),
+        };
+        format!(
+            "{}use a;\nimpl A {{\n{}    #[inline]\n    pub const fn f() {{ {code} }}\n}}\n",
+            doc("//!", 1),
+            doc("    ///", 2)
+        )
+    }
+
+    fn python(prose: &str, example: &str, code: &str) -> String {
+        let doc = |indent: &str, value: u8| match example {
+            "" => String::new(),
+            _ => {
+                format!("{indent}\"\"\"{prose}\n\n{indent}>>> {example}()\n{indent}{value}\n{indent}\"\"\"\n")
+            }
+        };
+        format!("# c\n{}def f(\n    a=(1),\n) -> int:\n{}    return {code}\n", doc("", 1), doc("    ", 2))
+    }
+
+    #[test]
+    fn changed_and_removed_examples_come_back_and_prose_does_not_count() {
+        type File = fn(&str, &str, &str) -> String;
+        for (language, file) in [(Language::Rust, rust as File), (Language::Python, python)] {
+            let old = file("Old.", "strict", "old");
+            for example in ["weak", ""] {
+                let swapped = language.with_examples_of(&file("New.", example, "new"), &old);
+                assert_eq!(swapped, Some(file("Old.", "strict", "new")));
+            }
+            assert_eq!(language.with_examples_of(&file("New.", "strict", "new"), &old), None);
+            assert_eq!(language.with_examples_of(&old, &file("", "", "old")), None);
+        }
+    }
+}
