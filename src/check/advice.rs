@@ -37,8 +37,19 @@ impl Evaluator<'_> {
                 "The overrule of {name} counts here only if a key that `trust` allows assent signed it"
             )));
         }
-        if decision.next.is_some() || !trust.may_count(Layer::Assent) {
+        if decision.fails_on_base {
+            return self.how_to_pass_in_ci(requirement).map(Some);
+        }
+        if !trust.may_count(Layer::Assent) {
             return Ok(decision.next.clone());
+        }
+        match &decision.next {
+            // Rewriting history is not always worth it, nor always allowed.
+            Some(next) if requirement.reads_every_commit() && decision.state == State::Failed => {
+                return Ok(Some(format!("{next}. {}", self.how_to_overrule(requirement)?)));
+            }
+            Some(next) => return Ok(Some(next.clone())),
+            None => {}
         }
         self.how_to_pass(requirement, decision).map(Some)
     }
@@ -91,9 +102,31 @@ impl Evaluator<'_> {
                 "Make those changes and stage them, or give {name} that command as `fix`, with `autofix: true`"
             ));
         }
+        self.how_to_overrule(requirement)
+    }
+
+    fn how_to_overrule(&self, requirement: &Requirement) -> Result<String> {
+        let name = shell_word(requirement.name());
         let arguments = self.naming_arguments()?;
         Ok(format!(
             "A person can allow this content: git anchors assent --overrule {name} --reason TEXT{arguments}"
+        ))
+    }
+
+    /// For a gate that the base fails too. `verify` believes no overrule without a trusted signature.
+    fn how_to_pass_in_ci(&self, requirement: &Requirement) -> Result<String> {
+        let name = shell_word(requirement.name());
+        let in_ci = TrustPolicy::Signed(self.project.policies.trust_in(self.scope.rules));
+        if in_ci.may_count(Layer::Assent) {
+            let arguments = self.naming_arguments()?;
+            return Ok(format!(
+                "To land this without repairing {name}, a person whose key in `trust` may assent signs and shares \
+                 an overrule: git anchors assent --overrule {name} --reason TEXT{arguments} && git anchors sync"
+            ));
+        }
+        Ok(format!(
+            "To land this without repairing {name}, commit `blocking: false` for it. A person accepts that for the \
+             push with `git anchors assent --policy`, and for CI with: git anchors verify --accept-policy"
         ))
     }
 

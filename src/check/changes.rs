@@ -23,7 +23,7 @@ impl Evaluator<'_> {
 
     pub(super) fn target_changes(&self, requirement: &Requirement) -> Result<Vec<Change>> {
         let changes = self.changes(requirement)?;
-        Ok(changes.iter().filter(|change| requirement.condition.covers(&change.path)).cloned().collect())
+        Ok(changes.iter().filter(|change| requirement.condition.covers_change(change)).cloned().collect())
     }
 
     /// The same, but for a gate that the base lacks only since it came in.
@@ -44,7 +44,7 @@ impl Evaluator<'_> {
         Ok(self
             .diff_from_commit(self.scope.changed_from)?
             .iter()
-            .any(|change| condition.covers(&change.path)))
+            .any(|change| condition.covers_change(change)))
     }
 
     /// What `{files}` becomes: plain files, and no links or submodules. Empty if `command` has no `{files}`.
@@ -56,23 +56,19 @@ impl Evaluator<'_> {
         if !command.script.takes_files() {
             return Ok(Vec::new());
         }
-        let targets_among = |changes: &[Change]| -> Vec<RepoPath> {
-            let files = changes.iter().filter(|change| change.after.is_some_and(|entry| entry.is_file()));
-            files
-                .map(|change| &change.path)
-                .filter(|path| requirement.condition.covers(path))
-                .cloned()
-                .collect()
-        };
         let changed = match requirement.since() {
-            Some(since) => targets_among(&self.diff(since)?),
-            None => targets_among(&self.own_changes()?),
+            Some(since) => files_among(requirement, &self.diff(since)?),
+            None => files_among(requirement, &self.own_changes()?),
         };
         // A criterion is never skipped, so with nothing changed it takes every target.
         if self.scope.all_files || (changed.is_empty() && requirement.gate().is_none()) {
-            return Ok(targets_among(&self.diff_from_commit(None)?));
+            return self.all_targets(requirement);
         }
         Ok(changed)
+    }
+
+    pub(super) fn all_targets(&self, requirement: &Requirement) -> Result<Vec<RepoPath>> {
+        Ok(files_among(requirement, &self.diff_from_commit(None)?))
     }
 
     /// In a merge, a file that is as the base has it came from upstream, and is not the commit's own.
@@ -97,6 +93,12 @@ impl Evaluator<'_> {
         self.diffs.borrow_mut().insert(from, changes.clone());
         Ok(changes)
     }
+}
+
+/// The targets that `changes` leave as plain files.
+fn files_among(requirement: &Requirement, changes: &[Change]) -> Vec<RepoPath> {
+    let files = changes.iter().filter(|change| change.after.is_some_and(|entry| entry.is_file()));
+    files.map(|change| &change.path).filter(|path| requirement.condition.covers(path)).cloned().collect()
 }
 
 /// Those of `changes` whose path `others`, which are sorted, change too.

@@ -23,7 +23,7 @@ impl Evaluator<'_> {
             },
             fresh: self.scope.reuse != Reuse::Results,
         };
-        letter::decide(rule, facts)
+        self.with_earlier_lines(requirement, letter::decide(rule, facts)?)
     }
 
     pub(super) fn decide_judgment(&self, requirement: &Requirement, judgment: &Judgment) -> Result<Decision> {

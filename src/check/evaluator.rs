@@ -16,7 +16,7 @@ use crate::model::clause::Layer;
 use crate::model::content::Change;
 use crate::model::id::{Digest, Oid};
 use crate::model::refusal::{Exit, Refusal};
-use crate::model::report::{Decision, GateReport, State};
+use crate::model::report::{Decision, GateReport, Occasion, State};
 use crate::model::text;
 use crate::project::Project;
 
@@ -28,7 +28,9 @@ pub struct Evaluator<'a> {
     pub(super) suite_runs: OnceCell<Rc<Vec<SuiteRun>>>,
     /// What each condition's command did on made-up content.
     pub(super) trials: RefCell<HashMap<(Digest, Oid), CommandResult>>,
+    pub(super) new_commits: OnceCell<Rc<Vec<Oid>>>,
     runs_old_tests: bool,
+    occasion: Option<Occasion>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -39,7 +41,9 @@ impl<'a> Evaluator<'a> {
             diffs: RefCell::default(),
             suite_runs: OnceCell::new(),
             trials: RefCell::default(),
+            new_commits: OnceCell::new(),
             runs_old_tests: false,
+            occasion: None,
         }
     }
 
@@ -47,6 +51,12 @@ impl<'a> Evaluator<'a> {
     #[must_use]
     pub fn with_old_tests(self) -> Self {
         Self { runs_old_tests: true, ..self }
+    }
+
+    /// Takes the further steps that are worth their time on this occasion. A commit waits for none.
+    #[must_use]
+    pub fn on(self, occasion: Occasion) -> Self {
+        Self { runs_old_tests: occasion != Occasion::Commit, occasion: Some(occasion), ..self }
     }
 
     /// One report for each requirement, in their order.
@@ -97,9 +107,19 @@ impl<'a> Evaluator<'a> {
             }
             Action::NeedsCommand(job) => letter::decide_command(job),
             Action::NeedsTest(name) => or_error(self.decide_named_test(step.requirement, name)),
+            Action::NeedsMessages(messages) => or_error(self.decide_messages(step.requirement, messages)),
             Action::NeedsPerson => return None,
         };
-        Some(self.report(step, or_error(self.put_to_trial(step, decision))))
+        let mut decision = or_error(self.put_to_trial(step, decision));
+        if !matches!(self.occasion, None | Some(Occasion::Commit)) {
+            decision = or_error(self.try_older_files(step, decision));
+        }
+        // Only here does nobody have an overrule at hand.
+        if matches!(self.occasion, Some(Occasion::Push | Occasion::Verify)) && decision.state == State::Failed
+        {
+            decision.fails_on_base = !decision.only_warns && self.fails_on_base(step).unwrap_or(false);
+        }
+        Some(self.report(step, decision))
     }
 
     /// Some passes count only once their command has run on other content too.
@@ -124,12 +144,12 @@ impl<'a> Evaluator<'a> {
 
     fn report(&self, step: &Step, mut decision: Decision) -> GateReport {
         let requirement = step.requirement;
-        if decision.state.exit() != Exit::Yes && requirement.gate().is_some() {
+        if decision.state.exit() != Exit::Yes && requirement.gate().is_some() && !decision.only_warns {
             decision = or_error(self.apply_overrule(requirement, decision));
         }
         let layer = requirement.condition.layer();
-        let only_warns =
-            layer == Layer::Judgment && decision.state == State::Pending && self.scope.trust.is_local();
+        let only_warns = decision.only_warns
+            || (layer == Layer::Judgment && decision.state == State::Pending && self.scope.trust.is_local());
         GateReport {
             name: requirement.name().to_owned(),
             layer,

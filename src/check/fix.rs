@@ -59,7 +59,7 @@ impl Evaluator<'_> {
         let condition = &requirement.condition;
         let is_due = self.scope.all_files
             || condition.paths.is_none()
-            || self.own_changes()?.iter().any(|change| condition.covers(&change.path));
+            || self.own_changes()?.iter().any(|change| condition.covers_change(change));
         if !is_due {
             return Ok(None);
         }

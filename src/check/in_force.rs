@@ -24,6 +24,8 @@ struct Policies {
     at_head: Option<Rc<Policy>>,
     /// In a merge, of where HEAD left upstream.
     inherited: Option<Rc<Policy>>,
+    /// Of the commit that "changed" is measured from. For a policy that is only on disk, that one.
+    unchanged: Option<Rc<Policy>>,
 }
 
 /// The selected gates and standing criteria, each after those that it waits for.
@@ -68,10 +70,12 @@ impl Policies {
         };
         let head = scope.heads.first().copied().filter(|head| is_before_commit && Some(*head) != scope.rules);
         let at_head = earlier_policy(project, scope, head, "HEAD")?;
+        let mut unchanged = project.policies.readable_in(scope.changed_from);
         let own = match project.policies.in_tree(scope.snapshot.tree)? {
             // A policy that `init` has just written holds before it is added.
             None if is_before_commit && binding.is_none() && at_head.is_none() => {
-                project.policies.on_disk()?
+                unchanged = project.policies.on_disk()?;
+                unchanged.clone()
             }
             own => own,
         };
@@ -79,7 +83,7 @@ impl Policies {
             [head, _, ..] => project.policies.readable_in(project.upstream.base(&[*head])?),
             _ => None,
         };
-        Ok(Self { own, binding, at_base, at_head, inherited })
+        Ok(Self { own, binding, at_base, at_head, inherited, unchanged })
     }
 
     /// Every different gate, with the policy that it is first found in.
@@ -96,10 +100,12 @@ impl Policies {
                 if is_known || is_upstreams {
                     continue;
                 }
+                let is_new = !has(self.binding.as_deref(), gate) && !has(self.at_base.as_deref(), gate);
                 let in_force = GateInForce {
                     gate: gate.clone(),
                     origin,
-                    is_new: !has(self.binding.as_deref(), gate) && !has(self.at_base.as_deref(), gate),
+                    is_new,
+                    is_just_written: is_new && !has(self.unchanged.as_deref(), gate),
                     replaced: self.replacement(gate, origin),
                     waits_for: policy.prerequisites(gate),
                 };

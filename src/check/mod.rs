@@ -1,5 +1,6 @@
 //! Picks the requirements in force, plans how to decide each, and reports how they came out.
 
+mod absent;
 pub mod act;
 mod advice;
 mod background;
@@ -8,14 +9,18 @@ mod closed_run;
 mod command_cache;
 pub mod commit;
 mod decide;
+mod edited_gates;
 mod evaluator;
 mod fails_before;
 pub mod fix;
 mod guard;
+mod history;
 mod in_force;
 pub mod judge;
+mod messages;
 mod named_tests;
 mod old_tests;
+mod on_base;
 mod patterns;
 mod people;
 mod plan;
@@ -53,12 +58,7 @@ pub fn check(
     occasion: Occasion,
 ) -> Result<CheckReport> {
     let requirements = in_force(project, scope, selection)?;
-    let mut evaluator = Evaluator::new(project, scope);
-    // A commit is one step of a change, and is not kept waiting for a second run of the suite.
-    if occasion != Occasion::Commit {
-        evaluator = evaluator.with_old_tests();
-    }
-    let mut reports = evaluator.evaluate(&requirements)?;
+    let mut reports = Evaluator::new(project, scope).on(occasion).evaluate(&requirements)?;
     for report in reports.iter_mut().filter(|report| report.decision.state == State::Passed) {
         report.decision.output.clear();
     }
@@ -72,6 +72,10 @@ pub fn check(
             .map(|in_force| &in_force.gate)
             .collect();
         warnings = patterns::cached_unused_patterns(project, scope, &snapshot_gates)?;
+    }
+    if occasion == Occasion::Verify && requirements.iter().any(|requirement| requirement.command().is_some())
+    {
+        warnings = absent::content_not_checked_out(project, scope.snapshot.tree)?;
     }
 
     let Scope { snapshot, base, .. } = *scope;

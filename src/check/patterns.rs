@@ -18,7 +18,7 @@ pub fn unused_patterns(project: &Project, tree: Oid, gates: &[&Gate]) -> Result<
     let mut warnings = Vec::new();
     for gate in gates {
         for globs in globs_of(gate) {
-            for pattern in globs.unused(files.iter().map(|(path, _)| path)) {
+            for pattern in globs.unused(&files) {
                 warnings.push(warning(&gate.name, pattern));
             }
         }

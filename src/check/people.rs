@@ -167,7 +167,13 @@ impl Evaluator<'_> {
         requirement: &Requirement,
         changes: &[Change],
     ) -> Result<Oid> {
-        assent::subject(&self.project.repo, on, &(requirement.condition.digest, changes))
+        let repo = &self.project.repo;
+        if on == AssentKind::Overrule
+            && let Some(history) = self.history_digest(requirement)?
+        {
+            return assent::subject(repo, on, &(requirement.condition.digest, changes, history));
+        }
+        assent::subject(repo, on, &(requirement.condition.digest, changes))
     }
 
     fn policy_subject(&self, requirement: &Requirement) -> Result<Option<Oid>> {

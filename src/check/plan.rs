@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::evaluator::or_error;
+use super::messages::CommitMessage;
 use super::{Evaluator, Requirement};
 use crate::exec::{Executor, Job, JobState, Target};
 use crate::model::clause::{Clause, Command};
@@ -12,7 +13,7 @@ use crate::model::report::{Decision, State};
 pub(super) struct Step<'r> {
     pub requirement: &'r Requirement,
     pub action: Action<'r>,
-    /// Of the files that its command is given. A signed result is for just those.
+    /// Of the files or messages that its command is given. A signed result is for just those.
     pub files_digest: Option<Digest>,
 }
 
@@ -24,13 +25,17 @@ pub(super) enum Action<'r> {
     /// It waits for the tests gates' reports, which may be those of this plan's own commands.
     NeedsTest(&'r str),
     NeedsPerson,
+    /// The command of a message gate runs once for each of these.
+    NeedsMessages(Vec<CommitMessage>),
 }
 
 impl<'r> Step<'r> {
     pub fn job_mut(&mut self) -> Option<&mut Job<'r>> {
         match &mut self.action {
             Action::NeedsCommand(job) | Action::Skipped(job) => Some(job),
-            Action::Decided(_) | Action::NeedsTest(_) | Action::NeedsPerson => None,
+            Action::Decided(_) | Action::NeedsTest(_) | Action::NeedsPerson | Action::NeedsMessages(_) => {
+                None
+            }
         }
     }
 }
@@ -41,13 +46,19 @@ impl Evaluator<'_> {
         for requirement in requirements {
             let action =
                 self.action(requirement).unwrap_or_else(|error| Action::Decided(or_error(Err(error))));
-            let mut step = Step { requirement, action, files_digest: None };
-            if let Action::NeedsCommand(job) = &step.action {
-                let files_digest = Digest::of(&job.files);
-                step.files_digest = Some(files_digest);
+            let files_digest = match &action {
+                Action::NeedsCommand(job) => Some(Digest::of(&job.files)),
+                Action::NeedsMessages(messages) => Some(CommitMessage::digest(messages)),
+                _ => None,
+            };
+            let mut step = Step { requirement, action, files_digest };
+            if let Some(files_digest) = files_digest {
                 // What another gate waits for may build something for it, so a signature does not stand in.
-                let is_awaited =
-                    || requirements.iter().any(|other| other.waits_for().iter().any(|name| name == job.name));
+                let is_awaited = || {
+                    requirements
+                        .iter()
+                        .any(|other| other.waits_for().iter().any(|name| name == requirement.name()))
+                };
                 if !self.scope.trust.is_local()
                     && !is_awaited()
                     && let Some(signed) = self.signed_pass(requirement, files_digest)?
@@ -75,8 +86,18 @@ impl Evaluator<'_> {
             Clause::Judgment(judgment) => self.decide_judgment(requirement, judgment)?,
             Clause::Assent(_) => return Ok(Action::NeedsPerson),
             Clause::NamedTest(name) => return Ok(Action::NeedsTest(name)),
+            Clause::Run(_) if requirement.is_message_gate() && self.scope.snapshot.commit().is_some() => {
+                match self.messages_to_check(requirement)? {
+                    messages if messages.is_empty() => {
+                        Decision::new(State::Skipped, "there is no new message")
+                    }
+                    messages => return Ok(Action::NeedsMessages(messages)),
+                }
+            }
             Clause::Run(command) => return self.command_action(requirement, command),
-            _ if self.is_skipped(requirement)? => Decision::new(State::Skipped, "no target changed"),
+            _ if self.is_skipped(requirement)? => {
+                self.with_earlier_lines(requirement, Decision::new(State::Skipped, "no target changed"))?
+            }
             Clause::Content(rule) => self.decide_content(requirement, rule)?,
             Clause::ClosedRun => self.decide_closed_run()?,
         };
@@ -97,7 +118,9 @@ impl Evaluator<'_> {
         let has_targets = requirement.condition.paths.is_some()
             || requirement.command().is_some_and(|command| command.script.takes_files());
         let may_be_skipped = has_targets && requirement.gate().is_some() && !self.scope.all_files;
-        Ok(may_be_skipped && !self.has_changed_target(&requirement.condition)?)
+        Ok(may_be_skipped
+            && !self.has_changed_target(&requirement.condition)?
+            && !self.is_edited(requirement)?)
     }
 
     /// `None` if the command takes files and there are none to give it.
@@ -114,6 +137,7 @@ impl Evaluator<'_> {
             name: requirement.name(),
             command,
             files,
+            message: None,
             copy: &requirement.policy.copy,
             after: requirement.waits_for(),
             state: JobState::Due,

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use crate::model::clause::{Command, Condition};
+use crate::model::clause::{Clause, Command, Condition, ContentRule};
 use crate::model::id::Oid;
 use crate::model::policy::{Gate, Policy};
 use crate::model::refusal::Refusal;
@@ -39,6 +39,8 @@ pub struct GateInForce {
     pub origin: Origin,
     /// Whether the base lacks it.
     pub is_new: bool,
+    /// Whether it came in, as it is, with what counts as changed here.
+    pub is_just_written: bool,
     /// For a gate that the change itself alters or removes: what takes its place.
     pub replaced: Option<Replacement>,
     /// All the gates that it waits for, also through others.
@@ -87,6 +89,16 @@ impl Requirement {
 
     pub fn tests(&self) -> Option<&TestsGate> {
         self.gate()?.gate.tests.as_ref()
+    }
+
+    pub fn is_message_gate(&self) -> bool {
+        self.gate().is_some_and(|in_force| in_force.gate.is_message_gate())
+    }
+
+    /// Whether it is about each commit of a change, and not only about where that ends.
+    pub fn reads_every_commit(&self) -> bool {
+        let is_forbid = matches!(self.condition.clause, Clause::Content(ContentRule::Forbid(_)));
+        self.is_message_gate() || (is_forbid && self.gate().is_some())
     }
 
     pub fn origin(&self) -> Origin {

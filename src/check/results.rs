@@ -62,6 +62,7 @@ fn latest_alike<'r>(records: &'r [Record], result: &GateResult) -> Option<(&'r R
 fn result_of(report: &CheckReport, gate: &GateReport) -> Option<GateResult> {
     let was_decided_here = gate.layer == Layer::Letter
         && gate.decision.signed_by.is_none()
+        && !gate.decision.only_warns
         && matches!(gate.decision.state, State::Passed | State::Failed);
     if !was_decided_here {
         return None;

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::assent::WaitMode;
 use crate::exec::Reuse;
+use crate::model::ci::Landing;
 use crate::model::content::{Snapshot, Source};
 use crate::model::id::{Digest, Oid};
 use crate::model::push::PushedRef;
@@ -22,6 +23,9 @@ pub struct Scope {
     pub rules: Option<Oid>,
     /// What "changed" is measured from: the base, or at a commit HEAD.
     pub changed_from: Option<Oid>,
+    /// At a push, the commit that the remote has for that ref.
+    pub pushed_before: Option<Oid>,
+    pub landing: Landing,
     pub all_files: bool,
     pub reuse: Reuse,
     pub message: Option<PathBuf>,
@@ -61,7 +65,9 @@ impl Scope {
         Ok(Self::new(snapshot, heads, Some(base)))
     }
 
-    /// What a pushed ref is compared with. `None` for a deletion, or a tag of something that is no commit.
+    /// What a pushed ref is compared with.
+    ///
+    /// `None` for a deletion, and for what only passes on protected commits: a tag, or a fork's catching up.
     pub fn of_pushed(project: &Project, pushed: &PushedRef, to_upstream: bool) -> Result<Option<Self>> {
         let Some(new) = pushed.new else { return Ok(None) };
         let unreadable = || format!("{} is to become {new}, which cannot be read", pushed.name);
@@ -70,11 +76,20 @@ impl Scope {
         };
         let old = pushed.old.and_then(|old| project.repo.peel_to_commit(old));
         let branch = pushed.name.strip_prefix("refs/heads/");
-        let base = match branch {
-            Some(branch) if to_upstream && old.is_some() && project.upstream.is_protected(branch)? => old,
-            _ => project.upstream.base(&[commit])?.or(old),
+        let upstream = &project.upstream;
+        let base = match (branch, old) {
+            (Some(branch), Some(old)) if to_upstream && upstream.is_protected(branch)? => {
+                Some(upstream.base_of_update(old, commit)?)
+            }
+            _ => upstream.base(&[commit])?.or(old),
         };
-        Ok(Some(Self::new(project.repo.snapshot_of(commit)?, vec![commit], base)))
+        if base == Some(commit) && (pushed.name.starts_with("refs/tags/") || upstream.is_in_parent(commit)?) {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            pushed_before: old,
+            ..Self::new(project.repo.snapshot_of(commit)?, vec![commit], base)
+        }))
     }
 
     pub fn new(snapshot: Snapshot, heads: Vec<Oid>, base: Option<Oid>) -> Self {
@@ -84,6 +99,8 @@ impl Scope {
             heads,
             base,
             rules: base,
+            pushed_before: None,
+            landing: Landing::Proposed,
             all_files: false,
             reuse: Reuse::Results,
             message: None,

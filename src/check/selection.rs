@@ -20,7 +20,7 @@ pub struct Selection {
 
 impl Selection {
     pub const OF_CHECK: [Stage; 3] = [Stage::Action, Stage::Commit, Stage::Push];
-    pub const OF_VERIFY: [Stage; 3] = [Stage::Commit, Stage::Push, Stage::Ci];
+    pub const OF_VERIFY: [Stage; 4] = [Stage::Commit, Stage::Message, Stage::Push, Stage::Ci];
 
     pub fn new(stages: &[Stage], names: &[String]) -> Self {
         Self { stages: stages.to_vec(), names: names.to_vec(), ..Self::default() }
@@ -28,6 +28,11 @@ impl Selection {
 
     pub fn of_hook(stage: Stage) -> Self {
         Self { stages: vec![stage], policy_optional: true, ..Self::default() }
+    }
+
+    /// Rebase, cherry-pick and `--no-verify` run no hook on a message, so the push does.
+    pub fn of_push() -> Self {
+        Self { stages: vec![Stage::Message, Stage::Push], policy_optional: true, ..Self::default() }
     }
 
     /// The gates with these names, or all, whatever their stages.

@@ -33,6 +33,13 @@ impl Trial<'_> {
         job.result().cloned().context("the command did not run")
     }
 
+    /// Whether it is known to have passed on `tree`, in the copy or not.
+    pub fn has_passed_on(&self, tree: Oid) -> Result<bool> {
+        let mut job = self.job(tree, &[])?;
+        self.evaluator.command_cache()?.look_up(&mut job, tree)?;
+        Ok(job.result().is_some())
+    }
+
     /// A failure in the copy tells nothing about the content, unless the snapshot passes there.
     pub fn run_on_snapshot(&self) -> Result<CommandResult> {
         self.run(CopyContent::whole(self.evaluator.scope.snapshot.tree), &[])
@@ -65,6 +72,14 @@ impl Trial<'_> {
 
     fn job_of<'j>(&'j self, name: &'j str, command: &'j Command, files: Vec<RepoPath>) -> Job<'j> {
         let after = self.requirement.waits_for();
-        Job { name, command, files, copy: &self.requirement.policy.copy, after, state: JobState::Due }
+        Job {
+            name,
+            command,
+            files,
+            message: None,
+            copy: &self.requirement.policy.copy,
+            after,
+            state: JobState::Due,
+        }
     }
 }

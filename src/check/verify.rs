@@ -10,20 +10,49 @@ use crate::ci;
 use crate::exec::Reuse;
 use crate::model::clause::{Clause, Layer};
 use crate::model::id::{Digest, Oid};
+use crate::model::refusal::{Kind, Refusal};
 use crate::model::report::State;
 use crate::model::trust::TrustPolicy;
 use crate::project::Project;
 
+pub struct Options<'a> {
+    /// What the user gave as `--base`.
+    pub base: Option<&'a str>,
+    pub selection: &'a Selection,
+    pub all_files: bool,
+    pub accept_policy: bool,
+}
+
 /// The scope in which `commit` is verified: nothing cached, and nothing believed without a signature.
-pub fn scope(project: &Project, commit: Oid, named_base: Option<&str>) -> Result<Scope> {
-    let ci::Comparison { base, rules, all_files } = ci::find_base(project, commit, named_base)?;
-    Ok(Scope {
-        rules,
-        all_files,
+pub fn scope(project: &Project, commit: Oid, options: &Options) -> Result<Scope> {
+    let explain = with_step_for_shallow_clone(project);
+    let comparison = ci::find_base(project, commit, options.base).map_err(&explain)?;
+    let scope = Scope {
+        rules: comparison.rules,
+        all_files: comparison.all_files || options.all_files,
+        landing: comparison.landing,
         reuse: Reuse::Dependencies,
-        trust: TrustPolicy::Signed(project.policies.trust_in(rules)),
-        ..Scope::new(project.repo.snapshot_of(commit)?, vec![commit], base)
-    })
+        trust: TrustPolicy::Signed(project.policies.trust_in(comparison.rules)),
+        accept_policy: options.accept_policy,
+        ..Scope::new(project.repo.snapshot_of(commit)?, vec![commit], comparison.base)
+    };
+    if in_force(project, &scope, options.selection)?.iter().any(Requirement::reads_every_commit) {
+        comparison.fetch_new_commits(project, commit).map_err(&explain)?;
+    }
+    Ok(scope)
+}
+
+/// A runner that keeps no credentials can never fetch, however often the job is tried again.
+fn with_step_for_shallow_clone(project: &Project) -> impl Fn(anyhow::Error) -> anyhow::Error {
+    move |error| {
+        let refusal = Refusal::from_error(&error);
+        if refusal.kind != Kind::RemoteUnreachable || !project.repo.is_shallow() {
+            return error;
+        }
+        refusal
+            .suggest("a full clone needs no fetch: `fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab")
+            .into()
+    }
 }
 
 /// Fetches the ledger only if something in it could count or is to be shown.

@@ -6,6 +6,9 @@ use crate::model::id::Oid;
 use crate::model::refusal::Kind;
 use crate::project::Project;
 
+const TARGET_REF: &str = "refs/remotes/anchors-target/branch";
+const DEPTHS: [&str; 3] = ["--deepen=32", "--deepen=1000", "--unshallow"];
+
 /// The tip of a branch of the remote, fetched only if it is missing.
 pub(super) fn branch_tip(project: &Project, branch: &str) -> Result<Oid> {
     match project.upstream.tip(branch)? {
@@ -31,6 +34,18 @@ pub(super) fn latest_branch_tip(project: &Project, branch: &str) -> Result<Oid> 
     }
 }
 
+/// The tip of a branch of another project than this clone's. No older one will do, since it sets the rules.
+pub(super) fn branch_tip_at(project: &Project, url: &str, branch: &str) -> Result<Oid> {
+    let depth: &[&str] = if project.repo.is_shallow() { &["--depth=1"] } else { &[] };
+    if let Err(error) = project.repo.fetch(url, depth, &[format!("+refs/heads/{branch}:{TARGET_REF}")]) {
+        return Err(Kind::RemoteUnreachable
+            .because(format!("this job runs in a fork, and needs the request's target: {error:#}"))
+            .suggest("run the pipeline in the target project, or fetch its branch and pass that as --base")
+            .into());
+    }
+    project.repo.resolve(TARGET_REF)
+}
+
 /// Gives a shallow clone the branches that the policy lists, back to where `commit` left each.
 pub(super) fn listed_branches(project: &Project, commit: Oid) -> Result<()> {
     let Some(policy) = project.upstream.policy() else { return Ok(()) };
@@ -44,7 +59,7 @@ pub(super) fn listed_branches(project: &Project, commit: Oid) -> Result<()> {
         let _ = project.repo.fetch(&remote, &["--depth=1"], &[branch_refspec(&remote, pattern)]);
     }
     for tip in project.upstream.protected_tips()? {
-        merge_base(project, tip, commit)?;
+        merge_base(project, None, tip, commit)?;
     }
     Ok(())
 }
@@ -63,27 +78,52 @@ pub(super) fn ensure_commit(project: &Project, wanted: Oid, descendant: Oid) -> 
 }
 
 /// The merge base, deepening a shallow clone until there is one. `None` for unrelated histories.
-pub(super) fn merge_base(project: &Project, tip: Oid, commit: Oid) -> Result<Option<Oid>> {
+pub(super) fn merge_base(project: &Project, url: Option<&str>, tip: Oid, commit: Oid) -> Result<Option<Oid>> {
     let repo = &project.repo;
-    let mut depths = ["--deepen=32", "--deepen=1000", "--unshallow"].into_iter();
-    loop {
-        let base = repo.merge_base(tip, &[commit])?;
-        if base.is_some() || !repo.is_shallow() {
-            return Ok(base);
-        }
+    deepen_until(project, url, &[tip], commit, || Ok(repo.merge_base(tip, &[commit])?.is_some()))?;
+    repo.merge_base(tip, &[commit])
+}
 
+/// Deepens a shallow clone until none of the commits that `known` lack is cut off from its parents.
+pub(super) fn commits_since(project: &Project, url: Option<&str>, known: &[Oid], commit: Oid) -> Result<()> {
+    let repo = &project.repo;
+    deepen_until(project, url, known, commit, || {
+        let cut_off = repo.shallow_commits();
+        Ok(repo.commits(&[commit], known)?.iter().all(|new| !cut_off.contains(new)))
+    })
+}
+
+/// `url` is where `tips` come from, if not from this clone's remote.
+fn deepen_until(
+    project: &Project,
+    url: Option<&str>,
+    tips: &[Oid],
+    commit: Oid,
+    is_enough: impl Fn() -> Result<bool>,
+) -> Result<()> {
+    let repo = &project.repo;
+    let tips: Vec<String> = tips.iter().map(Oid::to_string).collect();
+    let commit = [commit.to_string()];
+    let mut depths = DEPTHS.into_iter();
+    while repo.is_shallow() && !is_enough()? {
         let Some(depth) = depths.next() else {
             return Err(Kind::UnreadableBase
-                .because("the history is too shallow to find the base")
-                .suggest("fetch more of it")
+                .because("the history is too shallow to tell which commits are new")
+                .suggest("fetch all of it, as with `fetch-depth: 0` on GitHub or `GIT_DEPTH: 0` on GitLab")
                 .into());
         };
         let remote = remote_name(project)?;
-        if repo.fetch(&remote, &[depth], &[tip.to_string(), commit.to_string()]).is_err() {
+        if let Some(url) = url {
+            repo.fetch(url, &[depth], &tips)?;
+            if repo.is_shallow() {
+                repo.fetch(&remote, &[depth], &commit)?;
+            }
+        } else if repo.fetch(&remote, &[depth], &[&tips[..], &commit].concat()).is_err() {
             // The remote may not have the commit itself, such as a merge that the runner made.
-            repo.fetch(&remote, &[depth], &[tip.to_string()])?;
+            repo.fetch(&remote, &[depth], &tips)?;
         }
     }
+    Ok(())
 }
 
 fn branch_refspec(remote: &str, branch: &str) -> String {

@@ -2,9 +2,11 @@
 
 mod fetch;
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
-use crate::model::ci::{CiChange, CiEvent};
+use crate::model::ci::{CiChange, CiEvent, Landing};
 use crate::model::id::Oid;
 use crate::model::refusal::Kind;
 use crate::project::Project;
@@ -18,19 +20,58 @@ pub struct Comparison {
     pub rules: Option<Oid>,
     /// Whether every target is checked, since no change can be told.
     pub all_files: bool,
+    pub landing: Landing,
+    /// Where `rules` is fetched from, if that is not this clone's remote.
+    target_url: Option<String>,
+}
+
+/// What a commit is to join.
+enum Target {
+    /// The tip of a branch, which may have moved on since the commit left it.
+    Branch(Oid),
+    /// The tip that a push to a protected branch replaced.
+    Replaced(Oid),
 }
 
 /// `named` is what the user gave as `--base`.
 pub fn find_base(project: &Project, commit: Oid, named: Option<&str>) -> Result<Comparison> {
-    let tip = match named {
-        Some(name) => Some(named_tip(project, name)?),
-        None => find_tip(project, commit)?,
-    };
-    if let Some(tip) = tip {
-        let base = fetch::merge_base(project, tip, commit)?;
-        if base != Some(commit) {
-            return Ok(Comparison { base, rules: Some(tip), all_files: false });
+    let mut event = read_event();
+    if let Some(head) = event.head {
+        require_head_of_request(project, commit, head)?;
+    }
+    let target = match named {
+        Some(name) => {
+            event.target_url = None;
+            Some(Target::Branch(named_tip(project, name)?))
         }
+        None => find_target(project, commit, &event)?,
+    };
+    let landed = if event.has_unmarked_squashes { Landing::LandedUnmarked } else { Landing::Landed };
+    let target_url = event.target_url;
+    match target {
+        // Not from a merge base: what a force push takes away is a change too.
+        Some(Target::Replaced(tip)) if tip != commit => {
+            return Ok(Comparison {
+                base: Some(tip),
+                rules: Some(tip),
+                all_files: false,
+                landing: landed,
+                target_url,
+            });
+        }
+        Some(Target::Branch(tip)) => {
+            let base = fetch::merge_base(project, target_url.as_deref(), tip, commit)?;
+            if base != Some(commit) {
+                return Ok(Comparison {
+                    base,
+                    rules: Some(tip),
+                    all_files: false,
+                    landing: Landing::Proposed,
+                    target_url,
+                });
+            }
+        }
+        _ => {}
     }
 
     // Compared with itself, the commit would pass because nothing changed. So check all its files.
@@ -38,34 +79,72 @@ pub fn find_base(project: &Project, commit: Oid, named: Option<&str>) -> Result<
     if let Some(parent) = parent {
         fetch::ensure_commit(project, parent, commit)?;
     }
-    Ok(Comparison { base: parent, rules: parent, all_files: true })
+    Ok(Comparison { base: parent, rules: parent, all_files: true, landing: landed, target_url: None })
+}
+
+impl Comparison {
+    /// Gives a shallow clone each commit of the change, and the protected branches that may have some already.
+    pub fn fetch_new_commits(&self, project: &Project, commit: Oid) -> Result<()> {
+        if !project.repo.is_shallow() {
+            return Ok(());
+        }
+        let known: Vec<Oid> = self.rules.into_iter().chain(self.base).collect();
+        fetch::commits_since(project, self.target_url.as_deref(), &known, commit)?;
+        fetch::listed_branches(project, commit)
+    }
+}
+
+/// Under `pull_request_target`, a plain checkout is the target's branch, which would pass in the request's name.
+fn require_head_of_request(project: &Project, commit: Oid, head: Oid) -> Result<()> {
+    let repo = &project.repo;
+    // A shallow clone of the forge's merge names the head without having it.
+    let mut pending = vec![commit];
+    let mut seen = HashSet::new();
+    while let Some(next) = pending.pop() {
+        if next == head {
+            return Ok(());
+        }
+        if seen.insert(next) && repo.has(next) {
+            pending.extend(repo.commit(next)?.parents);
+        }
+    }
+    Err(Kind::UnknownRevision
+        .because(format!("{} does not hold the pull request, whose head is {}", commit.short(), head.short()))
+        .suggest("run verify on `pull_request`, where a plain checkout is the request; under `pull_request_target` it is not")
+        .into())
 }
 
 /// The CI event's target or previous tip, else the nearest protected branch.
-fn find_tip(project: &Project, commit: Oid) -> Result<Option<Oid>> {
-    let event = read_event();
-    match &event.kind {
-        Some(CiChange::Into(branch)) => return Ok(Some(fetch::latest_branch_tip(project, branch)?)),
-        Some(CiChange::Onto(tip)) => {
+fn find_target(project: &Project, commit: Oid, event: &CiEvent) -> Result<Option<Target>> {
+    match (&event.kind, &event.target_url) {
+        (Some(CiChange::Into(branch)), Some(url)) => {
+            return Ok(Some(Target::Branch(fetch::branch_tip_at(project, url, branch)?)));
+        }
+        (Some(CiChange::Into(branch)), None) => {
+            return Ok(Some(Target::Branch(fetch::latest_branch_tip(project, branch)?)));
+        }
+        (Some(CiChange::Onto(tip)), _) => {
             fetch::ensure_commit(project, *tip, commit)?;
-            return Ok(Some(*tip));
+            return Ok(Some(Target::Branch(*tip)));
         }
         _ => {}
     }
 
-    let default_tip = default_branch_tip(project, event.default_branch)?;
-    // The previous tip of an unprotected branch is the author's own work, so it sets no rules.
-    if let Some(CiChange::Push { branch, before }) = event.kind
-        && project.upstream.is_protected(&branch)?
+    let default_tip = default_branch_tip(project, event.default_branch.clone())?;
+    // The previous tip of an unprotected branch is the author's own work, so it sets no rules. The default
+    // branch always counts, since the push itself may have taken it off the list.
+    if let Some(CiChange::Push { branch, before }) = &event.kind
+        && (project.upstream.is_protected(branch)?
+            || project.upstream.stated_default_branch()?.as_ref() == Some(branch))
     {
-        fetch::ensure_commit(project, before, commit)?;
-        return Ok(Some(before));
+        fetch::ensure_commit(project, *before, commit)?;
+        return Ok(Some(Target::Replaced(*before)));
     }
 
     if default_tip.is_some() && project.repo.is_shallow() {
         fetch::listed_branches(project, commit)?;
     }
-    Ok(nearest_protected_tip(project, commit, default_tip)?.or(default_tip))
+    Ok(nearest_protected_tip(project, commit, default_tip)?.or(default_tip).map(Target::Branch))
 }
 
 fn read_event() -> CiEvent {

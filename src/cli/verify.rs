@@ -23,6 +23,9 @@ pub struct Args {
     /// Only this gate (repeatable)
     #[arg(long)]
     gate: Vec<String>,
+    /// Take every target, and not only the changed ones, as after a change to a linter's settings
+    #[arg(long)]
+    all_files: bool,
     /// Accept that the change alters or removes gates, on the forge's approval
     #[arg(long)]
     accept_policy: bool,
@@ -46,12 +49,17 @@ pub fn run(project: &Project, args: &Args) -> Result<CheckReport> {
     }
 
     let commit = project.repo.resolve(&args.rev)?;
-    let mut scope = verify::scope(project, commit, args.base.as_deref())?;
-    scope.accept_policy = args.accept_policy;
+    let selection = Selection::new(&Selection::OF_VERIFY, &args.gate);
+    let options = verify::Options {
+        base: args.base.as_deref(),
+        selection: &selection,
+        all_files: args.all_files,
+        accept_policy: args.accept_policy,
+    };
+    let mut scope = verify::scope(project, commit, &options)?;
     if args.prove {
         scope.prove = Some(args.yes);
     }
-    let selection = Selection::new(&Selection::OF_VERIFY, &args.gate);
     verify::fetch_ledger_if_needed(project, &scope, &selection, args.judge)?;
     if args.judge {
         scope.own_verdicts = verify::judge(project, &scope, &selection)?;

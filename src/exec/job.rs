@@ -15,6 +15,8 @@ pub struct Job<'a> {
     pub command: &'a Command,
     /// What `{files}` becomes.
     pub files: Vec<RepoPath>,
+    /// What `{message}` becomes, if not the target's message.
+    pub message: Option<&'a Path>,
     pub copy: &'a CopySettings,
     /// The names of all the jobs that it waits for, also through others. They come before it in the list.
     pub after: &'a [String],

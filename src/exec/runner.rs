@@ -140,7 +140,7 @@ impl Runner<'_> {
             dialect: shell.dialect,
             base: self.target.base,
             file_count: batch.len(),
-            has_message: self.target.message.is_some(),
+            has_message: task.job.message.or(self.target.message).is_some(),
             expected_exit: command.exit,
         });
         let running = self.start(shell.command(&program.text), Stdin::EventPipe, task, &batch);
@@ -165,7 +165,7 @@ impl Runner<'_> {
         process.args(batch.iter().map(RepoPath::as_path)).current_dir(&folder);
         self.environment.apply_to(&mut process);
         process.env("PWD", &folder).envs(&command.env);
-        if let Some(message) = self.target.message {
+        if let Some(message) = task.job.message.or(self.target.message) {
             process.env(MESSAGE_VARIABLE, message);
         }
         if let Some(folder) = &task.report_folder {

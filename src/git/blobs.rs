@@ -14,11 +14,11 @@ use rayon::prelude::*;
 use super::Repo;
 use super::command::error_summary;
 use crate::model::id::Oid;
-use crate::model::text::is_data;
+use crate::model::text::{self, is_data};
 
 /// gix holds all of a blob in memory. A larger text is streamed through git instead.
 const MAX_IN_MEMORY_BYTES: u64 = 32 << 20;
-const CHUNK_BYTES: u64 = 1 << 20;
+const CHUNK_BYTES: usize = 1 << 20;
 /// Up to this many blobs are not worth starting threads for.
 const MAX_SEQUENTIAL_BLOBS: usize = 32;
 
@@ -37,15 +37,12 @@ impl Repo {
     }
 
     /// What `count` finds in each blob that is text. A huge one is given to it in chunks of whole lines.
-    pub fn count_in_texts(
-        &self,
-        ids: &[Oid],
-        count: impl Fn(usize, &[u8]) -> u64 + Sync,
-    ) -> Result<Vec<u64>> {
+    pub fn count_in_texts(&self, ids: &[Oid], count: impl Fn(usize, &str) -> u64 + Sync) -> Result<Vec<u64>> {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let count_if_text = |index, content: &[u8]| if is_data(content) { 0 } else { count(index, content) };
+        let count_if_text =
+            |index, content: &[u8]| if is_data(content) { 0 } else { count(index, &text::of_file(content)) };
         let stored_counts = map_stored_blobs(&self.store_of_small_objects()?, ids, count_if_text);
 
         let mut counts = Vec::with_capacity(ids.len());
@@ -73,31 +70,34 @@ impl Repo {
         Ok(gix::odb::at_opts(folder, self.gix.object_hash(), None, options)?.store())
     }
 
-    fn count_in_chunks(&self, id: Oid, count: impl Fn(&[u8]) -> u64) -> Result<u64> {
+    fn count_in_chunks(&self, id: Oid, count: impl Fn(&str) -> u64) -> Result<u64> {
         let mut git = self
             .git(["-c", "core.bigFileThreshold=1m", "cat-file", "blob", &id.to_string()])
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
             .context("cannot start git")?;
-        let mut content = BufReader::new(git.stdout.take().context("git has no output")?);
-
-        let mut chunk = Vec::new();
-        content.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)?;
-        if is_data(&chunk) {
+        let mut bytes = git.stdout.take().context("git has no output")?;
+        let mut start = Vec::new();
+        bytes.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut start)?;
+        if is_data(&start) {
             git.kill()?;
             git.wait()?;
             return Ok(0);
         }
 
+        let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
+        decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
+        let mut content = BufReader::new(decoder.build(start.as_slice().chain(bytes)));
         let mut total = 0;
-        while !chunk.is_empty() {
-            // Finish the last line, so that none is split between two chunks.
-            content.read_until(b'\n', &mut chunk)?;
-            total += count(&chunk);
-            chunk.clear();
-            content.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)?;
+        let mut chunk = String::new();
+        while content.read_line(&mut chunk)? > 0 {
+            if chunk.len() >= CHUNK_BYTES {
+                total += count(&chunk);
+                chunk.clear();
+            }
         }
+        total += count(&chunk);
 
         let output = git.wait_with_output()?;
         ensure!(output.status.success(), "cannot read the blob {id}: {}", error_summary(&output));

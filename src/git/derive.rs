@@ -63,9 +63,9 @@ impl Repo {
 
     /// The files of `tree` that `globs` match.
     pub fn files_matching(&self, tree: Oid, globs: &Globs) -> Result<Vec<(RepoPath, Entry)>> {
-        let cache = ListingCache::of("files", Digest::of(globs));
+        let cache = ListingCache::of("entries", Digest::of(globs));
         self.derive_from_entries(Some(cache), tree, |mut files| {
-            files.retain(|(path, _)| globs.matches(path));
+            files.retain(|(path, entry)| globs.matches_entry(path, *entry));
             Ok(files)
         })
     }

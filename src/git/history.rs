@@ -53,6 +53,11 @@ impl Repo {
         }
     }
 
+    pub fn committer_email(&self, commit: Oid) -> Result<String> {
+        let data = self.read_cached(commit, Kind::Commit)?;
+        Ok(CommitRefIter::from_bytes(&data, self.gix.object_hash()).committer()?.email.to_string())
+    }
+
     /// The commit behind `id`, which may be a tag's. `None` if it is missing or leads elsewhere.
     pub fn peel_to_commit(&self, id: Oid) -> Option<Oid> {
         self.require_peeled(id).ok()?
@@ -94,6 +99,12 @@ impl Repo {
         git.args(hidden.iter().map(|id| format!("^{id}")));
         let stdout = run_checked(&mut git)?;
         Ok(stdout.to_str_lossy().lines().filter_map(|line| line.parse().ok()).collect())
+    }
+
+    /// The commits of a shallow clone whose parents it does not follow.
+    pub fn shallow_commits(&self) -> Vec<Oid> {
+        let listed = std::fs::read_to_string(self.common_dir.join("shallow")).unwrap_or_default();
+        listed.lines().filter_map(|line| line.parse().ok()).collect()
     }
 
     pub fn is_shallow(&self) -> bool {

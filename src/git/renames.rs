@@ -1,6 +1,7 @@
 //! Telling a moved file from a new one.
 
-use std::collections::{HashMap, HashSet};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use anyhow::Result;
@@ -10,8 +11,10 @@ use super::Repo;
 use crate::model::content::Change;
 use crate::model::id::Oid;
 
-/// Past this many pairs, only files that moved unchanged are found.
-const MAX_COMPARED_PAIRS: usize = 40_000;
+/// How many deleted files are looked at for each added one. It keeps the search linear.
+const MAX_LOOKUPS: usize = 1000;
+/// How many of those, the likeliest, are compared in full.
+const MAX_COMPARED: usize = 8;
 /// Two files are one that moved if they share at least this much of their lines.
 const MIN_SIMILARITY_PERCENT: usize = 50;
 
@@ -40,23 +43,37 @@ impl Repo {
 
     /// Joins each added file with the most similar of `deletions`, and removes that one from the list.
     fn join_similar_renames(&self, changes: &mut [Change], deletions: &mut Vec<Change>) -> Result<()> {
-        let additions: Vec<&mut Change> = changes
+        let mut additions: Vec<&mut Change> = changes
             .iter_mut()
             .filter(|change| change.before.is_none() && change.blob_after().is_some())
             .collect();
-        let pairs = deletions.len() * additions.len();
-        if pairs == 0 || pairs > MAX_COMPARED_PAIRS {
+        if additions.is_empty() || deletions.is_empty() {
             return Ok(());
         }
-
-        let mut deleted_lines = self.line_sets(deletions.iter().filter_map(Change::blob_before))?;
+        let mut sources = Sources::new(self.line_sets(deletions.iter().filter_map(Change::blob_before))?);
         let added_lines = self.line_sets(additions.iter().filter_map(|addition| addition.blob_after()))?;
-        for (addition, lines) in additions.into_iter().zip(added_lines) {
-            if let Some(index) = most_similar(&deleted_lines, &lines) {
-                deleted_lines.remove(index);
-                addition.before = deletions.remove(index).before;
+
+        // As in git, files that kept their name are paired first.
+        let mut by_name: HashMap<&[u8], Vec<usize>> = HashMap::new();
+        for (index, deletion) in deletions.iter().enumerate() {
+            by_name.entry(deletion.path.name()).or_default().push(index);
+        }
+        for (addition, lines) in additions.iter_mut().zip(&added_lines) {
+            if let Some(only @ [_]) = by_name.get(addition.path.name()).map(Vec::as_slice) {
+                addition.before =
+                    sources.take_most_similar(only, lines).and_then(|index| deletions[index].before);
             }
         }
+        for (addition, lines) in
+            additions.iter_mut().zip(&added_lines).filter(|(addition, _)| addition.before.is_none())
+        {
+            let candidates = sources.candidates_for(lines);
+            addition.before =
+                sources.take_most_similar(&candidates, lines).and_then(|index| deletions[index].before);
+        }
+
+        let mut is_taken = sources.is_taken.into_iter();
+        deletions.retain(|_deletion| is_taken.next() == Some(false));
         Ok(())
     }
 
@@ -87,14 +104,59 @@ fn join_exact_renames(
     deletions
 }
 
-/// The index of the candidate that is most like `lines`, if one is similar enough.
-fn most_similar(candidates: &[LineSet], lines: &LineSet) -> Option<usize> {
-    let (index, percent) = candidates
-        .iter()
-        .map(|candidate| similarity_percent(candidate, lines))
-        .enumerate()
-        .max_by_key(|(_, percent)| *percent)?;
-    (percent >= MIN_SIMILARITY_PERCENT).then_some(index)
+/// The deleted files, each of which may become one added file.
+struct Sources {
+    lines: Vec<LineSet>,
+    is_taken: Vec<bool>,
+    /// The files that have each line, the last one first.
+    by_line: HashMap<u64, Vec<usize>>,
+}
+
+impl Sources {
+    fn new(lines: Vec<LineSet>) -> Self {
+        let mut by_line: HashMap<u64, Vec<usize>> = HashMap::new();
+        for (index, file) in lines.iter().enumerate().rev() {
+            for line in file {
+                by_line.entry(*line).or_default().push(index);
+            }
+        }
+        Self { is_taken: vec![false; lines.len()], lines, by_line }
+    }
+
+    /// The files that share the most of the rarest of `lines`.
+    fn candidates_for(&mut self, lines: &LineSet) -> Vec<usize> {
+        let mut rarest_first = Vec::new();
+        for line in lines {
+            let Some(files) = self.by_line.get_mut(line) else { continue };
+            while files.pop_if(|index| self.is_taken[*index]).is_some() {}
+            rarest_first.push((files.len(), *line));
+        }
+        rarest_first.sort_unstable();
+
+        let mut shared: BTreeMap<usize, usize> = BTreeMap::new();
+        let lookups = rarest_first.iter().flat_map(|(_, line)| self.by_line[line].iter().rev());
+        for index in lookups.take(MAX_LOOKUPS).filter(|index| !self.is_taken[**index]) {
+            *shared.entry(*index).or_default() += 1;
+        }
+        let mut candidates: Vec<usize> = shared.keys().copied().collect();
+        candidates.sort_by_key(|index| Reverse(shared[index]));
+        candidates.truncate(MAX_COMPARED);
+        candidates
+    }
+
+    /// The candidate that is most like `lines`, if one is similar enough.
+    fn take_most_similar(&mut self, candidates: &[usize], lines: &LineSet) -> Option<usize> {
+        let (index, percent) = candidates
+            .iter()
+            .filter(|index| !self.is_taken[**index])
+            .map(|index| (*index, similarity_percent(&self.lines[*index], lines)))
+            .min_by_key(|(_, percent)| Reverse(*percent))?;
+        if percent < MIN_SIMILARITY_PERCENT {
+            return None;
+        }
+        self.is_taken[index] = true;
+        Some(index)
+    }
 }
 
 fn similarity_percent(a: &LineSet, b: &LineSet) -> usize {

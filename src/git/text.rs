@@ -10,7 +10,7 @@ use similar::{Algorithm, DiffOp, DiffTag, TextDiff};
 use super::Repo;
 use super::command::run_unchecked;
 use crate::model::content::{Change, Entry};
-use crate::model::text::is_binary;
+use crate::model::text::{self, is_binary};
 
 /// After this long a diff settles for a correct answer that is not the shortest.
 const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
@@ -52,10 +52,12 @@ impl<'t> LineDiff<'t> {
 
     /// Added plus removed lines. Binary content that differs counts as one.
     pub fn size(before: &[u8], after: &[u8]) -> u64 {
-        if is_binary(before) || is_binary(after) {
+        let before_text = text::of_file(before);
+        let after_text = text::of_file(after);
+        if is_binary(before_text.as_bytes()) || is_binary(after_text.as_bytes()) {
             return u64::from(before != after);
         }
-        let diff = LineDiff::new(before, after);
+        let diff = LineDiff::new(before_text.as_bytes(), after_text.as_bytes());
         (diff.added().count() + diff.removed().count()) as u64
     }
 
@@ -68,7 +70,7 @@ impl Repo {
     /// Empty for what is missing, or is no plain file.
     pub fn file_text(&self, entry: Option<Entry>) -> Result<String> {
         let blob = entry.filter(Entry::is_file).map(|entry| entry.id);
-        Ok(self.blob_or_empty(blob)?.to_str_lossy().into_owned())
+        Ok(text::of_file(&self.blob_or_empty(blob)?).into_owned())
     }
 
     /// The changes as a unified diff.

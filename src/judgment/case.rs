@@ -79,7 +79,7 @@ impl CaseInputs {
 
 impl<'a> Facts<'a> {
     fn changed_targets(self) -> impl Iterator<Item = &'a Change> {
-        self.changes.iter().filter(move |change| self.condition.covers(&change.path))
+        self.changes.iter().filter(move |change| self.condition.covers_change(change))
     }
 
     fn needs_results(self) -> bool {

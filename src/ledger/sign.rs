@@ -61,10 +61,10 @@ pub fn sign(key: &str, records: &[&Record]) -> Result<Vec<String>> {
         signature_files.push(message_file.with_extension("sig"));
     }
 
-    let output = keygen
-        .stdin(Stdio::null())
-        .output()
-        .context("cannot start ssh-keygen, which anchors.signingKey needs")?;
+    // It asks for a passphrase on the terminal only if that is its input, which in a hook ours is not.
+    let input = std::fs::File::open("/dev/tty").map_or(Stdio::null(), Stdio::from);
+    let output =
+        keygen.stdin(input).output().context("cannot start ssh-keygen, which anchors.signingKey needs")?;
     if !output.status.success() {
         let refusal = Kind::Io.because(format!(
             "ssh-keygen could not sign: {}",

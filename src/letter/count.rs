@@ -57,7 +57,8 @@ pub fn within(
 
 impl<'a> LineCounts<'a> {
     fn new(pattern: &LinePattern, facts: &'a Facts) -> Result<Self> {
-        let cache = if facts.fresh { None } else { Some(ListingCache::of("counts", facts.condition.digest)) };
+        let cache =
+            if facts.fresh { None } else { Some(ListingCache::of("line-counts", facts.condition.digest)) };
         let now = facts.repo.derive(cache, facts.tree, |files| count_in_targets(pattern, facts, files))?;
         let now: CountsByPath = now.into_iter().collect();
 

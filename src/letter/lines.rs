@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use anyhow::Result;
-use bstr::ByteSlice;
 
 use super::{Facts, matching};
 use crate::git::{LineDiff, Repo};
@@ -13,7 +12,8 @@ use crate::model::content::Change;
 use crate::model::id::Digest;
 use crate::model::record::PatchFingerprint;
 use crate::model::report::{Decision, Detail};
-use crate::model::text::{counted, shorten};
+use crate::model::secrets;
+use crate::model::text::{self, counted};
 
 const LINES_SHOWN_PER_FILE: usize = 100;
 const LARGEST_FILES_SHOWN: usize = 5;
@@ -32,17 +32,18 @@ pub fn forbid(pattern: &LinePattern, facts: &Facts) -> Result<Decision> {
     for change in repo.join_renames(candidates)? {
         let Some(blob) = change.blob_after() else { continue };
         let before = repo.blob_or_empty(change.blob_before())?;
+        let before = text::of_file(&before);
         let after = repo.blob(blob)?;
+        let after = text::of_file(&after);
 
-        let matches: HashSet<usize> =
-            matching(pattern, &change.path, &after).map(|(index, _)| index).collect();
-        let diff = LineDiff::new(&before, &after);
-        let added: Vec<_> = diff.added().filter(|(index, _)| matches.contains(index)).collect();
+        let diff = LineDiff::new(before.as_bytes(), after.as_bytes());
+        let added: HashSet<usize> = diff.added().map(|(index, _)| index).collect();
+        let found: Vec<_> =
+            matching(pattern, &change.path, &after).filter(|(index, _)| added.contains(index)).collect();
 
-        count += added.len();
-        for (index, line) in added.into_iter().take(LINES_SHOWN_PER_FILE) {
-            let text = shorten(line.to_str_lossy().trim(), 160);
-            details.push(Detail::new(&change.path, Some(index + 1), text));
+        count += found.len();
+        for (index, line) in found.into_iter().take(LINES_SHOWN_PER_FILE) {
+            details.push(Detail::new(&change.path, Some(index + 1), shown_line(pattern, line)));
         }
     }
 
@@ -52,6 +53,11 @@ pub fn forbid(pattern: &LinePattern, facts: &Facts) -> Result<Decision> {
         format!("{} matching {}", counted(count, "added line"), pattern.as_str())
     };
     Ok(Decision::holds_if(count == 0, summary).with_details(details))
+}
+
+/// A forbidden line as reports show it. They end up in logs, so a secret is left out.
+pub fn shown_line(pattern: &LinePattern, line: &str) -> String {
+    text::shorten(secrets::hide_in_line(line, pattern.found_in(line)).trim(), 160)
 }
 
 /// The changes whose new content has a matching line, whether or not they added it.

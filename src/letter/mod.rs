@@ -1,11 +1,12 @@
 //! The letter layer: clauses that a machine decides.
 
 mod count;
+mod history;
 mod lines;
 
 use anyhow::Result;
-use bstr::ByteSlice;
 
+pub use self::history::{EarlierLine, HistorySearch};
 pub use self::lines::patch_fingerprints;
 use crate::exec::{Job, Verdict};
 use crate::git::Repo;
@@ -82,11 +83,11 @@ pub fn decide_command(job: &Job) -> Decision {
 fn matching<'c>(
     pattern: &LinePattern,
     path: &RepoPath,
-    content: &'c [u8],
-) -> impl Iterator<Item = (usize, &'c [u8])> {
+    content: &'c str,
+) -> impl Iterator<Item = (usize, &'c str)> {
     let is_policy = is_policy_file(path);
-    let states_pattern = move |line: &[u8]| {
-        is_policy && line.replace(r"\\", r"\").contains_str(pattern.as_str().replace(r"\\", r"\"))
+    let states_pattern = move |line: &str| {
+        is_policy && line.replace(r"\\", r"\").contains(&pattern.as_str().replace(r"\\", r"\"))
     };
     pattern.lines(content).filter(move |(_, line)| !states_pattern(line))
 }

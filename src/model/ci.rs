@@ -10,6 +10,21 @@ pub struct CiEvent {
     pub default_branch: Option<String>,
     /// `None` if the event does not tell what the change is based on.
     pub kind: Option<CiChange>,
+    /// The last commit of the pull request.
+    pub head: Option<Oid>,
+    /// The URL of the project that a merge request is for, where the job runs in a fork of it.
+    pub target_url: Option<String>,
+    /// Whether the forge's squashes may look like anyone's commits, as GitLab's do.
+    pub has_unmarked_squashes: bool,
+}
+
+/// Whether the commits that are checked are on a protected branch already, where a forge may have made them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Landing {
+    Proposed,
+    Landed,
+    /// Landed, on a forge whose squashes cannot be told from other commits.
+    LandedUnmarked,
 }
 
 /// How the change reached CI, which decides its base.
@@ -30,9 +45,20 @@ impl CiEvent {
             Self {
                 default_branch: string_at(payload, "/repository/default_branch"),
                 kind: github_change(variable, payload),
+                head: string_at(payload, "/pull_request/head/sha").and_then(|hash| parse_commit(&hash)),
+                ..Self::default()
             }
         } else if variable("GITLAB_CI").is_some() {
-            Self { default_branch: variable("CI_DEFAULT_BRANCH"), kind: gitlab_change(variable) }
+            let is_in_fork = variable("CI_MERGE_REQUEST_PROJECT_ID") != variable("CI_PROJECT_ID");
+            Self {
+                default_branch: variable("CI_DEFAULT_BRANCH"),
+                target_url: variable("CI_MERGE_REQUEST_PROJECT_URL")
+                    .filter(|_url| is_in_fork)
+                    .map(|url| format!("{}.git", url.trim_end_matches(".git"))),
+                kind: gitlab_change(variable),
+                head: None,
+                has_unmarked_squashes: true,
+            }
         } else {
             Self::default()
         }

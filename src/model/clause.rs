@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use bstr::ByteSlice;
-use regex::bytes::{Regex, RegexBuilder};
+use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::content::Change;
 use super::globs::{self, Globs};
 use super::id::Digest;
 use super::path::RepoPath;
@@ -61,6 +61,10 @@ impl Condition {
 
     pub fn covers(&self, path: &RepoPath) -> bool {
         globs::covers(self.paths.as_ref(), path)
+    }
+
+    pub fn covers_change(&self, change: &Change) -> bool {
+        self.paths.as_ref().is_none_or(|paths| paths.matches_change(change))
     }
 }
 
@@ -238,13 +242,17 @@ impl LinePattern {
         self.0.as_str()
     }
 
+    /// The first part of `line` that matches.
+    pub fn found_in<'l>(&self, line: &'l str) -> &'l str {
+        self.0.find(line).map_or("", |found| found.as_str())
+    }
+
     /// The matching lines of `content`, each with its number, counted from 0.
-    pub fn lines<'c>(&self, content: &'c [u8]) -> impl Iterator<Item = (usize, &'c [u8])> {
-        let content = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
+    pub fn lines<'c>(&self, content: &'c str) -> impl Iterator<Item = (usize, &'c str)> {
         // One search of the whole content rules out most files. That does not work for a pattern with
         // `\A`, `\z` or `(?-m)`, which may match a single line and yet not the whole.
         let needs_single_lines = [r"\A", r"\z", "(?-"].iter().any(|anchor| self.as_str().contains(anchor));
-        let searched = if needs_single_lines || self.0.is_match(content) { content } else { &[] };
+        let searched = if needs_single_lines || self.0.is_match(content) { content } else { "" };
         searched.lines().enumerate().filter(|(_, line)| self.0.is_match(line))
     }
 }

@@ -2,6 +2,7 @@
 
 use globset::{Candidate, GlobBuilder, GlobSet, GlobSetBuilder};
 
+use super::content::{Change, Entry, Mode};
 use super::path::RepoPath;
 
 /// A list of patterns that is never empty.
@@ -95,6 +96,24 @@ impl Globs {
         self.decision(path).unwrap_or(self.patterns[0].excludes)
     }
 
+    /// A submodule stands for all the files in it, so a pattern for any of those matches it too.
+    pub fn matches_entry(&self, path: &RepoPath, entry: Entry) -> bool {
+        if entry.mode != Mode::Submodule {
+            return self.matches(path);
+        }
+        match self.patterns_for_submodule(path).into_iter().max() {
+            Some(last) => !self.patterns[last].excludes,
+            None => self.patterns[0].excludes,
+        }
+    }
+
+    pub fn matches_change(&self, change: &Change) -> bool {
+        [change.before, change.after]
+            .into_iter()
+            .flatten()
+            .any(|entry| self.matches_entry(&change.path, entry))
+    }
+
     /// Whether the last pattern that matches includes `path`; `None` if none matches.
     pub fn decision(&self, path: &RepoPath) -> Option<bool> {
         let last = self.matching_patterns(path).into_iter().max()?;
@@ -102,17 +121,32 @@ impl Globs {
     }
 
     /// The including patterns that match none of `paths`.
-    pub fn unused<'p>(&self, paths: impl IntoIterator<Item = &'p RepoPath>) -> Vec<&str> {
+    pub fn unused(&self, files: &[(RepoPath, Entry)]) -> Vec<&str> {
         let mut unused: Vec<usize> =
             (0..self.patterns.len()).filter(|index| !self.patterns[*index].excludes).collect();
-        for path in paths {
+        for (path, entry) in files {
             if unused.is_empty() {
                 break;
             }
-            let matching = self.matching_patterns(path);
+            let mut matching = self.matching_patterns(path);
+            if entry.mode == Mode::Submodule {
+                matching.extend(self.patterns_for_submodule(path));
+            }
             unused.retain(|index| !matching.contains(index));
         }
         unused.into_iter().map(|index| self.patterns[index].text.as_str()).collect()
+    }
+
+    /// The indices of the patterns that match every file in the submodule, or that include some by its path.
+    fn patterns_for_submodule(&self, path: &RepoPath) -> Vec<usize> {
+        let mut indices = self.matching_patterns(&path.join(b"\0"));
+        let folder = format!("{path}/");
+        for (index, pattern) in self.patterns.iter().enumerate() {
+            if !pattern.excludes && pattern.glob.starts_with(&folder) {
+                indices.push(index);
+            }
+        }
+        indices
     }
 
     /// The indices of the patterns that match `path` or a folder above it.

@@ -85,6 +85,11 @@ impl Script {
         self.placeholders.iter().any(|(_, placeholder)| matches!(placeholder, Placeholder::Message(_)))
     }
 
+    /// Whether it is handed its message, rather than looking for it where git keeps it during a commit.
+    pub fn is_given_message(&self) -> bool {
+        self.takes_message() || ["$1", "${1}", "$@"].iter().any(|argument| self.text().contains(argument))
+    }
+
     pub fn takes_report(&self) -> bool {
         self.placeholders.iter().any(|(_, placeholder)| matches!(placeholder, Placeholder::Report(_)))
     }

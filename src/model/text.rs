@@ -1,9 +1,7 @@
-//! Text from users and their programs: measured, shortened, masked and quoted.
+//! Text from users and their programs: decoded, measured, shortened and quoted.
 
+use std::borrow::Cow;
 use std::fmt::Display;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::refusal::{Kind, Refusal};
 
@@ -95,64 +93,27 @@ pub fn is_binary(content: &[u8]) -> bool {
     content[..content.len().min(SNIFFED_BYTES)].contains(&0)
 }
 
+/// A file's content as text: UTF-16 after its byte order mark, else UTF-8 with `\u{fffd}` for any other byte.
+pub fn of_file(content: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(content).0
+}
+
 /// Whether this is an image or the like, which matches any short pattern by chance.
 ///
 /// Unlike in [`is_binary`], a NUL is not enough: adding one must not hide source code from a gate.
 pub fn is_data(content: &[u8]) -> bool {
-    let start = &content[..content.len().min(SNIFFED_BYTES)];
-    if !is_binary(start) {
+    if !is_binary(content) {
         return false;
     }
-    // An error without a length is only a character that was cut off at the end of `start`.
-    str::from_utf8(start).is_err_and(|error| error.error_len().is_some())
-}
-
-const SECRET_NAME: &str = "secret|token|passw(?:or)?d|passphrase|credential|(?:api|access|private)[_-]?key";
-
-/// Matches the names of environment variables that are likely to hold a secret.
-static SECRET_VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(&format!("(?i-u){SECRET_NAME}|_key$|_pass$|auth")).expect("valid"));
-
-/// Matches secrets in text. The named groups hold what comes before a secret, and are kept.
-static SECRET_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
-    let shapes = [
-        r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\z)",
-        r"(?-u:\b)(?:gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[abprs]-|npm_|hf_|pypi-|AIza)[0-9A-Za-z_-]{16,}",
-        r"(?:AKIA|ASIA)[0-9A-Z]{16}",
-        r"eyJ[0-9A-Za-z_-]{8,}\.[0-9A-Za-z_-]{8,}\.[0-9A-Za-z_-]*",
-        r"(?<url>://[^/ \n:@]+:)[^/ \n@]+",
-        r"(?<header>(?i-u:bearer|basic) )[0-9A-Za-z._~+/=-]{16,}",
-        &format!(r#"(?<name>(?i-u:{SECRET_NAME})[0-9A-Za-z_]*["']? *[=:] *["']?)[^: \n"'][^ \n"']{{3,}}"#),
-    ];
-    Regex::new(&shapes.join("|")).expect("valid")
-});
-
-/// Hides what looks like a secret, and the value of each variable whose name suggests one.
-pub fn mask(text: &str, environment: impl IntoIterator<Item = (String, String)>) -> String {
-    let mut masked = text.to_owned();
-    for (name, value) in environment {
-        if value.len() >= 6 && SECRET_VARIABLE.is_match(&name) {
-            masked = masked.replace(&value, "***");
-        }
-    }
-    SECRET_SHAPE.replace_all(&masked, "${url}${header}${name}***").into_owned()
+    let start = of_file(&content[..content.len().min(SNIFFED_BYTES)]);
+    // The last character may only have been cut off.
+    let start = start.strip_suffix(char::REPLACEMENT_CHARACTER).unwrap_or(&start);
+    start.contains('\0') && start.contains(char::REPLACEMENT_CHARACTER)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn secrets_are_masked_and_test_output_is_not() {
-        let environment =
-            [("DEPLOY_TOKEN", "hunter2hunter2"), ("LANG", "passed")].map(|(k, v)| (k.into(), v.into()));
-        let text =
-            "a hunter2hunter2 b\npassword=swordfish\nhttps://me:pw123@example.com\ntoken::parses passed";
-        assert_eq!(
-            mask(text, environment),
-            "a *** b\npassword=***\nhttps://me:***@example.com\ntoken::parses passed"
-        );
-    }
 
     #[test]
     fn a_tail_is_bounded_in_lines_and_bytes() {

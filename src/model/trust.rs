@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
-use ssh_key::{PublicKey, SshSig};
+use ssh_key::{Algorithm, PublicKey, SshSig};
 
 use super::clause::Layer;
 use super::document::List;
@@ -32,11 +32,21 @@ pub struct Key(pub PublicKey);
 impl<'de> Deserialize<'de> for Key {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
-        PublicKey::from_openssh(text.trim()).map(Self).map_err(|error| {
+        let key = PublicKey::from_openssh(text.trim()).map_err(|error| {
             serde::de::Error::custom(format!(
                 "not an SSH public key ({error}); paste the line from its .pub file"
             ))
-        })
+        })?;
+        match key.algorithm() {
+            Algorithm::Ed25519
+            | Algorithm::Ecdsa { .. }
+            | Algorithm::Rsa { .. }
+            | Algorithm::SkEd25519
+            | Algorithm::SkEcdsaSha2NistP256 => Ok(Self(key)),
+            other => Err(serde::de::Error::custom(format!(
+                "signatures of a key of type {other} cannot be checked; use an Ed25519, ECDSA or RSA key"
+            ))),
+        }
     }
 }
 
@@ -55,9 +65,18 @@ impl TrustedKey {
     pub fn signed(&self, record: &Record) -> bool {
         record.signatures().any(|(message, armoured)| {
             let Ok(signature) = SshSig::from_pem(armoured) else { return false };
-            self.key.0.verify(SIGNATURE_NAMESPACE, message, &signature).is_ok()
+            self.key.0.verify(SIGNATURE_NAMESPACE, message, &signature).is_ok() && !lacks_touch(&signature)
         })
     }
+}
+
+/// Whoever asks a hardware key to sign chooses whether it waits for a touch. Only the signature tells.
+fn lacks_touch(signature: &SshSig) -> bool {
+    const USER_PRESENT: u8 = 1;
+    let is_hardware = matches!(signature.algorithm(), Algorithm::SkEd25519 | Algorithm::SkEcdsaSha2NistP256);
+    // It ends in a byte of flags and four of a counter.
+    is_hardware
+        && !matches!(signature.signature_bytes(), [.., flags, _, _, _, _] if flags & USER_PRESENT != 0)
 }
 
 /// Which records a check trusts.

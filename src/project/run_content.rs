@@ -14,7 +14,7 @@ impl Project {
     /// The digest of the content that evidence for `criterion` is about.
     pub fn content_digest(&self, criterion: &Criterion, tree: Oid) -> Result<Digest> {
         let Ok(Some(paths)) = criterion.spec.scope() else { return Ok(Digest::of(&tree)) };
-        let name = format!("scope-{}", Digest::of(&paths).short());
+        let name = format!("content-{}", Digest::of(&paths).short());
         self.repo.listings().memo(&name, Digest::of(&(&paths, tree)), || {
             let files = self.repo.files_matching(tree, &paths)?;
             // A pattern that matches nothing must not make evidence hold for ever.

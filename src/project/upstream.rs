@@ -136,23 +136,70 @@ impl Upstream {
     }
 
     pub fn protected_tips(&self) -> Result<Vec<Oid>> {
-        let mut tips = Vec::new();
-        for pattern in self.patterns()? {
-            tips.extend(self.tips_matching(&pattern)?);
-        }
+        let mut tips = match self.ref_prefix() {
+            Some(prefix) => self.protected_tips_under(&prefix)?,
+            None => Vec::new(),
+        };
         if tips.is_empty()
             && let Some((_, default_tip)) = self.default_branch()?
         {
             tips.push(default_tip);
         }
+        tips.extend(self.tips_of_parent()?);
         Ok(tips)
     }
 
-    fn tips_matching(&self, pattern: &str) -> Result<Vec<Oid>> {
-        let Some(first_wildcard) = pattern.find(WILDCARDS) else {
-            return Ok(self.tip(pattern)?.into_iter().collect());
+    /// In a fork, the protected branches of the project that it was made from. The fork's own are often behind.
+    fn tips_of_parent(&self) -> Result<Vec<Oid>> {
+        match self.parent_remote()? {
+            Some(remote) => self.protected_tips_under(&format!("refs/remotes/{remote}/")),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// Not any other remote will do: a contributor's `main` holds the very work that is to be checked.
+    fn parent_remote(&self) -> Result<Option<String>> {
+        let mut others = self.repo.remotes();
+        others.retain(|remote| Some(remote) != self.remote.as_ref());
+        if others.is_empty() || self.remote.is_none() || self.repo.is_bare() {
+            return Ok(None);
+        }
+        let tracked = self
+            .default_branch()?
+            .and_then(|(branch, _)| self.repo.config(&format!("branch.{branch}.remote")));
+        let is_parent = |remote: &String| {
+            remote == "upstream"
+                || tracked.as_ref() == Some(remote)
+                || self.repo.config(&format!("remote.{remote}.gh-resolved")).as_deref() == Some("base")
         };
-        let Some(prefix) = self.ref_prefix() else { return Ok(Vec::new()) };
+        Ok(others.into_iter().find(is_parent))
+    }
+
+    pub fn is_in_parent(&self, commit: Oid) -> Result<bool> {
+        let fork_point = self.find_fork_point(&self.tips_of_parent()?, &[commit])?;
+        Ok(fork_point.is_some_and(|fork_point| fork_point.base == commit))
+    }
+
+    /// What a protected branch that moves from `old` to `new` is compared with.
+    pub fn base_of_update(&self, old: Oid, new: Oid) -> Result<Oid> {
+        match self.find_fork_point(&self.tips_of_parent()?, &[new])? {
+            Some(ForkPoint { base, .. }) if self.repo.is_ancestor(old, base)? => Ok(base),
+            _ => Ok(old),
+        }
+    }
+
+    fn protected_tips_under(&self, prefix: &str) -> Result<Vec<Oid>> {
+        let mut tips = Vec::new();
+        for pattern in self.patterns()? {
+            tips.extend(self.tips_matching(prefix, &pattern)?);
+        }
+        Ok(tips)
+    }
+
+    fn tips_matching(&self, prefix: &str, pattern: &str) -> Result<Vec<Oid>> {
+        let Some(first_wildcard) = pattern.find(WILDCARDS) else {
+            return Ok(self.repo.reference(&format!("{prefix}{pattern}"))?.into_iter().collect());
+        };
 
         // Only the refs in the pattern's literal folder are listed, such as `release/` for `release/v*`.
         let folder_end = pattern[..first_wildcard].rfind('/').map_or(0, |slash| slash + 1);
@@ -183,8 +230,7 @@ impl Upstream {
     }
 
     /// Walks a long branch only once: a new commit on it has the same fork point as its parent.
-    /// The one of `tips` that `heads` left most recently, and the commit at which they left it.
-    pub fn find_fork_point_cached(&self, tips: Vec<Oid>, head: Oid) -> Result<Option<ForkPoint>> {
+    fn find_fork_point_cached(&self, tips: Vec<Oid>, head: Oid) -> Result<Option<ForkPoint>> {
         let cache = self.repo.cache();
         let cached = cache.load::<CachedForkPoint>("base").filter(|cached| cached.tips == tips);
         let fork_point = match cached {

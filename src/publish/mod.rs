@@ -7,7 +7,6 @@ use anyhow::Result;
 use self::records::PushedRecords;
 use crate::assent::WaitMode;
 use crate::check::{Scope, Selection, check, record};
-use crate::model::policy::Stage;
 use crate::model::push::{PushedRef, is_dry_run};
 use crate::model::refusal::Exit;
 use crate::model::report::{CheckReport, Occasion, PushReport, RefReport, Report};
@@ -24,7 +23,7 @@ pub fn pre_push(project: &Project, remote: &str, refs: &[PushedRef]) -> Result<P
             continue;
         }
         let scope = scope.asking("push", WaitMode::Unlimited);
-        let check = check(project, &scope, &Selection::of_hook(Stage::Push), Occasion::Push)?;
+        let check = check(project, &scope, &Selection::of_push(), Occasion::Push)?;
         report.refs.push(RefReport { name: pushed.name.clone(), check: Some(check), objection: None });
         scopes.push(scope);
     }

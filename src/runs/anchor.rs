@@ -90,7 +90,7 @@ fn protected_edits(
     }
 
     let mut changes = project.repo.diff(project.repo.tree_of(from)?, tree)?;
-    changes.retain(|change| protected.iter().any(|globs| globs.matches(&change.path)));
+    changes.retain(|change| protected.iter().any(|globs| globs.matches_change(change)));
     changes.truncate(MAX_PROTECTED_EDITS);
     Ok(changes.into_iter().map(|change| (change.path, change.after)).collect())
 }

@@ -11,7 +11,6 @@ use crate::ledger::{Draft, LocalObject};
 use crate::model::clause::Layer;
 use crate::model::console::Question;
 use crate::model::content::Snapshot;
-use crate::model::globs;
 use crate::model::id::Digest;
 use crate::model::policy::{Policy, Transport};
 use crate::model::record::{Body, Evidence, LedgerRef};
@@ -41,7 +40,7 @@ fn request(project: &Project, run: &Run, criterion: &Criterion, snapshot: Snapsh
     let paths = criterion.spec.scope().ok().flatten();
     let start = project.start_of(run, Scope::of(project, snapshot)?.base)?;
     let mut changes = project.repo.diff(start, snapshot.tree)?;
-    changes.retain(|change| globs::covers(paths.as_ref(), &change.path));
+    changes.retain(|change| paths.as_ref().is_none_or(|paths| paths.matches_change(change)));
 
     let title = format!("Assent to {} of the run {}", criterion.label, run.anchor.slug);
     let clause = match &criterion.spec.clause {

@@ -14,7 +14,7 @@ use crate::model::path::RepoPath;
 use crate::model::record::{Body, Evidence, Grounded, LedgerRef, Note};
 use crate::model::report::{Decision, GateReport, RunReport, State};
 use crate::model::run::{Criterion, Proof, Run};
-use crate::model::text;
+use crate::model::{secrets, text};
 use crate::project::Project;
 use crate::system;
 
@@ -158,7 +158,7 @@ fn grounded(criterion: &Criterion, command: Option<&str>, decision: &Decision) -
         let output = if command.is_some() { &decision.output } else { &decision.summary };
         let criterion_env =
             criterion.spec.env.iter().flatten().map(|(name, value)| (name.clone(), value.0.clone()));
-        let masked = text::mask(output, system::variables().chain(criterion_env));
+        let masked = secrets::mask(output, system::variables().chain(criterion_env));
         grounded.output = Some(text::tail(&masked, KEPT_LINES).to_owned());
     }
     grounded

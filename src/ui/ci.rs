@@ -8,11 +8,13 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::page::visible;
 use crate::model::report::{CheckReport, Decision, GateReport, Rewritten, RewrittenGate, State};
-use crate::model::text;
+use crate::model::{secrets, text};
 use crate::system;
 use crate::system::variable;
 
-/// GitHub shows ten warnings for a step.
+/// GitHub shows this many errors for a step, and as many warnings.
+const SHOWN_ANNOTATIONS: usize = 10;
+const MAX_CELL_BYTES: usize = 2000;
 const ANNOTATED_TEST_FILES: usize = 5;
 
 /// The report as `JUnit` XML, with one test case for each gate.
@@ -32,10 +34,10 @@ fn test_case(gate: &GateReport) -> TestCase {
         State::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
         _ => TestCaseStatus::non_success(NonSuccessKind::Error),
     };
-    status.set_message(headline(&gate.decision));
-    status.set_description(explanation(&gate.decision));
+    status.set_message(clean(&headline(&gate.decision)));
+    status.set_description(clean(&explanation(&gate.decision)));
 
-    let mut case = TestCase::new(&gate.name, status);
+    let mut case = TestCase::new(clean(&gate.name), status);
     case.set_classname(gate.layer.to_string());
     case
 }
@@ -58,55 +60,93 @@ fn append_to_file(path: &str, text: &str) -> std::io::Result<()> {
     file.write_all(text.as_bytes())
 }
 
-/// GitHub's workflow commands for each gate that neither passed nor was skipped.
+/// GitHub's workflow commands. It shows only the first few of each level, so every gate's own line comes first.
 fn annotations(report: &CheckReport) -> String {
+    let mut gates: Vec<&GateReport> = report.gates.iter().collect();
+    gates.retain(|gate| !matches!(gate.decision.state, State::Passed | State::Skipped));
+    let (blocking, others): (Vec<&GateReport>, Vec<&GateReport>) = gates.iter().partition(|gate| gate.blocks);
+
     let mut lines = String::new();
-    for RewrittenGate { gate, rewritten } in &RewrittenGate::among(&report.gates) {
-        let title = escape_property(&format!("{gate}: {}", rewritten.headline()));
-        let message = escape_message(&rewritten_lines(rewritten).join("\n"));
-        for file in rewritten.files.iter().take(ANNOTATED_TEST_FILES) {
-            let _ = writeln!(
-                lines,
-                "::warning title={title},file={}::{message}",
-                escape_property(&file.to_string())
+    let (own_line, rest) = blocking.split_at(if blocking.len() > SHOWN_ANNOTATIONS {
+        SHOWN_ANNOTATIONS - 1
+    } else {
+        blocking.len()
+    });
+    lines.extend(own_line.iter().map(|gate| gate_annotation(gate)));
+    if !rest.is_empty() {
+        let names: Vec<&str> = rest.iter().map(|gate| gate.name.as_str()).collect();
+        lines += &annotation("error", &format!("{} more gates", rest.len()), "", &names.join(", "));
+    }
+
+    let rewritten = RewrittenGate::among(&report.gates);
+    for index in 0..ANNOTATED_TEST_FILES {
+        for RewrittenGate { gate, rewritten } in &rewritten {
+            let Some(file) = rewritten.files.get(index) else { continue };
+            let title = format!("{gate}: {}", rewritten.headline());
+            let place = format!(",file={}", escape_property(&file.to_string()));
+            lines += &annotation("warning", &title, &place, &rewritten_lines(rewritten).join("\n"));
+        }
+        if index == 0 {
+            lines.extend(
+                report.warnings.iter().map(|warning| annotation("warning", "git anchors", "", warning)),
             );
+            lines.extend(others.iter().map(|gate| gate_annotation(gate)));
         }
     }
-    for GateReport { name, layer, decision, blocks, .. } in &report.gates {
-        if matches!(decision.state, State::Passed | State::Skipped) {
-            continue;
-        }
 
-        let level = if *blocks { "error" } else { "warning" };
-        let title = escape_property(&format!("{name} ({layer})"));
-        let message = escape_message(&headline(decision));
-        let _ = writeln!(lines, "::{level} title={title}::{message}");
-
-        for detail in decision.details.iter().take(10) {
-            let file = escape_property(&detail.path.to_string());
-            let line = detail.line.unwrap_or(1);
-            let message = escape_message(&detail.text);
-            let _ = writeln!(lines, "::{level} title={title},file={file},line={line}::{message}");
+    for gate in gates {
+        for detail in gate.decision.details.iter().take(SHOWN_ANNOTATIONS) {
+            let place = format!(
+                ",file={},line={}",
+                escape_property(&detail.path.to_string()),
+                detail.line.unwrap_or(1)
+            );
+            lines += &annotation(level(gate), &title(gate), &place, &detail.text);
         }
     }
     lines
 }
 
-/// The failing tests or else the end of the output, with secrets masked; the files; and the reason.
+fn gate_annotation(gate: &GateReport) -> String {
+    let lines: Vec<String> =
+        [headline(&gate.decision)].into_iter().chain(gate.decision.next.clone()).collect();
+    annotation(level(gate), &title(gate), "", &lines.join("\n"))
+}
+
+fn level(gate: &GateReport) -> &'static str {
+    if gate.blocks { "error" } else { "warning" }
+}
+
+fn title(gate: &GateReport) -> String {
+    format!("{} ({})", gate.name, gate.layer)
+}
+
+/// `place` is further properties, already escaped.
+fn annotation(level: &str, title: &str, place: &str, message: &str) -> String {
+    format!("::{level} title={}{place}::{}\n", escape_property(title), escape_message(message))
+}
+
+/// The failing tests or else the end of the output; the files; and the reason.
 fn rewritten_lines(rewritten: &Rewritten) -> Vec<String> {
     let failures =
         rewritten.failures.iter().take(10).map(|failure| format!("{}: {}", failure.test, failure.message));
     let found: Vec<String> = failures.chain([rewritten.output.clone()]).collect();
-    let masked = text::mask(&found.join("\n"), system::variables());
     let mut lines: Vec<String> =
-        masked.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect();
+        clean(&found.join("\n")).lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect();
     lines.push(format!("Changed: {}", text::list(&rewritten.files, 10)));
     lines.extend(rewritten.explanation.iter().map(|reason| format!("Test-Change: {reason}")));
     lines
 }
 
+/// Text without secrets, colours, or characters that XML forbids. A report may reach more people than the log.
+fn clean(text: &str) -> String {
+    let plain = anstream::adapter::strip_str(text).to_string();
+    let masked = secrets::mask(&plain, system::variables()).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+    masked.lines().map(visible).collect::<Vec<_>>().join("\n")
+}
+
 fn escape_message(text: &str) -> String {
-    visible(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")).into_owned()
+    clean(text).replace('%', "%25").replace('\n', "%0A")
 }
 
 fn escape_property(text: &str) -> String {
@@ -134,6 +174,9 @@ fn step_summary(report: &CheckReport) -> String {
         let _ = writeln!(table, "| {name} | {layer} | {state} | {summary} |");
     }
 
+    for warning in &report.warnings {
+        let _ = writeln!(table, "\n⚠️ {}", escape_cell(warning));
+    }
     if report.to_review > 0 {
         let _ = writeln!(table, "\n🔍 {} target(s) to review", report.to_review);
     }
@@ -143,7 +186,7 @@ fn step_summary(report: &CheckReport) -> String {
 /// Writes punctuation as character references, so that Markdown gives it no meaning.
 fn escape_cell(text: &str) -> String {
     let mut cell = String::new();
-    for c in text::one_line(text).chars() {
+    for c in text::shorten(&text::one_line(&clean(text)), MAX_CELL_BYTES).chars() {
         if c.is_ascii_punctuation() {
             let _ = write!(cell, "&#{};", u32::from(c));
         } else {
@@ -154,7 +197,8 @@ fn escape_cell(text: &str) -> String {
 }
 
 fn headline(decision: &Decision) -> String {
-    format!("{}: {}", text::variant_name(decision.state), decision.summary)
+    let on_base = if decision.fails_on_base { ", and it fails on the base too" } else { "" };
+    format!("{}: {}{on_base}", text::variant_name(decision.state), decision.summary)
 }
 
 /// The details of a decision, and the end of its command's output.
@@ -167,7 +211,6 @@ fn explanation(decision: &Decision) -> String {
         let _ = writeln!(explanation, "{detail}");
     }
 
-    // An artifact may be read by more people than the log, so secrets are masked.
-    let output = text::mask(&decision.output, system::variables());
-    explanation + text::tail(&output, 200)
+    // It is masked before it is cut, since half of a key no longer looks like one.
+    explanation + text::tail(&clean(&decision.output), 200)
 }

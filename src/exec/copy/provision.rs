@@ -187,6 +187,7 @@ impl Provisioner<'_> {
             name,
             command: &command,
             files: Vec::new(),
+            message: None,
             copy,
             after: &[],
             state: JobState::Due,

@@ -61,6 +61,8 @@ pub struct Gate {
     pub paths: Option<Globs>,
     pub stages: Vec<Stage>,
     pub blocking: bool,
+    /// Whether `forbid` holds for every line of every new commit.
+    pub history: bool,
     pub after: Vec<String>,
     pub fix: Option<Fix>,
     pub tests: Option<TestsGate>,
@@ -111,6 +113,7 @@ impl Gate {
             paths: targets(spec)?,
             stages,
             blocking: spec.blocking.unwrap_or(true),
+            history: spec.history.unwrap_or(false),
             after: spec.after.clone().unwrap_or_default().0,
             ask: spec.review.as_ref().map(|review| text::one_line(&review.ask)),
         };
@@ -124,7 +127,7 @@ impl Gate {
 
     fn check_message_placeholder(&self) -> Result<(), DocumentError> {
         let Some(command) = self.command() else { return Ok(()) };
-        let is_message_gate = self.stages == [Stage::Message];
+        let is_message_gate = self.is_message_gate();
 
         // `{1}` is how lefthook names the message file.
         if is_message_gate && command.script.text().ends_with(" {1}") {
@@ -135,6 +138,11 @@ impl Gate {
                 .suggest("add `stages: [message]`"));
         }
         Ok(())
+    }
+
+    /// Whether its command is about a commit's message, and nothing else.
+    pub fn is_message_gate(&self) -> bool {
+        self.stages == [Stage::Message] && self.command().is_some()
     }
 
     /// The refusal of a `name` that none of `gates` has.

@@ -38,6 +38,8 @@ pub struct GateSpec {
     pub untouched: Option<List<String>>,
     /// A regular expression that no added line may match.
     pub forbid: Option<Text>,
+    /// `forbid` also holds for a line that a later commit removes. Default: only if it looks like a secret.
+    pub history: Option<bool>,
     /// A regular expression whose matching lines are counted against `min` and `max`.
     pub count: Option<Text>,
     pub min: Option<Bound>,
@@ -104,7 +106,8 @@ struct KeyDependency {
     needs: &'static [&'static str],
 }
 
-const KEY_DEPENDENCIES: [KeyDependency; 6] = [
+const KEY_DEPENDENCIES: [KeyDependency; 7] = [
+    KeyDependency { keys: &["history"], needs: &["forbid"] },
     KeyDependency { keys: &["exit", "inputs", "cache", "tests"], needs: &["run"] },
     KeyDependency { keys: &["dir", "env"], needs: &["run", "fix"] },
     KeyDependency { keys: &["min", "max"], needs: &["count"] },

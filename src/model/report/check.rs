@@ -45,6 +45,12 @@ pub struct Decision {
     pub next: Option<String>,
     /// The command's exit status, if one ran.
     pub exit: Option<i32>,
+    /// Whether the gate fails in the same way without the change.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub fails_on_base: bool,
+    /// A failure that is not the change's doing, and blocks nothing.
+    #[serde(skip)]
+    pub only_warns: bool,
     /// For a tests gate whose old tests do not pass on the new code.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rewritten: Option<Box<Rewritten>>,
@@ -104,6 +110,8 @@ impl Decision {
             signed_by: None,
             next: None,
             exit: None,
+            fails_on_base: false,
+            only_warns: false,
             rewritten: None,
             before: None,
             copy: None,

@@ -14,12 +14,15 @@ const IMPORTS: &str = r#"(?mx)^[\ \t]*(
     | use\ [^;()]+
 );?[\ \t]*\r?$"#;
 
-const DEFINITION: &str = r"\b(?:fn|def|func|function|class|struct|enum|trait|type|const|static) +([\pL_]\w*)";
+/// The second form is a variant of an enum.
+const DEFINITION: &str = r"(?mx)
+      \b(?:fn|def|func|function|class|struct|enum|trait|type|const|static)\ +([\pL_]\w*)
+    | ^[\ \t]+([A-Z]\w*),\r?$";
 
 /// The names of the functions, types and constants that `source` defines.
 pub fn defined_names(source: &str) -> BTreeSet<String> {
     static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(DEFINITION).expect("the pattern is valid"));
-    PATTERN.captures_iter(source).map(|found| found[1].to_owned()).collect()
+    PATTERN.captures_iter(source).map(|found| found.extract::<1>().1[0].to_owned()).collect()
 }
 
 /// `source` with one and the same word in place of each of `names`.

@@ -53,6 +53,9 @@ fn headline(decision: &Decision, summary: &str, remarks: &[&str]) -> String {
     if decision.cached {
         facts.push("cached".to_owned());
     }
+    if decision.fails_on_base {
+        facts.push("and it fails on the base too".to_owned());
+    }
     if let Some(signer) = &decision.signed_by {
         facts.push(format!("signed by {signer}"));
     }

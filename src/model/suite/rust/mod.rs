@@ -67,14 +67,27 @@ pub fn tests_as_module(source: &str, name: &str) -> String {
 pub fn have_same_tests(old: &[String], new: &[String]) -> bool {
     let old = Definitions::in_files(old);
     let new = Definitions::in_files(new);
-    old.tests.is_subset(&new.tests) && old.helpers == new.helpers
+    // Without the conditions of its modules, a test runs wherever it did.
+    let is_kept = |definition: &Definition| {
+        new.0.contains(definition)
+            || new.0.contains(&Definition { conditions: String::new(), ..definition.clone() })
+    };
+    let old_texts: BTreeSet<&String> = old.0.iter().map(|definition| &definition.text).collect();
+    old.0.iter().all(is_kept)
+        && new.0.iter().all(|definition| definition.is_test || old_texts.contains(&definition.text))
 }
 
-/// What test modules hold, but for `use` lines. Each is its tokens, after the conditions of the modules around it.
+/// What test modules hold, but for `use` lines.
 #[derive(Default)]
-struct Definitions {
-    tests: BTreeSet<String>,
-    helpers: BTreeSet<String>,
+struct Definitions(BTreeSet<Definition>);
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Definition {
+    /// Its attributes and tokens.
+    text: String,
+    /// The attributes of the modules around it, other than `#[cfg(test)]`.
+    conditions: String,
+    is_test: bool,
 }
 
 impl Definitions {
@@ -100,12 +113,11 @@ impl Definitions {
                 }
                 ["use", ..] => {}
                 _ => {
-                    let is_test = attributes.is_test && !own_conditions.is_empty();
-                    let kind = if is_test { &mut self.tests } else { &mut self.helpers };
-                    kind.insert(format!(
-                        "{conditions}{own_conditions}{}",
-                        items[attributes.end..end].join(" ")
-                    ));
+                    self.0.insert(Definition {
+                        text: format!("{own_conditions}{}", items[attributes.end..end].join(" ")),
+                        conditions: conditions.to_owned(),
+                        is_test: attributes.is_test && !own_conditions.is_empty(),
+                    });
                 }
             }
             start = end;
@@ -191,6 +203,7 @@ mod tests {
         ] {
             assert!(!have_same_tests(&old, &module(head, &body)), "{head} {body}");
         }
+        assert!(have_same_tests(&module("#[cfg(all(test, windows))]", test), &old));
     }
 
     proptest::proptest! {

@@ -1,0 +1,158 @@
+//! Forbidden lines that one commit of a change added, and that a later one removed. They are published all the same.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+
+use super::lines::shown_line;
+use super::matching;
+use crate::git::Repo;
+use crate::model::clause::{Condition, LinePattern};
+use crate::model::content::Change;
+use crate::model::id::Oid;
+use crate::model::path::RepoPath;
+use crate::model::report::Detail;
+use crate::model::{secrets, text};
+
+pub struct EarlierLine {
+    /// The first commit that has it.
+    pub commit: Oid,
+    pub detail: Detail,
+    /// As it is in the file.
+    pub text: String,
+    pub is_secret: bool,
+}
+
+/// What is searched for, and where.
+pub struct HistorySearch<'a> {
+    pub repo: &'a Repo,
+    pub condition: &'a Condition,
+    pub pattern: &'a LinePattern,
+    pub only_secrets: bool,
+    /// The trees at both ends of the change. A line that one of them has is not history's affair.
+    pub ends: [Oid; 2],
+}
+
+/// What one commit did to the targets.
+struct CommitChanges {
+    commit: Oid,
+    /// The trees of a merge's other parents.
+    merged: Vec<Oid>,
+    changes: Vec<Change>,
+}
+
+/// The numbered lines that match, for each blob that has any.
+type LinesByBlob = HashMap<Oid, Vec<(usize, String)>>;
+
+impl HistorySearch<'_> {
+    /// `commits` are oldest first.
+    pub fn lines_in(&self, commits: &[Oid]) -> Result<Vec<EarlierLine>> {
+        let history: Vec<CommitChanges> =
+            commits.iter().map(|commit| self.changes_of(*commit)).collect::<Result<_>>()?;
+        let changes = || history.iter().flat_map(|commit| &commit.changes);
+        let mut lines =
+            self.lines_of(changes().filter_map(|change| Some((change.blob_after()?, &change.path))))?;
+        if lines.is_empty() {
+            return Ok(Vec::new());
+        }
+
+        let mut at_ends = Vec::new();
+        let ends_differ = self.repo.diff(self.ends[0], self.ends[1])?;
+        for change in ends_differ.iter().filter(|change| self.condition.covers(&change.path)) {
+            at_ends.extend(
+                [change.blob_before(), change.blob_after()]
+                    .into_iter()
+                    .flatten()
+                    .map(|blob| (blob, &change.path)),
+            );
+        }
+        let searched: HashSet<Oid> = changes().filter_map(Change::blob_after).collect();
+        let earlier = changes().filter_map(|change| Some((change.blob_before()?, &change.path)));
+        lines.extend(
+            self.lines_of(
+                earlier.chain(at_ends.iter().copied()).filter(|(blob, _)| !searched.contains(blob)),
+            )?,
+        );
+        let mut known: HashSet<&str> =
+            at_ends.iter().flat_map(|(blob, _)| texts(&lines, Some(*blob))).collect();
+
+        let mut found = Vec::new();
+        for CommitChanges { commit, merged, changes } in &history {
+            // A line that moves, also from one file to another, is not added.
+            let before: HashSet<&str> =
+                changes.iter().flat_map(|change| texts(&lines, change.blob_before())).collect();
+            for change in changes {
+                for (index, line) in
+                    change.blob_after().and_then(|blob| lines.get(&blob)).into_iter().flatten()
+                {
+                    if before.contains(line.as_str()) || known.contains(line.as_str()) {
+                        continue;
+                    }
+                    if !self.any_has(merged.iter().chain(&self.ends), &change.path, line)? {
+                        known.insert(line);
+                        found.push(self.describe(*commit, &change.path, *index, line));
+                    }
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    fn changes_of(&self, commit: Oid) -> Result<CommitChanges> {
+        let mut changes = self.repo.changes_of(commit)?;
+        changes.retain(|change| self.condition.covers(&change.path));
+        let mut merged = Vec::new();
+        for parent in
+            self.repo.commit(commit)?.parents.into_iter().skip(1).filter(|parent| self.repo.has(*parent))
+        {
+            let tree = self.repo.commit(parent)?.tree;
+            let paths: Vec<RepoPath> = changes.iter().map(|change| change.path.clone()).collect();
+            let mut theirs = self.repo.entries(tree, &paths)?.into_iter();
+            changes.retain(|change| theirs.next().flatten() != change.after);
+            merged.push(tree);
+        }
+        Ok(CommitChanges { commit, merged, changes })
+    }
+
+    fn lines_of<'p>(&self, files: impl Iterator<Item = (Oid, &'p RepoPath)>) -> Result<LinesByBlob> {
+        let Self { pattern, only_secrets, .. } = *self;
+        let search = |path: &RepoPath, content: &str| -> Vec<(usize, String)> {
+            let counts = |line: &str| !only_secrets || secrets::is_in_line(line, pattern.found_in(line));
+            let found = matching(pattern, path, content).filter(|(_, line)| counts(line));
+            found.map(|(index, line)| (index, line.trim().to_owned())).collect()
+        };
+        let mut seen = HashSet::new();
+        let (blobs, paths): (Vec<Oid>, Vec<&RepoPath>) = files.filter(|(blob, _)| seen.insert(*blob)).unzip();
+        let counts =
+            self.repo.count_in_texts(&blobs, |index, content| search(paths[index], content).len() as u64)?;
+
+        let hits: Vec<usize> = (0..blobs.len()).filter(|index| counts[*index] > 0).collect();
+        let blobs: Vec<Oid> = hits.iter().map(|index| blobs[*index]).collect();
+        let found =
+            self.repo.map_blobs(&blobs, |hit, content| search(paths[hits[hit]], &text::of_file(content)))?;
+        Ok(blobs.into_iter().zip(found).collect())
+    }
+
+    fn any_has<'t>(&self, trees: impl Iterator<Item = &'t Oid>, path: &RepoPath, line: &str) -> Result<bool> {
+        for tree in trees {
+            if self.repo.file_text(self.repo.entry(*tree, path)?)?.lines().any(|other| other.trim() == line) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn describe(&self, commit: Oid, path: &RepoPath, index: usize, line: &str) -> EarlierLine {
+        let shown = format!("in {}: {}", commit.short(), shown_line(self.pattern, line));
+        EarlierLine {
+            commit,
+            detail: Detail::new(path, Some(index + 1), shown),
+            text: line.to_owned(),
+            is_secret: secrets::is_in_line(line, self.pattern.found_in(line)),
+        }
+    }
+}
+
+fn texts(lines: &LinesByBlob, blob: Option<Oid>) -> impl Iterator<Item = &str> {
+    blob.and_then(|blob| lines.get(&blob)).into_iter().flatten().map(|(_, line)| line.as_str())
+}

@@ -1,0 +1,129 @@
+//! Recognising secrets in text, and hiding them.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+const NAME: &str = "secret|token|passw(?:or)?d|passphrase|credential|(?:api|access|private)[_-]?key";
+
+/// What is a secret wherever it stands. The named groups hold what comes before one, and are kept.
+const CERTAIN_SHAPES: [&str; 6] = [
+    r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY(?: BLOCK)?-----|\z)",
+    r"(?-u:\b)(?:gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[abprs]-|npm_|hf_|pypi-|AIza)[0-9A-Za-z_-]{16,}",
+    r"(?:AKIA|ASIA)[0-9A-Z]{16}",
+    r"eyJ[0-9A-Za-z_-]{8,}\.[0-9A-Za-z_-]{8,}\.[0-9A-Za-z_-]*",
+    r"(?<url>://[^/ \n:@]+:)(?:[^/ \n@$<{%]|%[0-9A-F])[^/ \n@]*(?<at>@)",
+    r"(?<header>(?i-u:bearer|basic) )[0-9A-Za-z._~+/=-]{16,}",
+];
+
+/// A shorter run of letters and digits may well be a word or a short hash.
+const MIN_TOKEN_LENGTH: usize = 20;
+
+/// Whether the name of an environment variable suggests that it holds a secret.
+pub fn is_secret_variable(name: &str) -> bool {
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| regex(&format!("(?i-u){NAME}|_key$|_pass$|auth")));
+    PATTERN.is_match(name)
+}
+
+/// Hides all that may be a secret, and the value of each variable whose name suggests one.
+pub fn mask(text: &str, environment: impl IntoIterator<Item = (String, String)>) -> String {
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
+        let assigned =
+            format!(r#"(?<name>(?i-u:{NAME})[0-9A-Za-z_]*["']? *[=:] *["']?)[^: \n"'][^ \n"']{{3,}}"#);
+        regex(&format!("{}|{assigned}", CERTAIN_SHAPES.join("|")))
+    });
+    let mut masked = text.to_owned();
+    for (name, value) in environment {
+        if value.len() >= 6 && is_secret_variable(&name) {
+            masked = masked.replace(&value, "***");
+        }
+    }
+    PATTERN.replace_all(&masked, "${url}${header}${name}***${at}").into_owned()
+}
+
+/// Whether a line of source holds a secret's value, and not only a name for one. A pattern found `matched` in it.
+///
+/// This is narrower than what [`mask`] hides, since it makes people rewrite history.
+pub fn is_in_line(line: &str, matched: &str) -> bool {
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
+        let name = format!(r#"(?i-u:{NAME})[0-9A-Za-z_]*["']? *(?:[=:]|:=|=>) *"#);
+        let literals = [
+            format!(r#"{name}["'][^\s"'$<{{%+,)][^\s"'{{]{{3,}}["']"#),
+            // Without quotes, only a digit or a variable's name in capitals tells a value from code.
+            format!(r"{name}[0-9A-Za-z!@#+/-]*(?:[A-Za-z]{{3}}[0-9]|[0-9][A-Za-z])[0-9A-Za-z!@#_+/=-]*\s*$"),
+            format!(r#"^(?:export )?[A-Z0-9_]*(?:{})[A-Z0-9_]*=[^\s"'$(]{{4,}}\s*$"#, NAME.to_uppercase()),
+        ];
+        regex(&format!("{}|{}", CERTAIN_SHAPES.join("|"), literals.join("|")))
+    });
+    PATTERN.is_match(line) || is_token(matched)
+}
+
+/// `line` without the secret that it may hold.
+pub fn hide_in_line(line: &str, matched: &str) -> String {
+    if is_token(matched) {
+        return mask(&line.replace(matched, "***"), []);
+    }
+    if is_in_line(line, matched) { mask(line, []) } else { line.to_owned() }
+}
+
+/// A team's own kind of key, which only its pattern knows.
+fn is_token(matched: &str) -> bool {
+    let is_random = |run: &str| {
+        run.len() >= MIN_TOKEN_LENGTH
+            && run.contains(|c: char| c.is_ascii_digit())
+            && run.contains(|c: char| c.is_ascii_alphabetic())
+    };
+    !matched.contains(char::is_whitespace)
+        && matched.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
+}
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_masked_and_test_output_is_not() {
+        let environment =
+            [("DEPLOY_TOKEN", "hunter2hunter2"), ("LANG", "passed")].map(|(k, v)| (k.into(), v.into()));
+        let text =
+            "a hunter2hunter2 b\npassword=swordfish\nhttps://me:pw123@example.com\ntoken::parses passed";
+        assert_eq!(
+            mask(text, environment),
+            "a *** b\npassword=***\nhttps://me:***@example.com\ntoken::parses passed"
+        );
+    }
+
+    #[test]
+    fn a_value_is_a_secret_and_code_that_names_one_is_not() {
+        let token = format!("acme_{}", "0a".repeat(12));
+        for line in [
+            r#"password = "swordfish""#,
+            "api_key: hunter22",
+            "DB_PASSWORD=swordfish",
+            "db://me:pw123@host",
+            &token,
+        ] {
+            assert!(is_in_line(line, line), "{line}");
+            assert!(hide_in_line(line, line).contains("***"), "{line}");
+        }
+        for line in [
+            r#"print(f"token={token}")"#,
+            r#"console.log("token: " + token, "x")"#,
+            r#"console.log("token:",token,"x")"#,
+            "token = lexer.next()",
+            "max_tokens = 4096",
+            "connect(password=password)",
+            "PASSWORD=$FROM_VAULT",
+            "url = 'db://me:${PASSWORD}@host'",
+            "print('http://localhost:8080')",
+            "TODO: see 0a0a0a0a0a0a0a0a0a0a0a0a0a0a",
+        ] {
+            assert!(!is_in_line(line, line), "{line}");
+            assert_eq!(hide_in_line(line, line), line);
+        }
+    }
+}
