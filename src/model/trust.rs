@@ -63,10 +63,14 @@ impl JsonSchema for Key {
 impl TrustedKey {
     /// Whether `record` carries a valid signature by this key.
     pub fn signed(&self, record: &Record) -> bool {
-        record.signatures().any(|(message, armoured)| {
-            let Ok(signature) = SshSig::from_pem(armoured) else { return false };
-            self.key.0.verify(SIGNATURE_NAMESPACE, message, &signature).is_ok() && !lacks_touch(&signature)
-        })
+        record.signatures().any(|(message, armoured)| self.key.has_signed(message, armoured))
+    }
+}
+
+impl Key {
+    fn has_signed(&self, message: &[u8], armoured: &str) -> bool {
+        let Ok(signature) = SshSig::from_pem(armoured) else { return false };
+        self.0.verify(SIGNATURE_NAMESPACE, message, &signature).is_ok() && !lacks_touch(&signature)
     }
 }
 
@@ -117,4 +121,33 @@ impl TrustPolicy {
 /// Where there are trusted keys, a redaction takes effect only with the signature of one.
 pub fn may_redact(keys: &[TrustedKey], redaction: &Record) -> bool {
     keys.is_empty() || keys.iter().any(|key| key.signed(redaction))
+}
+
+#[cfg(test)]
+mod tests {
+    use sha2::{Digest, Sha256};
+    use signature::Signer;
+    use ssh_key::private::Ed25519Keypair;
+    use ssh_key::public::{KeyData, SkEd25519};
+    use ssh_key::{HashAlg, LineEnding, Signature};
+
+    use super::*;
+
+    #[test]
+    fn a_hardware_key_counts_only_when_it_was_touched() {
+        let pair = Ed25519Keypair::from_seed(&[7; 32]);
+        let public = KeyData::SkEd25519(SkEd25519::new(pair.public, "ssh:"));
+        let data = SshSig::signed_data(SIGNATURE_NAMESPACE, HashAlg::Sha512, b"record").unwrap();
+        for (flags, counts) in [(1, true), (5, true), (0, false), (4, false)] {
+            let trailer = [flags, 0, 0, 0, 1];
+            let signed: Signature =
+                pair.sign(&[&Sha256::digest("ssh:")[..], &trailer, &Sha256::digest(&data)].concat());
+            let signature =
+                Signature::new(Algorithm::SkEd25519, [signed.as_bytes(), &trailer].concat()).unwrap();
+            let signature =
+                SshSig::new(public.clone(), SIGNATURE_NAMESPACE, HashAlg::Sha512, signature).unwrap();
+            let armoured = signature.to_pem(LineEnding::LF).unwrap();
+            assert_eq!(Key(public.clone().into()).has_signed(b"record", &armoured), counts, "{flags}");
+        }
+    }
 }

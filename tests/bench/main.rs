@@ -6,6 +6,7 @@
 
 mod commands;
 mod fuzz;
+mod history;
 mod hooks;
 mod ledgers;
 mod measure;
@@ -14,11 +15,12 @@ mod stress;
 mod suites;
 mod world;
 
-const PARTS: [(&str, fn()); 11] = [
+const PARTS: [(&str, fn()); 12] = [
     ("hooks", hooks::run),
     ("commands", commands::run),
     ("copies", copies),
     ("suites", suites::run),
+    ("history", history::run),
     ("real", hooks::on_real_tree),
     ("scale", scale::run),
     ("kills", stress::kills),

@@ -98,3 +98,90 @@ fn more_gates_than_run_at_once_each_get_their_own_result() {
     assert_eq!(column(gates, "state"), format!("error error{}", " passed failed".repeat(20)));
     assert_eq!(gates[41]["output"], "39\n");
 }
+
+#[test]
+fn a_change_that_adds_a_gate_runs_it_and_older_files_only_warn() {
+    let repo = Repo::with_policy("gates: []").published();
+    repo.ok("git switch -qc work");
+    let verify_with = |keys: &str| {
+        repo.sneak(".anchors.yml", &format!("gates: [{{ name: gate, paths: '*.txt', {keys} }}]"));
+        repo.anchors("verify")
+    };
+    assert_eq!(verify_with("run: 'false'").states(1), "failed");
+    assert_eq!(verify_with("count: good, max: 0").states(1), "failed");
+    assert_eq!(verify_with("run: 'no-such-linter {files}'").states(3), "error");
+    assert_eq!(verify_with("run: 'grep good {files}'").states(0), "passed");
+    assert_eq!(verify_with("run: 'sed -i s/good/fixed/ {files}'").states(0), "failed");
+    assert_eq!(repo.read("a.txt"), "good\n");
+    verify_with("run: '! grep -H good {files}'").exits(0).says("a.txt:good");
+    repo.run("git push origin work").exits(0).says("does not block");
+    repo.sneak("b.txt", "good");
+    repo.run("git push origin work").blocked_by("gate");
+}
+
+#[test]
+fn a_change_to_a_gates_script_runs_it_and_all_files_covers_its_settings() {
+    let repo = Repo::unborn("");
+    repo.write("lint.sh", "! grep -f words \"$@\"");
+    repo.write("words", "BAD");
+    let repo = repo.adopt(
+        "gates: [{ name: all, paths: '*.txt', run: sh lint.sh a.txt }, { name: each, paths: '*.txt', run: 'sh lint.sh {files}' }]",
+    );
+    let repo = repo.published();
+    repo.sneak("words", "good");
+    assert_eq!(repo.anchors("verify").states(0), "skipped skipped");
+    assert_eq!(repo.anchors("verify --all-files").states(1), "failed failed");
+    repo.sneak("lint.sh", "false");
+    assert_eq!(column(&repo.anchors("verify").result(1)["gates"], "blocks"), "true false");
+}
+
+#[test]
+fn a_pattern_for_the_files_of_a_submodule_sees_its_bump() {
+    let repo = Repo::with_policy(
+        "gates: [{ name: a, untouched: vendor/lib/ }, { name: b, untouched: 'vendor/lib/**' }, \
+         { name: c, untouched: vendor/lib/src }, { name: d, untouched: '*.c' }, { name: e, untouched: [vendor, '!vendor/lib/'] }]",
+    );
+    let bump =
+        "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),vendor/lib && git commit -qnm bump";
+    repo.ok(bump);
+    let repo = repo.published();
+    repo.ok(bump);
+    assert_eq!(repo.anchors("verify").states(1), "failed failed failed skipped skipped");
+}
+
+#[test]
+fn forbid_and_count_read_utf16_and_latin1() {
+    let repo = Repo::with_policy(
+        "gates: [{ name: a, forbid: 'password.*=$' }, { name: b, count: '^password.*=', max: 0 }, { name: c, max_changed_lines: 2 }]",
+    );
+    let text = "first\r\npassword_clé =\r\nlast\r\n";
+    let utf16 =
+        |to_bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(to_bytes).collect();
+    let latin1: Vec<u8> = text.chars().map(|c| u8::try_from(c).unwrap()).collect();
+    for content in [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), latin1] {
+        std::fs::write(repo.dir.join("settings"), content).unwrap();
+        let result = repo.anchors("check").result(1);
+        assert_eq!(column(&result["gates"], "state"), "failed failed failed");
+        assert_eq!(result["gates"][0]["details"][0]["line"], 2);
+    }
+}
+
+#[test]
+fn any_number_of_edited_renames_adds_only_the_edited_lines() {
+    let repo = Repo::unborn("");
+    let content = |package: &str, number: usize| {
+        format!("package {package};\n// TODO\nclass F{number};\nend of {number}\n")
+    };
+    for number in 0..1200 {
+        repo.write(&format!("old/F{number}.java"), &content("old", number));
+    }
+    let repo = repo.adopt("gates: [{ name: a, forbid: TODO }, { name: b, max_changed_lines: 2400 }]");
+    repo.ok("rm -r old");
+    for number in 0..1200 {
+        let name = if number % 2 == 0 { "F" } else { "Renamed" };
+        repo.write(&format!("new/{name}{number}.java"), &content("new", number));
+    }
+    assert_eq!(repo.anchors("check").states(0), "passed passed");
+    repo.write("new/More.java", &content("new", 1));
+    assert_eq!(repo.anchors("check").states(1), "failed failed");
+}

@@ -12,6 +12,8 @@ mod copy;
 mod dependencies;
 mod docs;
 mod fixes;
+mod forges;
+mod history;
 mod in_force;
 mod install;
 mod judgment;

@@ -163,3 +163,49 @@ fn a_redaction_removes_text_everywhere_needs_trust_and_leaves_a_fail_a_fail() {
         ("failed".into(), "later unpublished".into())
     );
 }
+
+#[test]
+fn every_kind_of_key_that_trust_accepts_is_believed() {
+    for kind in ["ecdsa -b 256", "ecdsa -b 384", "ecdsa -b 521", "rsa -b 2048"] {
+        let repo = Repo::unborn("");
+        let public = repo.ok(&format!("ssh-keygen -q -t {kind} -N '' -C '' -f ../key && cat ../key.pub"));
+        let repo = repo
+            .adopt(&format!("trust: [{{ name: ci, key: '{public}', may: [letter] }}]\n{GATE}"))
+            .published();
+        repo.ok("git config anchors.signingKey $WORLD/key && git switch -qc work");
+        repo.sneak("b.txt", "work\n");
+        push_a_pass(&repo);
+        assert_eq!(column(&verify(&repo, "").result(0)["gates"], "signed_by"), "ci", "{kind}");
+    }
+}
+
+#[test]
+fn a_keys_passphrase_is_asked_on_the_terminal_also_in_a_hook() {
+    let repo = trusting("letter", GATE);
+    repo.ok("ssh-keygen -q -p -N swordfish -f ../ana.key && touch ../works");
+    let mut terminal = repo.terminal("DISPLAY=:99 SSH_ASKPASS=/nonexistent git push origin work");
+    terminal.exp_string("passphrase").unwrap();
+    terminal.send_line("swordfish").unwrap();
+    terminal.exp_string("exit=0").unwrap();
+    assert_eq!(column(&verify(&repo, "").result(0)["gates"], "signed_by"), "human:ana");
+}
+
+#[test]
+fn a_hotfix_gets_past_a_gate_that_the_base_fails_with_the_signed_overrule_that_is_printed() {
+    let repo = trusting("assent", GATE);
+    let said = repo.run("git push origin work").blocked_by("gate").says("fails on the base too").said;
+    let step = said.lines().find_map(|line| Some(line.split_once("an overrule: ")?.1)).unwrap();
+    repo.allow(step);
+    repo.ok("git push origin work");
+    assert_eq!(verify(&repo, "").states(0), "overruled");
+}
+
+#[test]
+fn a_signed_pass_of_a_message_gate_is_for_those_very_messages() {
+    let repo =
+        trusting("letter", "gates: [{ name: gate, stages: [message], run: 'grep -q change {message}' }]");
+    repo.ok("git push origin work");
+    assert_eq!(column(&verify(&repo, "").result(0)["gates"], "signed_by"), "human:ana");
+    repo.ok("git commit -qn --amend -m other && git push -f --no-verify origin work");
+    assert_eq!(verify(&repo, "").states(1), "failed");
+}
