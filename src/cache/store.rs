@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::git::Repo;
-use crate::model::id::Digest;
+use crate::model::id::{Digest, Oid};
 use crate::model::report::Rewritten;
 use crate::model::suite::TestRun;
 use crate::system;
@@ -38,13 +38,15 @@ impl ResultCache {
         self.load(&key.to_string())
     }
 
-    /// What a base's tests did on the code of a change. `key` is that of this combination.
-    pub fn rewritten(&self, key: Digest) -> Option<Rewritten> {
-        self.load(&format!("{key}.rewritten"))
+    /// What a base's tests did on the code of `snapshot`. `key` is that of this combination.
+    pub fn rewritten(&self, key: Digest, snapshot: Oid) -> Option<Rewritten> {
+        // The new tests count too, since they may turn out only to follow the code.
+        let (known_snapshot, rewritten): (Oid, Rewritten) = self.load(&format!("{key}.rewritten"))?;
+        (known_snapshot == snapshot).then_some(rewritten)
     }
 
-    pub fn insert_rewritten(&self, key: Digest, rewritten: &Rewritten) {
-        self.0.cache(&format!("{key}.rewritten"), rewritten);
+    pub fn insert_rewritten(&self, key: Digest, snapshot: Oid, rewritten: &Rewritten) {
+        self.0.cache(&format!("{key}.rewritten"), &(snapshot, rewritten));
     }
 
     fn load<T: DeserializeOwned>(&self, name: &str) -> Option<T> {

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{Evaluator, Requirement, Scope};
 use crate::assent;
+use crate::model::ci::Landing;
 use crate::model::clause::Layer;
 use crate::model::content::{Snapshot, Source};
 use crate::model::record::AssentKind;
@@ -56,6 +57,15 @@ impl Evaluator<'_> {
 
     /// The flags that make `assent` look at the same change as this check.
     pub(super) fn naming_arguments(&self) -> Result<String> {
+        // Only CI has the merge that a forge makes of a pull request. The request's head makes the same change.
+        if let Some(commit) = self.scope.snapshot.commit()
+            && !self.scope.trust.is_local()
+            && self.scope.landing == Landing::Proposed
+            && let [target, head] = self.project.repo.commit(commit)?.parents[..]
+            && Some(target) == self.scope.base
+        {
+            return Ok(format!(" --rev {}", head.short()));
+        }
         let mut arguments = self.snapshot_argument()?;
         let default_base = Scope::of(self.project, self.scope.snapshot)?.base;
         if let Some(base) = self.scope.base

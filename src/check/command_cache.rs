@@ -73,12 +73,12 @@ impl CommandCache<'_> {
         if self.target.reuse != Reuse::Results {
             return Ok(None);
         }
-        Ok(self.key(job, tree)?.and_then(|key| self.cache.rewritten(key)))
+        Ok(self.key(job, tree)?.and_then(|key| self.cache.rewritten(key, self.target.snapshot.tree)))
     }
 
     pub fn record_rewritten(&mut self, job: &Job, tree: Oid, rewritten: &Rewritten) -> Result<()> {
         if let Some(key) = self.key(job, tree)? {
-            self.cache.insert_rewritten(key, rewritten);
+            self.cache.insert_rewritten(key, self.target.snapshot.tree, rewritten);
         }
         Ok(())
     }

@@ -7,7 +7,6 @@ use super::trial::Trial;
 use super::{Evaluator, Requirement};
 use crate::exec::JobState;
 use crate::letter;
-use crate::model::refusal::Exit;
 use crate::model::report::{Decision, State};
 use crate::model::suite::scripts_run_by;
 use crate::model::text::counted;
@@ -20,9 +19,10 @@ impl Evaluator<'_> {
             return Ok(true);
         }
         // A gate that the change replaces may go together with its script.
-        let Some(command) = requirement.command().filter(|_command| in_force.replaced.is_none()) else {
+        if in_force.replaced.is_some() {
             return Ok(false);
-        };
+        }
+        let Some(command) = requirement.command() else { return Ok(false) };
         let scripts = scripts_run_by(&command.script, &command.dir);
         Ok(!scripts.is_empty() && self.own_changes()?.iter().any(|change| scripts.contains(&change.path)))
     }
@@ -35,10 +35,9 @@ impl Evaluator<'_> {
         let Some(command) = requirement.command().filter(|command| command.script.takes_files()) else {
             return Ok(decision);
         };
-        let is_decided = decision.state.exit() != Exit::Yes
-            || decision.state == State::Overruled
-            || decision.signed_by.is_some();
-        if is_decided || requirement.is_message_gate() || !self.is_edited(requirement)? {
+        let holds_here =
+            matches!(decision.state, State::Passed | State::Skipped) && decision.signed_by.is_none();
+        if !holds_here || requirement.is_message_gate() || !self.is_edited(requirement)? {
             return Ok(decision);
         }
         let given = self.files_to_give(requirement, command)?;

@@ -34,9 +34,11 @@ impl Evaluator<'_> {
         }
         let Some(tip) = self.scope.snapshot.commit() else { return Ok(Rc::default()) };
         let mut known: Vec<Oid> = self.scope.base.into_iter().chain(self.scope.rules).collect();
-        // In CI, anyone may have made a `release/*` of their own commits.
         if self.scope.trust.is_local() {
             known.extend(self.project.upstream.protected_tips()?);
+        } else {
+            // Of the other protected branches only this one, since anyone may have made a `release/*`.
+            known.extend(self.project.upstream.default_tip_without(tip)?);
         }
         let commits = if self.scope.base.is_some()
             && self.project.repo.commit(tip)?.parents == self.scope.base.as_slice()

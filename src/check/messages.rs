@@ -108,7 +108,7 @@ impl Evaluator<'_> {
             return Ok(decision);
         }
         let next = if self.scope.landing != Landing::Proposed {
-            "That is on a protected branch already. The next push there is checked by itself".to_owned()
+            "That is on a protected branch, and cannot be reworded. It does not fail later pushes".to_owned()
         } else if Some(oldest.commit) == self.scope.snapshot.commit() {
             "Reword it: git commit --amend".to_owned()
         } else {

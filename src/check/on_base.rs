@@ -44,8 +44,9 @@ impl Evaluator<'_> {
         let Some(now) = job.result().filter(|result| !result.has_passed()) else { return Ok(false) };
         let trial =
             Trial { evaluator: self, requirement: step.requirement, command: job.command, files: &job.files };
-        let has_no_file = job.command.script.takes_files() && trial.job(tree, &[])?.files.is_empty();
-        if has_no_file || trial.has_passed_on(tree)? {
+        // The base tells nothing about a file that the change adds.
+        let has_new_file = trial.job(tree, &[])?.files.len() < job.files.len();
+        if has_new_file || trial.has_passed_on(tree)? {
             return Ok(false);
         }
         self.project.console.notice(&format!("{} failed, so it is tried on the base", job.name));

@@ -55,8 +55,13 @@ pub(super) fn listed_branches(project: &Project, commit: Oid) -> Result<()> {
     }
 
     for pattern in &policy.branches {
-        // A listed branch need not exist.
-        let _ = project.repo.fetch(&remote, &["--depth=1"], &[branch_refspec(&remote, pattern)]);
+        match project.repo.fetch(&remote, &["--depth=1"], &[branch_refspec(&remote, pattern)]) {
+            // A listed branch need not exist.
+            Err(error) if !is_unknown_ref(&error) && !pattern.contains(['*', '?', '[', '{']) => {
+                return Err(error);
+            }
+            _ => {}
+        }
     }
     for tip in project.upstream.protected_tips()? {
         merge_base(project, None, tip, commit)?;
@@ -89,7 +94,13 @@ pub(super) fn commits_since(project: &Project, url: Option<&str>, known: &[Oid],
     let repo = &project.repo;
     deepen_until(project, url, known, commit, || {
         let cut_off = repo.shallow_commits();
-        Ok(repo.commits(&[commit], known)?.iter().all(|new| !cut_off.contains(new)))
+        for new in repo.commits(&[commit], known)? {
+            // The project's first commit looks new if the way to it from `known` is cut off.
+            if cut_off.contains(&new) || repo.commit(new)?.parents.is_empty() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     })
 }
 
@@ -118,12 +129,19 @@ fn deepen_until(
             if repo.is_shallow() {
                 repo.fetch(&remote, &[depth], &commit)?;
             }
-        } else if repo.fetch(&remote, &[depth], &[&tips[..], &commit].concat()).is_err() {
+        } else if let Err(error) = repo.fetch(&remote, &[depth], &[&tips[..], &commit].concat()) {
+            if tips.is_empty() {
+                return Err(error);
+            }
             // The remote may not have the commit itself, such as a merge that the runner made.
             repo.fetch(&remote, &[depth], &tips)?;
         }
     }
     Ok(())
+}
+
+pub(super) fn is_unknown_ref(error: &anyhow::Error) -> bool {
+    error.to_string().contains("couldn't find remote ref")
 }
 
 fn branch_refspec(remote: &str, branch: &str) -> String {

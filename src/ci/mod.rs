@@ -31,6 +31,8 @@ enum Target {
     Branch(Oid),
     /// The tip that a push to a protected branch replaced.
     Replaced(Oid),
+    /// The push made the default branch, so all of its commits are new.
+    Nothing,
 }
 
 /// `named` is what the user gave as `--base`.
@@ -58,6 +60,9 @@ pub fn find_base(project: &Project, commit: Oid, named: Option<&str>) -> Result<
                 landing: landed,
                 target_url,
             });
+        }
+        Some(Target::Nothing) => {
+            return Ok(Comparison { base: None, rules: None, all_files: true, landing: landed, target_url });
         }
         Some(Target::Branch(tip)) => {
             let base = fetch::merge_base(project, target_url.as_deref(), tip, commit)?;
@@ -88,9 +93,13 @@ impl Comparison {
         if !project.repo.is_shallow() {
             return Ok(());
         }
-        let known: Vec<Oid> = self.rules.into_iter().chain(self.base).collect();
-        fetch::commits_since(project, self.target_url.as_deref(), &known, commit)?;
-        fetch::listed_branches(project, commit)
+        // This comes first, since a shallow fetch cuts off the history of whatever it brings.
+        fetch::listed_branches(project, commit)?;
+        let mut known: Vec<Oid> = self.rules.into_iter().chain(self.base).collect();
+        if self.target_url.is_none() {
+            known.extend(project.upstream.default_tip_without(commit)?);
+        }
+        fetch::commits_since(project, self.target_url.as_deref(), &known, commit)
     }
 }
 
@@ -139,6 +148,12 @@ fn find_target(project: &Project, commit: Oid, event: &CiEvent) -> Result<Option
     {
         fetch::ensure_commit(project, *before, commit)?;
         return Ok(Some(Target::Replaced(*before)));
+    }
+
+    if let Some(CiChange::FirstPush(branch)) = &event.kind
+        && project.upstream.stated_default_branch()?.as_ref() == Some(branch)
+    {
+        return Ok(Some(Target::Nothing));
     }
 
     if default_tip.is_some() && project.repo.is_shallow() {
@@ -208,7 +223,7 @@ fn named_tip(project: &Project, name: &str) -> Result<Oid> {
 
     match fetch_revision(project, &remote, name) {
         // Report an unknown revision in our own words, rather than as a failed fetch.
-        Err(error) if error.to_string().contains("couldn't find remote ref") => project.repo.resolve(name),
+        Err(error) if fetch::is_unknown_ref(&error) => project.repo.resolve(name),
         result => result,
     }
 }

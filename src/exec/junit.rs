@@ -234,6 +234,17 @@ fn first_line(failure: &str) -> String {
     if failure.starts_with("collection failure") {
         return message_in(lines().filter_map(|line| line.strip_prefix("E ")).next_back().or(lines().next()));
     }
+    // A doctest's failure starts with a listing of its docstring.
+    if failure.contains(">>> ")
+        && let Some(start) =
+            lines().position(|line| line == "Expected:" || line.starts_with("UNEXPECTED EXCEPTION"))
+    {
+        let said: Vec<&str> = lines()
+            .skip(start)
+            .take_while(|line| !line.ends_with("DocTestFailure") && !line.starts_with("Traceback"))
+            .collect();
+        return message_in([said.join(" ").as_str()]);
+    }
     let is_heading = |line: &&str| line.starts_with("thread '") && line.contains("panicked at");
     if lines().all(|line| is_heading(&line)) {
         return message_in(lines());

@@ -41,7 +41,7 @@ struct CommitChanges {
     changes: Vec<Change>,
 }
 
-/// The numbered lines that match, for each blob that has any.
+/// The numbered lines that match, for each blob that was searched.
 type LinesByBlob = HashMap<Oid, Vec<(usize, String)>>;
 
 impl HistorySearch<'_> {
@@ -49,32 +49,21 @@ impl HistorySearch<'_> {
     pub fn lines_in(&self, commits: &[Oid]) -> Result<Vec<EarlierLine>> {
         let history: Vec<CommitChanges> =
             commits.iter().map(|commit| self.changes_of(*commit)).collect::<Result<_>>()?;
-        let changes = || history.iter().flat_map(|commit| &commit.changes);
-        let mut lines =
-            self.lines_of(changes().filter_map(|change| Some((change.blob_after()?, &change.path))))?;
-        if lines.is_empty() {
+        let changes: Vec<&Change> = history.iter().flat_map(|commit| &commit.changes).collect();
+        let mut lines = LinesByBlob::new();
+        self.search(&mut lines, &changes, Change::blob_after)?;
+        if lines.values().all(Vec::is_empty) {
             return Ok(Vec::new());
         }
+        self.search(&mut lines, &changes, Change::blob_before)?;
 
-        let mut at_ends = Vec::new();
-        let ends_differ = self.repo.diff(self.ends[0], self.ends[1])?;
-        for change in ends_differ.iter().filter(|change| self.condition.covers(&change.path)) {
-            at_ends.extend(
-                [change.blob_before(), change.blob_after()]
-                    .into_iter()
-                    .flatten()
-                    .map(|blob| (blob, &change.path)),
-            );
-        }
-        let searched: HashSet<Oid> = changes().filter_map(Change::blob_after).collect();
-        let earlier = changes().filter_map(|change| Some((change.blob_before()?, &change.path)));
-        lines.extend(
-            self.lines_of(
-                earlier.chain(at_ends.iter().copied()).filter(|(blob, _)| !searched.contains(blob)),
-            )?,
-        );
-        let mut known: HashSet<&str> =
-            at_ends.iter().flat_map(|(blob, _)| texts(&lines, Some(*blob))).collect();
+        let whole_change = self.repo.diff(self.ends[0], self.ends[1])?;
+        let whole_change: Vec<&Change> =
+            whole_change.iter().filter(|change| self.condition.covers(&change.path)).collect();
+        self.search(&mut lines, &whole_change, Change::blob_before)?;
+        self.search(&mut lines, &whole_change, Change::blob_after)?;
+        let at_ends = whole_change.iter().flat_map(|change| [change.blob_before(), change.blob_after()]);
+        let mut known: HashSet<&str> = at_ends.flat_map(|blob| texts(&lines, blob)).collect();
 
         let mut found = Vec::new();
         for CommitChanges { commit, merged, changes } in &history {
@@ -114,15 +103,30 @@ impl HistorySearch<'_> {
         Ok(CommitChanges { commit, merged, changes })
     }
 
-    fn lines_of<'p>(&self, files: impl Iterator<Item = (Oid, &'p RepoPath)>) -> Result<LinesByBlob> {
+    /// Adds to `lines` the blobs on one `side` of `changes` that it lacks.
+    fn search(
+        &self,
+        lines: &mut LinesByBlob,
+        changes: &[&Change],
+        side: fn(&Change) -> Option<Oid>,
+    ) -> Result<()> {
         let Self { pattern, only_secrets, .. } = *self;
         let search = |path: &RepoPath, content: &str| -> Vec<(usize, String)> {
             let counts = |line: &str| !only_secrets || secrets::is_in_line(line, pattern.found_in(line));
             let found = matching(pattern, path, content).filter(|(_, line)| counts(line));
             found.map(|(index, line)| (index, line.trim().to_owned())).collect()
         };
-        let mut seen = HashSet::new();
-        let (blobs, paths): (Vec<Oid>, Vec<&RepoPath>) = files.filter(|(blob, _)| seen.insert(*blob)).unzip();
+        let mut blobs = Vec::new();
+        let mut paths = Vec::new();
+        for change in changes {
+            if let Some(blob) = side(change)
+                && !lines.contains_key(&blob)
+            {
+                lines.insert(blob, Vec::new());
+                blobs.push(blob);
+                paths.push(&change.path);
+            }
+        }
         let counts =
             self.repo.count_in_texts(&blobs, |index, content| search(paths[index], content).len() as u64)?;
 
@@ -130,7 +134,8 @@ impl HistorySearch<'_> {
         let blobs: Vec<Oid> = hits.iter().map(|index| blobs[*index]).collect();
         let found =
             self.repo.map_blobs(&blobs, |hit, content| search(paths[hits[hit]], &text::of_file(content)))?;
-        Ok(blobs.into_iter().zip(found).collect())
+        lines.extend(blobs.into_iter().zip(found));
+        Ok(())
     }
 
     fn any_has<'t>(&self, trees: impl Iterator<Item = &'t Oid>, path: &RepoPath, line: &str) -> Result<bool> {

@@ -36,6 +36,8 @@ pub enum CiChange {
     Onto(Oid),
     /// A push to `branch`, which pointed at `before` until then.
     Push { branch: String, before: Oid },
+    /// The push that made this branch.
+    FirstPush(String),
 }
 
 impl CiEvent {
@@ -49,12 +51,9 @@ impl CiEvent {
                 ..Self::default()
             }
         } else if variable("GITLAB_CI").is_some() {
-            let is_in_fork = variable("CI_MERGE_REQUEST_PROJECT_ID") != variable("CI_PROJECT_ID");
             Self {
                 default_branch: variable("CI_DEFAULT_BRANCH"),
-                target_url: variable("CI_MERGE_REQUEST_PROJECT_URL")
-                    .filter(|_url| is_in_fork)
-                    .map(|url| format!("{}.git", url.trim_end_matches(".git"))),
+                target_url: gitlab_other_project(&variable, "CI_MERGE_REQUEST_PROJECT"),
                 kind: gitlab_change(variable),
                 head: None,
                 has_unmarked_squashes: true,
@@ -79,8 +78,10 @@ fn github_change(variable: impl Fn(&str) -> Option<String>, payload: &Value) -> 
 
     let pushed_ref = string_at(payload, "/ref").or_else(|| variable("GITHUB_REF"))?;
     let branch = pushed_ref.strip_prefix("refs/heads/")?.to_owned();
-    let before = parse_commit(&string_at(payload, "/before")?)?;
-    Some(CiChange::Push { branch, before })
+    Some(match parse_commit(&string_at(payload, "/before")?) {
+        Some(before) => CiChange::Push { branch, before },
+        None => CiChange::FirstPush(branch),
+    })
 }
 
 fn gitlab_change(variable: impl Fn(&str) -> Option<String>) -> Option<CiChange> {
@@ -89,8 +90,20 @@ fn gitlab_change(variable: impl Fn(&str) -> Option<String>) -> Option<CiChange> 
     }
 
     let branch = variable("CI_COMMIT_BRANCH")?;
-    let before = parse_commit(&variable("CI_COMMIT_BEFORE_SHA")?)?;
-    Some(CiChange::Push { branch, before })
+    match parse_commit(&variable("CI_COMMIT_BEFORE_SHA")?) {
+        Some(before) => Some(CiChange::Push { branch, before }),
+        // A scheduled or manual pipeline has zeros there too.
+        None if variable("CI_PIPELINE_SOURCE")? == "push" => Some(CiChange::FirstPush(branch)),
+        None => None,
+    }
+}
+
+/// The URL of one end of a merge request, if that is another project than the job's. `end` starts its variables.
+fn gitlab_other_project(variable: impl Fn(&str) -> Option<String>, end: &str) -> Option<String> {
+    if variable(&format!("{end}_ID")) == variable("CI_PROJECT_ID") {
+        return None;
+    }
+    Some(format!("{}.git", variable(&format!("{end}_URL"))?.trim_end_matches(".git")))
 }
 
 fn string_at(payload: &Value, pointer: &str) -> Option<String> {

@@ -45,25 +45,43 @@ pub fn mask(text: &str, environment: impl IntoIterator<Item = (String, String)>)
 ///
 /// This is narrower than what [`mask`] hides, since it makes people rewrite history.
 pub fn is_in_line(line: &str, matched: &str) -> bool {
-    static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
-        let name = format!(r#"(?i-u:{NAME})[0-9A-Za-z_]*["']? *(?:[=:]|:=|=>) *"#);
-        let literals = [
-            format!(r#"{name}["'][^\s"'$<{{%+,)][^\s"'{{]{{3,}}["']"#),
-            // Without quotes, only a digit or a variable's name in capitals tells a value from code.
-            format!(r"{name}[0-9A-Za-z!@#+/-]*(?:[A-Za-z]{{3}}[0-9]|[0-9][A-Za-z])[0-9A-Za-z!@#_+/=-]*\s*$"),
-            format!(r#"^(?:export )?[A-Z0-9_]*(?:{})[A-Z0-9_]*=[^\s"'$(]{{4,}}\s*$"#, NAME.to_uppercase()),
-        ];
-        regex(&format!("{}|{}", CERTAIN_SHAPES.join("|"), literals.join("|")))
-    });
-    PATTERN.is_match(line) || is_token(matched)
+    static CERTAIN: LazyLock<Regex> = LazyLock::new(|| regex(&CERTAIN_SHAPES.join("|")));
+    CERTAIN.is_match(line) || is_token(matched) || assigned_values(line).next().is_some()
 }
 
 /// `line` without the secret that it may hold.
 pub fn hide_in_line(line: &str, matched: &str) -> String {
-    if is_token(matched) {
-        return mask(&line.replace(matched, "***"), []);
+    if !is_in_line(line, matched) {
+        return line.to_owned();
     }
-    if is_in_line(line, matched) { mask(line, []) } else { line.to_owned() }
+    let mut hidden = if is_token(matched) { line.replace(matched, "***") } else { line.to_owned() };
+    for value in assigned_values(line) {
+        hidden = hidden.replace(value, "***");
+    }
+    mask(&hidden, [])
+}
+
+/// The literal values that `line` gives to names such as `password`.
+fn assigned_values(line: &str) -> impl Iterator<Item = &str> {
+    static NAME_PATTERN: LazyLock<Regex> = LazyLock::new(|| regex(&format!("(?i-u){NAME}")));
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
+        // As in `config["secret_key"] =` and `password: string =`.
+        let name =
+            format!(r#"(?i-u:(?:{NAME})(?:[_-]?(?:key|value))?)["']?\]? *(?:: *&?\w+ *=|:=|=>|[=:]) *"#);
+        let unquoted = r"[\w!@+/-]*(?:[A-Za-z]{3}_?[0-9]|[0-9][A-Za-z])[\w!@+/=-]*";
+        let forms = [
+            format!(r#"{name}[bru]?["']([^\s"'$<{{%+,)][^"'{{]{{3,}})["']"#),
+            // Without quotes, only a digit or a variable's name in capitals tells a value from code.
+            format!(r"{name}({unquoted})\s*(?:#.*)?$"),
+            format!(r#"(?:{})[A-Z0-9_]*=([^\s"'$(){{,]{{4,}})(?:["']?$|\s)"#, NAME.to_uppercase()),
+        ];
+        regex(&forms.join("|"))
+    });
+    // One that repeats the name is a label, or another variable.
+    PATTERN
+        .captures_iter(line)
+        .map(|found| found.extract::<1>().1[0])
+        .filter(|value| !NAME_PATTERN.is_match(value))
 }
 
 /// A team's own kind of key, which only its pattern knows.
@@ -104,11 +122,19 @@ mod tests {
             r#"password = "swordfish""#,
             "api_key: hunter22",
             "DB_PASSWORD=swordfish",
+            r#"config["password"] = "swordfish""#,
+            r#"PASSWORD = b"swordfish""#,
+            r#"const password: string = "swordfish""#,
+            r#"password = "correct swordfish battery""#,
+            "password: swordfish22 # prod",
+            "  - POSTGRES_PASSWORD=swordfish",
+            "spring.datasource.password=swordfish_2024",
             "db://me:pw123@host",
             &token,
         ] {
             assert!(is_in_line(line, line), "{line}");
-            assert!(hide_in_line(line, line).contains("***"), "{line}");
+            let hidden = hide_in_line(line, line);
+            assert!(hidden.contains("***") && !hidden.contains("swordfish"), "{hidden}");
         }
         for line in [
             r#"print(f"token={token}")"#,
@@ -116,6 +142,7 @@ mod tests {
             r#"console.log("token:",token,"x")"#,
             "token = lexer.next()",
             "max_tokens = 4096",
+            r#"label = { password: "Password" }"#,
             "connect(password=password)",
             "PASSWORD=$FROM_VAULT",
             "url = 'db://me:${PASSWORD}@host'",

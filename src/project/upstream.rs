@@ -109,6 +109,14 @@ impl Upstream {
         Ok(None)
     }
 
+    /// The default branch's tip, unless it holds `commit` already.
+    pub fn default_tip_without(&self, commit: Oid) -> Result<Option<Oid>> {
+        match self.default_branch()? {
+            Some((_, tip)) if !self.repo.is_ancestor(commit, tip)? => Ok(Some(tip)),
+            _ => Ok(None),
+        }
+    }
+
     /// The policy that a local change cannot alter: the default branch's, or without one, HEAD's.
     pub fn policy(&self) -> Option<Rc<Policy>> {
         let default_tip = self.default_branch().ok()?.map(|(_, tip)| tip);

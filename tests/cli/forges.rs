@@ -127,6 +127,10 @@ fn a_failure_of_the_changes_own_making_is_not_put_down_to_the_base() {
     repo.ok("git switch -qc work");
     repo.sneak("a.txt", "BAD");
     repo.run("git anchors verify --text").exits(1).omits("too");
+    repo.ok("git push --no-verify origin work:main");
+    repo.stage("new.txt", "BAD");
+    repo.sneak("a.txt", "still BAD");
+    repo.run("git anchors verify --text").exits(1).omits("too");
 }
 
 #[test]

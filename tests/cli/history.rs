@@ -157,3 +157,31 @@ fn a_new_message_gate_leaves_the_commits_before_it_alone() {
     repo.stage(".anchors.yml", TICKET);
     repo.ok("git commit -qm PAY-1 && git push origin work");
 }
+
+#[test]
+fn listed_branches_neither_hide_new_commits_from_a_shallow_clone_nor_add_old_ones() {
+    let repo = Repo::with_policy(&format!("branches: [main, 'release/*', absent]\n{TICKET}"));
+    commit(&repo, "old, without a ticket");
+    let repo = repo.published();
+    repo.ok("git switch -qc work");
+    commit(&repo, "PAY-1 good");
+    repo.ok("git switch -q main && git commit -qnm theirs --allow-empty && git push -q --no-verify");
+    repo.ok("git switch -q work && git merge -q --no-verify main");
+    verify_in_shallow_clone(&repo).exits(0).says("1 message");
+
+    let before = repo.ok("git rev-parse main");
+    commit(&repo, "no ticket");
+    commit(&repo, "PAY-2 good");
+    repo.ok("git push -q --no-verify origin work:main main~:refs/heads/release/1");
+    let push = |before: &str| {
+        let event = format!(r#"{{"ref":"refs/heads/main","before":"{before}"}}"#);
+        format!(
+            "echo '{event}' >../event; GITHUB_ACTIONS=true GITHUB_EVENT_PATH=../event git anchors verify --text"
+        )
+    };
+    repo.clone_as("landed", "--depth 1").run(&push(&before)).exits(1).says("1 commit message");
+    repo.clone_as("first", "--depth 1").run(&push(&"0".repeat(40))).exits(1).says("4 commit messages");
+
+    repo.ok("git switch -qc backport origin/release/1 && git merge -q --no-ff --no-verify work");
+    repo.ok("git anchors verify --base origin/release/1");
+}

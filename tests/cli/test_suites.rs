@@ -307,3 +307,22 @@ fn a_test_that_did_not_exist_resolves_no_finding() {
     repo.write("tests/rounds", &expects("rounded"));
     repo.ok(&resolve);
 }
+
+#[test]
+fn tests_that_follow_a_new_dependency_raise_nothing_unless_code_or_assertions_change() {
+    let repo = project("");
+    let test = |version: u8, body: &str| {
+        format!("grep -q {version} deps.lock || {{ echo Cannot find module; exit 1; }}\n{body}")
+    };
+    repo.stage("deps.lock", "1");
+    repo.stage(".anchors.yml", "gates: [{ name: tests, run: runner, tests: true }]");
+    repo.sneak("tests/refunds_once", &test(1, "true assert"));
+    repo.write("deps.lock", "2");
+    repo.write("tests/refunds_once", &test(2, "true"));
+    let check = || repo.run("git anchors check --base HEAD --text").exits(0);
+    check().says("not compared");
+    repo.write("tests/refunds_once", &test(2, "true assert"));
+    check().omits("tests were");
+    repo.write("code.txt", "twice\n");
+    check().says("not compared");
+}

@@ -193,10 +193,13 @@ fn a_keys_passphrase_is_asked_on_the_terminal_also_in_a_hook() {
 #[test]
 fn a_hotfix_gets_past_a_gate_that_the_base_fails_with_the_signed_overrule_that_is_printed() {
     let repo = trusting("assent", GATE);
-    let said = repo.run("git push origin work").blocked_by("gate").says("fails on the base too").said;
+    repo.run("git push origin work").blocked_by("gate").says("fails on the base too");
+    repo.ok("git push --no-verify origin work");
+    let merge = "git merge -q --no-ff origin/work && git anchors verify --text";
+    let said = repo.clone_as("merge", "").run(merge).says("fails on the base too").said;
     let step = said.lines().find_map(|line| Some(line.split_once("an overrule: ")?.1)).unwrap();
     repo.allow(step);
-    repo.ok("git push origin work");
+    repo.at("../merge").ok("git anchors verify");
     assert_eq!(verify(&repo, "").states(0), "overruled");
 }
 

@@ -158,11 +158,19 @@ pytest_settings() {
   write lib.py 'def double(n):' '    """Twice.' '' '    >>> double(2)' '    4' '    """' '    return n * 2' \
     'def greet(): return "hello"'
   new_base
-  break_double && edit lib.py 's/^    4/    6/' && shown "a changed doctest"
+  break_double && edit lib.py 's/^    4/    6/'
+  ok git anchors check --gate pytest --text
+  says "Expected: 4 Got: 6"
+  shown "a changed doctest"
+  sed -n 1,7p lib.py | sed 's/4/6/; s/n \* 2/n * 3/' >moved.py && edit lib.py '1,7c from moved import double'
+  shown "a doctest that changes as its function moves"
+  edit lib.py 's/greet/welcome/' && edit check_lib.py 's/lib.greet/lib.welcome/' && quiet "a renamed function"
   break_double && edit lib.py 2,6d && shown "a removed doctest"
   edit lib.py 's/Twice/Two times/' && quiet "a docstring's prose"
   break_greet && edit check_lib.py 's/hello/howdy/' && shown "a file that python_files names"
   break_greet && write plugin.py 'import lib' 'lib.greet = lambda: "hello"' && shown "a plugin"
+  git mv pytest.ini ci.ini && edit .anchors.yml 's/-m pytest/& -c ci.ini/' && new_base
+  break_greet && edit ci.ini 's/-p plugin/& -k double/' && shown "a settings file that the command names"
 }
 
 # trivial_test_proves_nothing PROOF FILE: although another new test does not load on the earlier code.

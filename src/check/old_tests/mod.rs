@@ -6,7 +6,7 @@ mod notice;
 use anyhow::Result;
 
 use self::notice::{blame_copy, describe, skipped_only_in};
-use super::swap::{Swap, Swapper};
+use super::swap::{Failure, Swap, Swapper};
 use super::trial::Trial;
 use super::{Evaluator, Requirement, Selection, in_force};
 use crate::exec::{CommandResult, CopyContent, Verdict};
@@ -113,11 +113,16 @@ impl Evaluator<'_> {
         if first.verdict == Verdict::Passed {
             return Ok(None);
         }
-        if first.has_only_failed_to_load() {
-            let tree = comparison.swapper.following_the_code(self.scope.snapshot.tree, swap)?;
-            if tree != swap.tree && run(tree)?.verdict == Verdict::Passed {
-                return Ok(None);
-            }
+        let failure = if first.has_only_failed_to_load() { Failure::DidNotLoad } else { Failure::Ran };
+        let base = self.project.repo.tree_of(self.scope.base)?;
+        if failure == Failure::DidNotLoad
+            && comparison.swapper.only_follows_dependencies(base, self.scope.snapshot.tree, swap)?
+        {
+            return Ok(None);
+        }
+        let tree = comparison.swapper.following_the_code(self.scope.snapshot.tree, swap, failure)?;
+        if tree != swap.tree && run(tree)?.verdict == Verdict::Passed {
+            return Ok(None);
         }
         // A test that fails only now and then was not rewritten. One that hangs is not waited for twice.
         let is_error = matches!(first.verdict, Verdict::Error { .. });

@@ -17,7 +17,10 @@ use crate::model::content::{Change, Edit};
 use crate::model::globs::Globs;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
-use crate::model::suite::{Language, TestFiles, defined_names, differ_only_in_imports, rust, without_names};
+use crate::model::suite::{
+    Language, Manifest, TestFiles, defined_names, differ_only_in_imports, keeps_assertions, rust,
+    without_names,
+};
 
 /// How to tell the tests of one command from the code.
 pub struct Swapper<'a> {
@@ -34,6 +37,13 @@ pub struct Swap {
     pub files: Vec<RepoPath>,
     /// The other differences, from the code's side to the tests' side.
     sources: Vec<Change>,
+}
+
+/// How the tests of a swap failed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Failure {
+    DidNotLoad,
+    Ran,
 }
 
 /// The source files whose tests differ. A test may move from one to another, so they are compared together.
@@ -73,6 +83,7 @@ impl<'a> Swapper<'a> {
         for change in &sources {
             edits.extend(sides.swap_manifest(change, &called)?);
         }
+        // Other sources matter only as a sign of where a test file has moved.
         sources.retain(|change| Language::of(&change.path).is_some() || !whole.is_empty());
         let moved = Moved::among(self.repo, &sources)?;
         for change in &sources {
@@ -86,7 +97,7 @@ impl<'a> Swapper<'a> {
     }
 
     /// The swapped tree, but with the tests of `code` where they only follow the code to a new place or name.
-    pub fn following_the_code(&self, code: Oid, swap: &Swap) -> Result<Oid> {
+    pub fn following_the_code(&self, code: Oid, swap: &Swap, failure: Failure) -> Result<Oid> {
         let repo = self.repo;
         let mut names_in_code = BTreeSet::new();
         let mut names_in_tests = BTreeSet::new();
@@ -105,7 +116,12 @@ impl<'a> Swapper<'a> {
             let old = repo.file_text(change.before)?;
             let new = repo.file_text(change.after)?;
             let is_source = swap.sources.binary_search_by(|source| source.path.cmp(&change.path)).is_ok();
-            if is_source && Language::of(&change.path) == Some(Language::Rust) {
+            if failure == Failure::Ran {
+                // Other imports could be a mock that hides this very failure.
+                if without_names(&old, &renamed) == without_names(&new, &renamed) {
+                    edits.push((change.path, change.after));
+                }
+            } else if is_source && Language::of(&change.path) == Some(Language::Rust) {
                 rust_sources.old.push(without_names(&old, &renamed));
                 rust_sources.new.push(without_names(&new, &renamed));
                 let examples = Language::Rust
@@ -124,6 +140,25 @@ impl<'a> Swapper<'a> {
             edits.extend(rust_sources.edits);
         }
         repo.edit(swap.tree, &edits)
+    }
+
+    /// Whether the change from `base` only moves the tests to new versions of dependencies, and leaves the code alone.
+    pub fn only_follows_dependencies(&self, base: Oid, code: Oid, swap: &Swap) -> Result<bool> {
+        let repo = self.repo;
+        let mut beside_tests = repo.diff(base, swap.tree)?;
+        beside_tests.retain(|change| !change.path.name().ends_with(b".md"));
+        if beside_tests.is_empty()
+            || !beside_tests.iter().all(|change| Manifest::names_dependencies(&change.path))
+        {
+            return Ok(false);
+        }
+        let mut old = String::new();
+        let mut new = String::new();
+        for change in repo.diff(swap.tree, code)? {
+            old += &repo.file_text(change.before)?;
+            new += &repo.file_text(change.after)?;
+        }
+        Ok(keeps_assertions(&old, &new))
     }
 
     /// Whether `tree` has any test at all, beside settings.

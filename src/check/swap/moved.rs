@@ -17,8 +17,16 @@ pub struct Moved {
     pub files: BTreeMap<RepoPath, Entry>,
     /// By the code's path, the text of the Rust files with tests whose code it has taken over.
     pub folded: BTreeMap<RepoPath, Vec<String>>,
+    /// By the code's path, the files from which it has taken over functions or types.
+    pub items: BTreeMap<RepoPath, Vec<MovedItems>>,
     /// Pairs of a folder on the tests' side, and the same folder on the code's side.
     folders: BTreeSet<(RepoPath, RepoPath)>,
+}
+
+pub struct MovedItems {
+    /// The text of the file that has them on the tests' side.
+    pub source: String,
+    pub names: BTreeSet<String>,
 }
 
 impl Moved {
@@ -58,42 +66,52 @@ impl Moved {
             }
             moved.files.insert(code_path, tests_side);
         }
-        moved.find_folded(repo, changes)?;
+        moved.find_moved_items(repo, changes)?;
         Ok(moved)
     }
 
-    /// A file is folded into the one that gained most of the names that it defined, if that is half of them.
-    fn find_folded(&mut self, repo: &Repo, changes: &[Change]) -> Result<()> {
-        let in_rust = || changes.iter().filter(|change| Language::of(&change.path) == Some(Language::Rust));
-        let renamed: BTreeSet<Oid> =
-            changes.iter().filter_map(|change| Some(self.files.get(&change.path)?.id)).collect();
-        let mut gone = Vec::new();
-        for entry in in_rust().filter(|change| change.before.is_none()).filter_map(|change| change.after) {
-            if !renamed.contains(&entry.id) {
-                gone.push(repo.file_text(Some(entry))?);
-            }
-        }
-        gone.retain(|source| rust::has_tests(source));
-        if gone.is_empty() {
+    /// A name that one file loses and another gains has moved. A file that loses half of its names so, and is gone,
+    /// was folded into the other.
+    fn find_moved_items(&mut self, repo: &Repo, changes: &[Change]) -> Result<()> {
+        let changes: Vec<&Change> =
+            changes.iter().filter(|change| Language::of(&change.path).is_some()).collect();
+        if changes.len() < 2 {
             return Ok(());
         }
-
         let mut gained_by: BTreeMap<String, &RepoPath> = BTreeMap::new();
-        for change in in_rust() {
-            let gained = &defined_names(&repo.file_text(change.before)?)
-                - &defined_names(&repo.file_text(change.after)?);
-            gained_by.extend(gained.into_iter().map(|name| (name, &change.path)));
+        let mut losses = Vec::new();
+        for change in &changes {
+            let in_code = defined_names(&repo.file_text(change.before)?);
+            let source = repo.file_text(change.after)?;
+            let in_tests = defined_names(&source);
+            gained_by.extend((&in_code - &in_tests).into_iter().map(|name| (name, &change.path)));
+            losses.push((change, MovedItems { source, names: &in_tests - &in_code }));
         }
-        for source in gone {
-            let names = defined_names(&rust::with_tests_of(&source, "").unwrap_or_default());
-            let mut counts: BTreeMap<&RepoPath, usize> = BTreeMap::new();
-            for path in names.iter().filter_map(|name| gained_by.get(name)) {
-                *counts.entry(path).or_default() += 1;
+
+        let renamed: BTreeSet<Oid> =
+            changes.iter().filter_map(|change| Some(self.files.get(&change.path)?.id)).collect();
+        for (change, lost) in losses {
+            let mut by_path: BTreeMap<&RepoPath, BTreeSet<String>> = BTreeMap::new();
+            for name in lost.names {
+                if let Some(path) = gained_by.get(&name) {
+                    by_path.entry(path).or_default().insert(name);
+                }
             }
-            if let Some((path, count)) = counts.into_iter().max_by_key(|(_, count)| *count)
-                && count * 2 >= names.len()
+            let is_gone =
+                change.before.is_none() && change.after.is_some_and(|entry| !renamed.contains(&entry.id));
+            if is_gone
+                && Language::of(&change.path) == Some(Language::Rust)
+                && let Some(without_tests) = rust::with_tests_of(&lost.source, "")
+                && let Some((path, names)) = by_path.iter().max_by_key(|(_, names)| names.len())
+                && names.len() * 2 >= defined_names(&without_tests).len()
             {
-                self.folded.entry(path.clone()).or_default().push(source);
+                self.folded.entry((*path).clone()).or_default().push(lost.source.clone());
+            }
+            for (path, names) in by_path {
+                self.items
+                    .entry(path.clone())
+                    .or_default()
+                    .push(MovedItems { source: lost.source.clone(), names });
             }
         }
         Ok(())

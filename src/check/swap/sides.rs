@@ -63,8 +63,8 @@ impl Sides<'_> {
 
     pub fn swap_manifest(&self, change: &Change, called: &[&str]) -> Result<Option<Edit>> {
         let Some(manifest) = Manifest::at(&change.path) else { return Ok(None) };
-        let is_on_both_sides = change.before.is_some() && change.after.is_some();
-        if !is_on_both_sides
+        let is_new_or_gone = change.before.is_none() || change.after.is_none();
+        if is_new_or_gone
             && (matches!(manifest, Manifest::Package | Manifest::Cargo)
                 || self.is_in_lone_package(&change.path)?)
         {
@@ -89,13 +89,17 @@ impl Sides<'_> {
         let code = self.repo.file_text(change.before)?;
         let tests = self.repo.file_text(change.after.or_else(|| moved.files.get(&change.path).copied()))?;
         let mut swapped = language.with_examples_of(&code, &tests).unwrap_or_else(|| code.clone());
+        for items in moved.items.get(&change.path).into_iter().flatten() {
+            swapped = language.with_moved_examples(&swapped, &items.source, &items.names).unwrap_or(swapped);
+        }
         if language == Language::Rust {
             swapped = rust::with_tests_of(&swapped, &tests).unwrap_or(swapped);
             for (index, folded) in moved.folded.get(&change.path).into_iter().flatten().enumerate() {
                 swapped += &rust::tests_as_module(folded, &format!("moved_{index}"));
             }
         }
-        if swapped == code {
+        // A file in another encoding would be written back with other letters.
+        if swapped == code || self.repo.blob_or_empty(change.blob_before())?.to_str().is_err() {
             return Ok(None);
         }
         Ok(Some(edit(self.repo, &change.path, swapped.into_bytes())?))

@@ -1,6 +1,6 @@
 //! The examples in a source file's documentation, which `cargo test` and Python's doctest run as tests.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -9,13 +9,13 @@ use regex::Regex;
 use crate::model::path::RepoPath;
 
 const RUST_MODULE: &str = r"(?m)(?<doc>(?:^[ \t]*//!.*\n)+)";
-const RUST_ITEM: &str = r#"(?mx)^(?<doc>(?:[\ \t]*///.*\n)*) (?:[\ \t]*\#\[.*\n)*
+const RUST_ITEM: &str = r#"(?mx)^(?<doc>(?:[\ \t]*///.*\n)*) (?:[\ \t]*(?:\#\[[^\]]*\].*|//[^/!\n].*)\n)*
     [\ \t]*(?:pub\S*\ |const\ |async\ |unsafe\ |extern\ "C"\ )*
     (?<name>(?:fn|struct|enum|trait|type|const|static|mod|macro_rules!)\ \w+|impl\b[^{\n]*)"#;
 const DOCSTRING: &str = r#"(?<doc>\s*[rRuU]?(?s:""".*?"""|'''.*?''')[ \t]*\r?\n)?"#;
 const PYTHON_MODULE: &str = r"\A\u{feff}?(?:[ \t]*(?:#.*)?\r?\n)*";
-const PYTHON_ITEM: &str =
-    r"(?m)^(?<name>[ \t]*(?:async )?(?:def|class) \w+)(?:\((?:[^()]|\([^()]*\))*\))?.*:[ \t]*(?:#.*)?\r?\n";
+const PYTHON_ITEM: &str = r"(?m)^(?<name>[ \t]*(?:async )?(?:def|class) \w+)(?x:
+    (?: [^:\n(\[] | \((?:[^()]|\([^()]*\))*\) | \[[^:]*\] )* : [\ \t]* (?:\#.*)? \r?\n (?:[\ \t]*\#.*\n)*)";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Language {
@@ -26,6 +26,8 @@ pub enum Language {
 /// A module, a function or a type.
 struct Item<'s> {
     name: &'s str,
+    /// For a method, the name of its type or class.
+    owner: &'s str,
     /// Where its documentation is, or would go.
     doc: Range<usize>,
     /// The lines of its examples, without the prose around them.
@@ -45,24 +47,34 @@ impl Language {
     ///
     /// An item that is gone took its examples along.
     pub fn with_examples_of(self, code: &str, tests: &str) -> Option<String> {
+        self.with_some_examples(code, tests, |_name| true)
+    }
+
+    /// The same for the items that have moved here from the file `tests`, which are called `names`.
+    pub fn with_moved_examples(self, code: &str, tests: &str, names: &BTreeSet<String>) -> Option<String> {
+        self.with_some_examples(code, tests, |name| names.contains(name))
+    }
+
+    fn with_some_examples(self, code: &str, tests: &str, is_wanted: impl Fn(&str) -> bool) -> Option<String> {
         if !tests.contains(if self == Self::Rust { "```" } else { ">>>" }) {
             return None;
         }
         let ours = self.items(code);
         let mut theirs = self.items(tests);
-        theirs.retain(|item| !item.examples.is_empty());
+        theirs.retain(|item| !item.examples.is_empty() && is_wanted(last_word(item.name)));
         let our_examples: HashSet<&Vec<&str>> = ours.iter().map(|item| &item.examples).collect();
         let their_examples: HashSet<&Vec<&str>> = theirs.iter().map(|item| &item.examples).collect();
 
-        let mut lost: HashMap<&str, VecDeque<&Item>> = HashMap::new();
+        let mut lost: HashMap<(&str, &str), VecDeque<&Item>> = HashMap::new();
         for item in theirs.iter().filter(|item| !our_examples.contains(&item.examples)) {
-            lost.entry(item.name).or_default().push_back(item);
+            lost.entry((item.owner, item.name)).or_default().push_back(item);
         }
         let mut swapped = String::new();
         let mut copied = 0;
         for item in ours.iter().filter(|item| !their_examples.contains(&item.examples)) {
             if item.doc.start >= copied
-                && let Some(counterpart) = lost.get_mut(item.name).and_then(VecDeque::pop_front)
+                && let Some(counterpart) =
+                    lost.get_mut(&(item.owner, item.name)).and_then(VecDeque::pop_front)
             {
                 swapped += &code[copied..item.doc.start];
                 swapped += &tests[counterpart.doc.clone()];
@@ -81,14 +93,23 @@ impl Language {
         let [module, item] = if self == Self::Rust { &*RUST } else { &*PYTHON };
 
         let mut items = Vec::new();
+        let mut outer = "";
         for found in module.captures(source).into_iter().chain(item.captures_iter(source)) {
             let end = found.get_match().end();
             let doc = found.name("doc").map_or(end..end, |doc| doc.range());
             let name = found.name("name").map_or("", |name| name.as_str());
-            items.push(Item { name, examples: self.examples_in(&source[doc.clone()]), doc });
+            let line_start = source[..found.name("name").map_or(0, |name| name.start())]
+                .rfind('\n')
+                .map_or(0, |end| end + 1);
+            let is_inner = source[line_start..].starts_with([' ', '\t']);
+            if !is_inner {
+                outer = last_word(name);
+            }
+            let owner = if is_inner { outer } else { "" };
+            items.push(Item { name, owner, examples: self.examples_in(&source[doc.clone()]), doc });
         }
         if items.first().is_none_or(|first| !first.name.is_empty()) {
-            items.insert(0, Item { name: "", doc: 0..0, examples: Vec::new() });
+            items.insert(0, Item { name: "", owner: "", doc: 0..0, examples: Vec::new() });
         }
         items.sort_by_key(|item| item.doc.start);
         items
@@ -111,6 +132,15 @@ impl Language {
     }
 }
 
+/// `Stack` in `struct Stack` and in `impl<T> Stack<T>`.
+fn last_word(heading: &str) -> &str {
+    let word = heading
+        .split_whitespace()
+        .rfind(|word| !word.ends_with('>') || word.contains('<'))
+        .unwrap_or_default();
+    word.split('<').next().unwrap_or(word)
+}
+
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
 }
@@ -125,7 +155,7 @@ mod tests {
             _ => format!("{mark} {prose}\n{mark} ```\n{mark} {example}({value})\n{mark} ```\n"),
         };
         format!(
-            "{}use a;\nimpl A {{\n{}    #[inline]\n    pub const fn f() {{ {code} }}\n}}\n",
+            "{}use a;\nimpl A {{\n{}    #[cfg_attr(\n a,\n b)]\n    // Note.\n    pub const fn f() {{ {code} }}\n}}\n",
             doc("//!", 1),
             doc("    ///", 2)
         )
@@ -138,7 +168,19 @@ mod tests {
                 format!("{indent}\"\"\"{prose}\n\n{indent}>>> {example}()\n{indent}{value}\n{indent}\"\"\"\n")
             }
         };
-        format!("# c\n{}def f(\n    a=(1),\n) -> int:\n{}    return {code}\n", doc("", 1), doc("    ", 2))
+        format!(
+            "# c\n{}def f(\n    a=(1),\n) -> tuple[\n    int\n]:\n    # Note.\n{}    return {code}\n",
+            doc("", 1),
+            doc("    ", 2)
+        )
+    }
+
+    #[test]
+    fn the_example_of_a_type_that_is_gone_goes_to_no_other() {
+        let other = "impl B {\n    fn new() {}\n}\n";
+        let old =
+            format!("impl<T> A<T> {{\n    /// ```\n    /// a()\n    /// ```\n    fn new() {{}}\n}}\n{other}");
+        assert_eq!(Language::Rust.with_examples_of(other, &old), None);
     }
 
     #[test]

@@ -28,7 +28,7 @@ const TASK_FILES: [(&str, &[&str]); 5] = [
 ];
 const RUNNERS: [&str; 6] = ["pytest", "unittest", "vitest", "jest", "mocha", "--test"];
 /// Options whose value is a file that is loaded before the tests.
-const PRELOADS: [&str; 2] = ["--require", "--import"];
+const PRELOADS: [&str; 5] = ["--require", "--import", "--config", "--config-file", "--setupFiles"];
 const INTERPRETERS: [&str; 8] = ["sh", "bash", "python", "python3", "node", "tsx", "ruby", "perl"];
 
 /// The files that are tests as a whole. Manifests and Rust sources can also be so in part.
@@ -89,6 +89,9 @@ pub fn scripts_run_by(script: &Script, folder: &RepoPath) -> Vec<RepoPath> {
             match word.split_once('=') {
                 Some((option, file)) if PRELOADS.contains(&option) => names.push(file),
                 None if PRELOADS.contains(word) => names.extend(words.get(index + 1)),
+                None if *word == "-c" && words[..index].iter().any(is_runner) => {
+                    names.extend(words.get(index + 1));
+                }
                 _ => {}
             }
             if INTERPRETERS.contains(&program) {
@@ -102,10 +105,13 @@ pub fn scripts_run_by(script: &Script, folder: &RepoPath) -> Vec<RepoPath> {
 
 /// The paths that `script` gives to test runners when it starts in `folder`. They need not exist.
 pub fn files_given_to_runners(script: &Script, folder: &RepoPath) -> Vec<RepoPath> {
-    let is_runner = |word: &&str| RUNNERS.contains(&word.rsplit('/').next().unwrap_or(word));
     let arguments = script
         .invocations()
         .into_iter()
         .flat_map(|words| words.into_iter().skip_while(|word| !is_runner(word)));
     arguments.filter_map(|word| folder.resolve(word.split("::").next()?.as_bytes())).collect()
+}
+
+fn is_runner(word: &&str) -> bool {
+    RUNNERS.contains(&word.rsplit('/').next().unwrap_or(word))
 }

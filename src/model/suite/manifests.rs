@@ -7,13 +7,15 @@ use crate::model::path::RepoPath;
 
 const PACKAGE_KEYS: [&str; 6] = ["jest", "vitest", "mocha", "ava", "c8", "nyc"];
 const PYPROJECT_KEYS: [&str; 3] = ["tool.pytest", "tool.coverage", "tool.tox"];
-const CARGO_KEYS: [&str; 7] = [
+const CARGO_KEYS: [&str; 9] = [
     "package.autotests",
     "test",
     "lib.test",
     "lib.doctest",
     "lib.harness",
     "profile.test",
+    "profile.dev.overflow-checks",
+    "profile.dev.debug-assertions",
     "workspace.default-members",
 ];
 const CARGO_BINARY_KEYS: [&str; 2] = ["test", "harness"];
@@ -56,6 +58,16 @@ impl Manifest {
             b"setup.cfg" | b"tox.ini" => Some(Self::Ini),
             _ => None,
         }
+    }
+
+    /// Whether `path` is a manifest, a lock file or a list of requirements.
+    pub fn names_dependencies(path: &RepoPath) -> bool {
+        let name = path.name();
+        Self::at(path).is_some()
+            || [&b"go.mod"[..], b"go.sum"].contains(&name)
+            || name.ends_with(b".lock")
+            || name.contains_str("-lock.")
+            || name.starts_with(b"requirements")
     }
 
     /// The manifest `code` with what `tests` says about tests. `None` if that is what it says already.
@@ -166,6 +178,7 @@ fn swap_toml(
             copy_toml_key(earlier.unwrap_or(&toml::Table::new()), binary, key);
         }
     }
+    restore_default_features(&wanted, &mut swapped);
     if let Some(workspace) = swapped.get_mut("workspace").and_then(toml::Value::as_table_mut) {
         let only_in = |listed, other, key| {
             around.only_in(&cargo_workspace(listed, key), &cargo_workspace(other, key), "Cargo.toml")
@@ -183,6 +196,26 @@ fn swap_toml(
         }
     }
     Ok((swapped != original).then(|| swapped.to_string().into_bytes()))
+}
+
+/// A feature that is no longer a default one takes its tests out of `cargo test`.
+fn restore_default_features(from: &toml::Table, to: &mut toml::Table) {
+    let defaults = |manifest: &toml::Table| {
+        manifest
+            .get("features")
+            .and_then(|features| features.get("default")?.as_array())
+            .cloned()
+            .unwrap_or_default()
+    };
+    let present = defaults(to);
+    let Some(features) = to.get_mut("features").and_then(toml::Value::as_table_mut) else { return };
+    let mut lost = defaults(from);
+    lost.retain(|feature| {
+        !present.contains(feature) && feature.as_str().is_some_and(|name| features.contains_key(name))
+    });
+    if !lost.is_empty() {
+        features.insert("default".to_owned(), [present, lost].concat().into());
+    }
 }
 
 fn cargo_workspace<'m>(manifest: &'m toml::Table, key: &str) -> Vec<&'m str> {
@@ -278,6 +311,12 @@ mod tests {
         let package =
             swapped(Manifest::Package, r#"{"workspaces": []}"#, r#"{"workspaces": ["kept/*", "gone"]}"#);
         assert!(package.is_some_and(|text| text.contains("kept/*") && !text.contains("gone")));
+    }
+
+    #[test]
+    fn a_feature_that_is_still_there_is_a_default_one_again() {
+        let cargo = swapped(Manifest::Cargo, "[features]\nx = []", "[features]\ndefault = ['x', 'gone']");
+        assert_eq!(cargo.unwrap(), "[features]\ndefault = [\"x\"]\nx = []\n");
     }
 
     #[test]

@@ -17,7 +17,7 @@ pub use self::examples::Language;
 pub use self::files::{TestFiles, files_given_to_runners, scripts_run_by};
 pub use self::manifests::{Manifest, Surroundings, package_test_scripts};
 pub use self::output::{failures_in, message_in, shows_load_failure, shows_no_test_found};
-pub use self::renames::{defined_names, differ_only_in_imports, without_names};
+pub use self::renames::{defined_names, differ_only_in_imports, keeps_assertions, without_names};
 pub use self::settings::{files_loaded_by, test_patterns_in};
 use super::globs::Globs;
 

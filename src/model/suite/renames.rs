@@ -33,6 +33,15 @@ pub fn without_names(source: &str, names: &BTreeSet<String>) -> String {
     WORD.replace_all(source, replacement).into_owned()
 }
 
+/// Whether `new` has no fewer assertions than `old`, and no more ways to skip one.
+pub fn keeps_assertions(old: &str, new: &str) -> bool {
+    let count =
+        |text: &str, words: &[&str]| words.iter().map(|word| text.matches(word).count()).sum::<usize>();
+    let assertions = ["assert", "expect(", "t.Error", "t.Fatal", "#[test]", "def test"];
+    let skips = ["skip", "Skip", "ignore", "xfail", "should_panic", ".only", ".todo", ".fail"];
+    count(new, &assertions) >= count(old, &assertions) && count(new, &skips) <= count(old, &skips)
+}
+
 pub fn differ_only_in_imports(old: &str, new: &str) -> bool {
     other_lines(old) == other_lines(new)
 }

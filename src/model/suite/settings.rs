@@ -26,14 +26,15 @@ pub fn test_patterns_in(settings: &str) -> impl Iterator<Item = &str> {
 fn values_of<'t>(key: &'t str, settings: &'t str) -> impl Iterator<Item = &'t str> {
     settings.split(key).skip(1).flat_map(|after| {
         let line = after.lines().next().unwrap_or_default();
-        let length = if line.contains(['[', '(']) && !line.contains([']', ')']) {
-            after.find([']', ')']).unwrap_or(line.len())
+        let length = if let Some(opener) = line.find(['[', '(']) {
+            let closer = if line[opener..].starts_with('[') { ']' } else { ')' };
+            after.find(closer).unwrap_or(line.len())
         } else if line.trim() == "=" {
             let lines = after.split_inclusive('\n').enumerate();
             let own = lines.take_while(|(index, line)| *index == 0 || line.starts_with([' ', '\t']));
             own.map(|(_, line)| line.len()).sum()
         } else {
-            line.find(']').unwrap_or(line.len())
+            line.len()
         };
         words(&after[..length])
     })
@@ -60,5 +61,6 @@ mod tests {
             "addopts = '-p a.b'\npytest_plugins = ('c',)\n{ setupFiles: ['<rootDir>/d.js'], e: 'f' }",
         );
         assert_eq!(files, ["./d.js", "c.py", "a/b.py"]);
+        assert!(files_loaded_by("setupFiles: [\n at('a.js'),\n at('b.js'),\n]").contains(&"b.js".to_owned()));
     }
 }

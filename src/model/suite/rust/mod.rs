@@ -19,12 +19,16 @@ pub fn with_tests_of(code: &str, tests: &str) -> Option<String> {
         items.sort();
         items
     };
-    if essence(&ours) == essence(&theirs) {
+    let is_in_tests =
+        |span: &Range<usize>| theirs.switches.iter().any(|other| tests[other.clone()] == code[span.clone()]);
+    let own_switches: Vec<&Range<usize>> = ours.switches.iter().filter(|span| !is_in_tests(span)).collect();
+    if essence(&ours) == essence(&theirs) && (own_switches.is_empty() || tests.is_empty()) {
         return None;
     }
 
     let mut edits: Vec<(Range<usize>, String)> =
         ours.items.iter().map(|item| (item.span.clone(), String::new())).collect();
+    edits.extend(own_switches.into_iter().map(|span| (span.clone(), String::new())));
     let mut free: Vec<&TestItem> = ours.items.iter().collect();
     for item in &theirs.items {
         // In the place of its counterpart, if there is one: a macro must be defined before it is used.
@@ -32,6 +36,7 @@ pub fn with_tests_of(code: &str, tests: &str) -> Option<String> {
             free.iter().position(|own| own.module == item.module && own.heading() == item.heading());
         let position = match counterpart {
             Some(index) => Some(free.remove(index).span.start),
+            None if is_promoted(item, code) => None,
             // A module that is gone took its tests along.
             None => ours.module_ends.iter().find(|(module, _)| *module == item.module).map(|(_, end)| *end),
         };
@@ -50,6 +55,13 @@ pub fn with_tests_of(code: &str, tests: &str) -> Option<String> {
         copied = span.end;
     }
     Some(swapped + &code[copied..])
+}
+
+/// Whether a helper of the tests has become part of `code`.
+fn is_promoted(item: &TestItem, code: &str) -> bool {
+    let Some([keyword @ ("fn" | "struct"), name]) = item.heading() else { return false };
+    let is_helper = item.tokens.starts_with(&["#", "[", "cfg"]);
+    is_helper && ['(', '<', ' ', ';'].iter().any(|next| code.contains(&format!("{keyword} {name}{next}")))
 }
 
 /// The tests of a file that is gone, as a module `name` for the file that took over its code.
@@ -169,6 +181,12 @@ mod tests {
             format!("fn new() {{}}\n{tests}\n")
         );
         assert_eq!(with_tests_of(&format!("{tests} fn new() {{}}"), "").unwrap(), " fn new() {}");
+    }
+
+    #[test]
+    fn a_switch_for_all_tests_goes_and_a_promoted_helper_is_not_put_back() {
+        assert_eq!(with_tests_of("#![cfg(not(test))]fn a() {}", "fn a() {}").unwrap(), "fn a() {}");
+        assert_eq!(with_tests_of("fn three() {}", "#[cfg(test)] fn three() {}").unwrap(), "fn three() {}");
     }
 
     #[test]

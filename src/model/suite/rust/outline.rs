@@ -12,6 +12,8 @@ pub const MAX_DEPTH: usize = 32;
 #[derive(Default)]
 pub struct Outline<'s> {
     pub items: Vec<TestItem<'s>>,
+    /// Inner attributes such as `#![cfg(not(test))]`, which can leave out all the tests below them.
+    pub switches: Vec<Range<usize>>,
     pub module_ends: Vec<(Vec<&'s str>, usize)>,
 }
 
@@ -38,7 +40,7 @@ impl<'s> TestItem<'s> {
 pub fn outline(source: &str) -> Outline<'_> {
     let spans = tokens(source);
     let texts: Vec<&str> = spans.iter().map(|span| &source[span.clone()]).collect();
-    let mut outline = Outline { items: Vec::new(), module_ends: vec![(Vec::new(), source.len())] };
+    let mut outline = Outline { module_ends: vec![(Vec::new(), source.len())], ..Outline::default() };
     let mut module: Vec<&str> = Vec::new();
     let mut test_macros = TestMacros::default();
     let mut index = 0;
@@ -50,7 +52,11 @@ pub fn outline(source: &str) -> Outline<'_> {
             continue;
         }
         if texts[index..].starts_with(&["#", "!", "["]) {
-            index = after_group(&texts, index + 2);
+            let end = after_group(&texts, index + 2);
+            if texts[index..end].contains(&"cfg") && texts[index..end].contains(&"test") {
+                outline.switches.push(spans[index].start..spans[end - 1].end);
+            }
+            index = end;
             continue;
         }
         let start = index;
