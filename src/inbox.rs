@@ -73,6 +73,7 @@ pub fn ask(project: &Project, scope: &Scope, requests: &[Request]) -> Result<Ass
         return Err(refusal.suggest("ask a person to run this command in their own terminal").into());
     }
 
+    project.places.work_on(scope.snapshot);
     let assent_queue = project.assent_queue();
     for request in requests {
         assent_queue.post(request)?;

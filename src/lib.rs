@@ -4,6 +4,7 @@
 
 pub mod agent;
 mod assent;
+mod branch;
 mod cache;
 mod check;
 mod ci;

@@ -132,7 +132,7 @@ impl AssentQueue<'_> {
             if !self.is_waiting(request) {
                 return Ok(false);
             }
-            self.ledger.append(&self.person, drafts, &[])?;
+            self.ledger.append(&self.person, drafts)?;
             self.remove_requests_for(&request.purpose);
             Ok(true)
         })

@@ -72,6 +72,10 @@ impl ResultCache {
         }
     }
 
+    pub fn clear(&self) {
+        self.0.clear();
+    }
+
     /// A failure withdraws an earlier pass, such as one of a flaky test.
     pub fn remove(&self, key: Digest) {
         self.0.remove(&key.to_string());

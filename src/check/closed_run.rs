@@ -11,7 +11,7 @@ use crate::model::record::{LedgerRef, PatchFingerprint, Tag};
 use crate::model::report::{Decision, State};
 use crate::model::run::{ChangeMatch, Criterion, Proof, Run};
 use crate::model::text;
-use crate::project::Project;
+use crate::project::{Project, Work};
 
 /// A close keeps the patch fingerprints of this many files.
 const MAX_FINGERPRINTS: usize = 200;
@@ -30,7 +30,7 @@ pub struct ClosedRun {
 impl ClosedRun {
     /// Whether it is for this change, rather than only likely to be once it is proven here.
     pub fn is_certain(&self) -> bool {
-        self.change_match == ChangeMatch::Certain
+        matches!(self.change_match, ChangeMatch::Proven | ChangeMatch::Certain)
     }
 }
 
@@ -58,7 +58,32 @@ impl Evaluator<'_> {
                 closed_runs.push(ClosedRun { run, change_match });
             }
         }
-        Ok(closed_runs)
+        self.without_other_work(closed_runs)
+    }
+
+    /// Another branch's run is this change's only if its very patches are here, as after a squash.
+    fn without_other_work(&self, closed_runs: Vec<ClosedRun>) -> Result<Vec<ClosedRun>> {
+        let Self { project, scope, .. } = *self;
+        let is_in_doubt = |closed: &ClosedRun| closed.change_match != ChangeMatch::Certain;
+        let Some(tip) = scope.heads.first() else { return Ok(closed_runs) };
+        if !closed_runs.iter().any(is_in_doubt) {
+            return Ok(closed_runs);
+        }
+        let work = project.work(*tip, scope.base, project.repo.branch_of(scope.snapshot)?)?;
+        let belongings = project.belongings(&Work { takes_waiting: true, ..work })?;
+        let mut own = Vec::new();
+        for closed in closed_runs {
+            // Work that is about to be committed for the first time is on no branch yet.
+            let is_uncommitted =
+                scope.snapshot.commit().is_none() && belongings.unplaced_runs.contains(&closed.run.id);
+            if !is_in_doubt(&closed)
+                || is_uncommitted
+                || !project.is_of_other_work(closed.run.id, &belongings)?
+            {
+                own.push(closed);
+            }
+        }
+        Ok(own)
     }
 
     pub fn not_done<'r>(&self, run: &'r Run) -> Result<Vec<&'r Criterion>> {
@@ -152,6 +177,7 @@ impl Evaluator<'_> {
         }
 
         let mut decision = Decision::new(State::Passed, format!("closed: {slug}"));
+        decision.subjects.push(run.id);
         if !signers.is_empty() {
             decision.signed_by = Some(Vec::from_iter(signers).join(", "));
         }

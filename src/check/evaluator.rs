@@ -142,7 +142,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn report(&self, step: &Step, mut decision: Decision) -> GateReport {
+    pub(super) fn report(&self, step: &Step, mut decision: Decision) -> GateReport {
         let requirement = step.requirement;
         if decision.state.exit() != Exit::Yes && requirement.gate().is_some() && !decision.only_warns {
             decision = or_error(self.apply_overrule(requirement, decision));

@@ -61,6 +61,7 @@ impl JudgeSession<'_> {
     /// Asks `policy`'s judge for the verdicts that are missing.
     pub fn judge(&self, policy: &Policy) -> Result<JudgeOutcome> {
         let project = self.project;
+        project.places.work_on(self.scope.snapshot);
         // Two processes must neither pay for the same verdict nor each spend the whole budget.
         let _lock = project
             .ledger
@@ -119,7 +120,7 @@ impl JudgeSession<'_> {
         if let Some(spend) = result.spend(self.run.map(|run| run.id)) {
             drafts.push(Draft::on(LedgerRef::Evidence, case.subject, Body::Spend(spend)));
         }
-        let records = self.project.ledger.append(&judge.settings.actor(), drafts, &[])?;
+        let records = self.project.ledger.append(&judge.settings.actor(), drafts)?;
 
         let (Some(verdict), Some(record)) = (verdict, records.first()) else {
             return Ok(Decision::new(State::Error, result.answers.err().unwrap_or_default()));
@@ -188,7 +189,7 @@ impl JudgeSession<'_> {
             };
             drafts.push(Draft::on(LedgerRef::Evidence, case.subject, Body::Verdict(verdict)));
         }
-        self.project.ledger.append(&self.project.author(), drafts, &[])?;
+        self.project.ledger.append(&self.project.author(), drafts)?;
 
         let verdicts = self.case_states()?.into_iter().map(CaseState::into_report).collect();
         Ok(JudgeReport { verdicts, ..JudgeReport::default() })

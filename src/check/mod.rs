@@ -24,6 +24,7 @@ mod on_base;
 mod patterns;
 mod people;
 mod plan;
+mod recall;
 pub mod receive;
 mod requirement;
 mod results;
@@ -36,13 +37,14 @@ pub mod verify;
 use anyhow::Result;
 
 pub use self::advice::likely_snapshot;
-pub use self::closed_run::patch_fingerprints;
+pub use self::closed_run::{ClosedRun, patch_fingerprints};
 pub use self::evaluator::Evaluator;
 pub use self::fails_before::Before;
 pub use self::guard::{binding_policies, protector};
 pub use self::in_force::in_force;
 pub use self::old_tests::assent_to;
 pub use self::patterns::unused_patterns;
+pub use self::recall::branch_gate;
 pub use self::requirement::Requirement;
 pub use self::results::record;
 pub use self::scope::Scope;
@@ -57,6 +59,7 @@ pub fn check(
     selection: &Selection,
     occasion: Occasion,
 ) -> Result<CheckReport> {
+    project.places.work_on(scope.snapshot);
     let requirements = in_force(project, scope, selection)?;
     let mut reports = Evaluator::new(project, scope).on(occasion).evaluate(&requirements)?;
     for report in reports.iter_mut().filter(|report| report.decision.state == State::Passed) {

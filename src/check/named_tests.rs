@@ -10,6 +10,7 @@ use crate::exec::{CommandResult, Verdict};
 use crate::letter;
 use crate::model::path::RepoPath;
 use crate::model::policy::Policy;
+use crate::model::record::TestCounts;
 use crate::model::report::{Decision, Origin, State};
 use crate::model::suite::{CaseOutcome, TestCase, TestRun};
 use crate::model::text;
@@ -57,7 +58,13 @@ impl Evaluator<'_> {
         }
         let ids: Vec<String> = matches.iter().map(|case| case.id()).collect();
         let summary = format!("passed: {}", text::list(&ids, 5));
-        Ok(Decision { output: summary.clone(), exit: Some(0), ..Decision::new(State::Passed, summary) })
+        let tests = Some(TestCounts { passed: ids.len(), ..TestCounts::default() });
+        Ok(Decision {
+            output: summary.clone(),
+            exit: Some(0),
+            tests,
+            ..Decision::new(State::Passed, summary)
+        })
     }
 
     /// Runs each such gate once, however many criteria ask.

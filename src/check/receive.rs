@@ -18,7 +18,8 @@ pub fn pre_receive(project: &Project, refs: &[PushedRef]) -> Result<PushReport> 
         if name.starts_with(ledger::REFS) {
             let trust = project.upstream.trust();
             let objection = ledger::check_update(&project.repo, pushed.old, pushed.new, &trust)?;
-            if objection.is_some() {
+            if let Some(objection) = objection {
+                let objection = Some(format!("{objection}. Publish with: git anchors sync"));
                 report.refs.push(RefReport { name, check: None, objection });
             }
         } else if let Some(scope) = Scope::of_pushed(project, pushed, true)?

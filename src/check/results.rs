@@ -17,10 +17,10 @@ pub fn record(project: &Project, report: &CheckReport) {
 
 fn try_record(project: &Project, report: &CheckReport) -> Result<()> {
     let drafts = new_results(project, report)?;
-    if report.occasion == Occasion::Push {
+    if report.occasion != Occasion::Verify {
         return project.ledger.append_to_journal(&project.author(), drafts);
     }
-    project.ledger.append(&project.author(), drafts, &[])?;
+    project.ledger.append(&project.author(), drafts)?;
     Ok(())
 }
 
@@ -39,7 +39,7 @@ fn new_results(project: &Project, report: &CheckReport) -> Result<Vec<Draft>> {
     let mut drafts = Vec::new();
     for result in results {
         if let Some((record, earlier)) = latest_alike(&earlier_records, &result)
-            && earlier.passed == result.passed
+            && *earlier == result
             && record.signatures().next().is_some() == will_sign
         {
             continue;
@@ -52,7 +52,10 @@ fn new_results(project: &Project, report: &CheckReport) -> Result<Vec<Draft>> {
 /// The last of `records` that answers the same question as `result`, either way.
 fn latest_alike<'r>(records: &'r [Record], result: &GateResult) -> Option<(&'r Record, &'r GateResult)> {
     records.iter().rev().find_map(|record| match &record.body {
-        Body::Result(known) if GateResult { passed: result.passed, ..known.clone() } == *result => {
+        Body::Result(known)
+            if GateResult { passed: result.passed, rewritten: result.rewritten.clone(), ..known.clone() }
+                == *result =>
+        {
             Some((record, known))
         }
         _ => None,
@@ -75,5 +78,6 @@ fn result_of(report: &CheckReport, gate: &GateReport) -> Option<GateResult> {
         base: report.base,
         files_digest: gate.files_digest,
         passed: gate.decision.state == State::Passed,
+        rewritten: gate.decision.rewritten.as_ref().map(|rewritten| rewritten.shared()),
     })
 }

@@ -36,10 +36,23 @@ pub fn scope(project: &Project, commit: Oid, options: &Options) -> Result<Scope>
         accept_policy: options.accept_policy,
         ..Scope::new(project.repo.snapshot_of(commit)?, vec![commit], comparison.base)
     };
-    if in_force(project, &scope, options.selection)?.iter().any(Requirement::reads_every_commit) {
+    // The summary for the forge looks for links on every commit.
+    if ci::is_running()
+        || in_force(project, &scope, options.selection)?.iter().any(Requirement::reads_every_commit)
+    {
         comparison.fetch_new_commits(project, commit).map_err(&explain)?;
     }
     Ok(scope)
+}
+
+/// In CI, a report is about the same change as `verify`, but also shows what is only said.
+pub fn scope_of_report(project: &Project, commit: Oid, base: Option<&str>) -> Result<Scope> {
+    let options = Options { base, selection: &Selection::any(), all_files: false, accept_policy: false };
+    let scope = scope(project, commit, &options)?;
+    if project.upstream.remote.is_some() {
+        ci::fetch_records(project)?;
+    }
+    Ok(Scope { trust: TrustPolicy::Local, ..scope })
 }
 
 /// A runner that keeps no credentials can never fetch, however often the job is tried again.
@@ -73,14 +86,14 @@ pub fn fetch_ledger_if_needed(
         .policies
         .in_tree(scope.snapshot.tree)?
         .is_some_and(|policy| policy.gates.iter().any(|gate| gate.ask.is_some()));
-    if project.upstream.remote.is_none() || !(has_trust || needs_ledger || has_reviews) {
+    if project.upstream.remote.is_none() || !(has_trust || needs_ledger || has_reviews || ci::is_running()) {
         return Ok(());
     }
 
-    match project.ledger.fetch() {
+    match ci::fetch_records(project) {
         Err(error) if needs_ledger && project.ledger.is_unfetched()? => return Err(error),
         Err(error) => project.console.notice(&format!("{error:#}; going on with the records that are here")),
-        Ok(_) => {}
+        Ok(()) => {}
     }
     Ok(())
 }

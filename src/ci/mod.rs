@@ -162,6 +162,21 @@ fn find_target(project: &Project, commit: Oid, event: &CiEvent) -> Result<Option
     Ok(nearest_protected_tip(project, commit, default_tip)?.or(default_tip).map(Target::Branch))
 }
 
+pub fn is_running() -> bool {
+    variable("GITHUB_ACTIONS").or_else(|| variable("GITLAB_CI")).is_some()
+}
+
+/// Fetches the ledger. A request from a fork brings only its commits, so the fork's records are fetched too.
+pub fn fetch_records(project: &Project) -> Result<()> {
+    project.ledger.fetch()?;
+    if let Some(url) = read_event().fork_url
+        && let Err(error) = project.ledger.fetch_from_fork(&url)
+    {
+        project.console.notice(&format!("the records of the request's fork were not read: {error:#}"));
+    }
+    Ok(())
+}
+
 fn read_event() -> CiEvent {
     let contents = variable("GITHUB_EVENT_PATH").and_then(|file| std::fs::read(file).ok());
     let payload = contents.and_then(|bytes| serde_json::from_slice(&bytes).ok());

@@ -10,12 +10,12 @@ use crate::model::text::shell_word;
 use crate::project::Project;
 use crate::reviews;
 
-/// Show the records about a commit, a file or a run
+/// Show the records about a commit, a range of commits, a file or a run
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git anchors log src/pay.go")]
 pub struct Args {
-    /// A commit, a file or a run
-    #[arg(value_name = "REV|PATH|SLUG", default_value = "HEAD")]
+    /// A commit, a range such as `main..HEAD`, a file or a run
+    #[arg(value_name = "REV|RANGE|PATH|SLUG", default_value = "HEAD")]
     about: PathBuf,
     /// Take it for a run, even if a branch or a file has that name
     #[arg(long)]
@@ -32,6 +32,18 @@ fn records(project: &Project, args: &Args) -> Result<Vec<Record>> {
     if args.run {
         let (run, _) = project.find_run(&name)?;
         return Ok(run.records);
+    }
+    if let Some((from, to)) = name.split_once("..")
+        && !from.ends_with('/')
+        && !to.starts_with('/')
+        && name != ".."
+        && args.about.symlink_metadata().is_err()
+    {
+        let resolve =
+            |revision: &str| project.repo.resolve(if revision.is_empty() { "HEAD" } else { revision });
+        let tip = resolve(to.trim_start_matches('.'))?;
+        let from = resolve(from)?;
+        return reviews::about_range(project, project.repo.merge_base(from, &[tip])?.unwrap_or(from), tip);
     }
     if let Some(commit) = project.repo.try_resolve(&name)? {
         return reviews::about_commit(project, commit);

@@ -58,6 +58,7 @@ mod man;
 mod map;
 mod prove;
 mod redact;
+mod report;
 mod resolve;
 mod review;
 mod schema;
@@ -75,6 +76,7 @@ enum Command {
     Check(check::Args),
     Fix(fix::Args),
     Verify(verify::Args),
+    Report(report::Args),
     Doctor(doctor::Args),
     Uninstall(uninstall::Args),
     Anchor(anchor::Args),
@@ -180,6 +182,7 @@ fn dispatch(project: &Project, command: Command, format: Format) -> Answer {
         Command::Check(args) => shown(check::run(project, &args)),
         Command::Fix(args) => shown(fix::run(project, &args)),
         Command::Verify(args) => shown(verify::run(project, &args)),
+        Command::Report(args) => report::run(project, &args),
         Command::Doctor(args) => shown(doctor::run(project, &args)),
         Command::Uninstall(args) => shown(uninstall::run(project, &args)),
         Command::Anchor(args) => shown(anchor::run(project, args)),

@@ -2,9 +2,9 @@ use anyhow::Result;
 
 use crate::model::report::RedactReport;
 use crate::project::Project;
-use crate::reviews;
+use crate::{publish, reviews};
 
-/// Remove a record's text from the ledger and its history, in every clone that syncs
+/// Remove a record's text from the ledger and its history, here and on the remote
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git anchors redact 3fa2c81b07")]
 pub struct Args {
@@ -13,5 +13,15 @@ pub struct Args {
 }
 
 pub fn run(project: &Project, args: &Args) -> Result<RedactReport> {
-    Ok(RedactReport { redacted: reviews::redact(project, &args.id)? })
+    let redacted = reviews::redact(project, &args.id)?;
+    let published = match project.upstream.remote {
+        Some(_) if project.repo.config_flag("anchors.publish") != Some(false) => {
+            publish::publish_redactions(project)
+        }
+        _ => return Ok(RedactReport { redacted, published: false }),
+    };
+    if let Err(error) = &published {
+        project.console.notice(&format!("warning: the redaction was not published: {error:#}"));
+    }
+    Ok(RedactReport { redacted, published: published.is_ok() })
 }

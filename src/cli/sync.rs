@@ -2,18 +2,22 @@ use anyhow::Result;
 
 use crate::model::report::SyncReport;
 use crate::project::Project;
+use crate::publish;
 
-/// Fetch the remote's records, merge them, and publish all of this clone's
+/// Fetch the remote's records, merge them, and publish this clone's about the branches and commits that it has
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git anchors sync --fetch")]
 pub struct Args {
     /// Publish nothing
     #[arg(long)]
     fetch: bool,
+    /// Publish every record, also those of branches that were never pushed
+    #[arg(long, conflicts_with = "fetch")]
+    all: bool,
 }
 
 pub fn run(project: &Project, args: &Args) -> Result<SyncReport> {
     let fetched = project.ledger.fetch()?;
-    let published = if args.fetch { None } else { Some(project.ledger.publish(&|_, _| true)?) };
+    let published = if args.fetch { None } else { Some(publish::sync(project, args.all)?) };
     Ok(SyncReport { remote: project.ledger.remote()?.to_owned(), fetched, published })
 }

@@ -6,7 +6,7 @@ use super::export;
 use crate::check::{self, Selection, verify};
 use crate::model::report::{CheckReport, Occasion};
 use crate::project::Project;
-use crate::{reviews, ui};
+use crate::{branch, reviews, ui};
 
 /// Decide the gates on a commit, believing only what runs here or is signed
 ///
@@ -72,6 +72,6 @@ pub fn run(project: &Project, args: &Args) -> Result<CheckReport> {
     if let Some(file) = &args.junit {
         export::write(file, &ui::ci::junit(&report)?)?;
     }
-    ui::ci::tell_github(&report)?;
+    ui::ci::tell_github(&report, || branch::report_on_check(project, &scope, &args.gate, &report))?;
     Ok(report)
 }

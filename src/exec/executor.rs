@@ -102,6 +102,7 @@ impl Executor<'_> {
             return Ok(Place::Copy(CopyReason::IgnoredTestFile(path.clone())));
         }
 
+        self.worktree.repo.hold_worktree_files()?;
         let environment = Environment::of_worktree(self.worktree, self.installed)?;
         let runner = self.runner(self.worktree.root()?, &environment, Purpose::Check);
         let not_skipped = jobs.iter_mut().filter(|job| !matches!(job.state, JobState::Skipped));

@@ -137,6 +137,7 @@ impl<'a> Fixer<'a> {
         }
 
         if !self.is_staged() {
+            repo.hold_worktree_files()?;
             let environment = Environment::of_worktree(executor.worktree, executor.installed)?;
             let result = executor.runner(executor.worktree.root()?, &environment, Purpose::Fix).run(job);
             return Ok(Attempt { result, tree: executor.worktree.scan(Blobs::Keep)?.tree });

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use super::environment::Environment;
@@ -165,6 +165,13 @@ impl Runner<'_> {
         process.args(batch.iter().map(RepoPath::as_path)).current_dir(&folder);
         self.environment.apply_to(&mut process);
         process.env("PWD", &folder).envs(&command.env);
+        for (name, source) in &command.env_from {
+            process.env(
+                name,
+                std::env::var_os(source)
+                    .with_context(|| format!("its `env` needs {source}, which is not set"))?,
+            );
+        }
         if let Some(message) = task.job.message.or(self.target.message) {
             process.env(MESSAGE_VARIABLE, message);
         }

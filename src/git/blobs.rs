@@ -71,38 +71,48 @@ impl Repo {
     }
 
     fn count_in_chunks(&self, id: Oid, count: impl Fn(&str) -> u64) -> Result<u64> {
+        if !self.is_stored(id)
+            && let Some(file) = self.worktree_file(id)
+        {
+            return Ok(count_in_stream(std::fs::File::open(file)?, count)?.unwrap_or(0));
+        }
         let mut git = self
             .git(["-c", "core.bigFileThreshold=1m", "cat-file", "blob", &id.to_string()])
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
             .context("cannot start git")?;
-        let mut bytes = git.stdout.take().context("git has no output")?;
-        let mut start = Vec::new();
-        bytes.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut start)?;
-        if is_data(&start) {
+        let Some(total) = count_in_stream(git.stdout.take().context("git has no output")?, count)? else {
             git.kill()?;
             git.wait()?;
             return Ok(0);
-        }
-
-        let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-        decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
-        let mut content = BufReader::new(decoder.build(start.as_slice().chain(bytes)));
-        let mut total = 0;
-        let mut chunk = String::new();
-        while content.read_line(&mut chunk)? > 0 {
-            if chunk.len() >= CHUNK_BYTES {
-                total += count(&chunk);
-                chunk.clear();
-            }
-        }
-        total += count(&chunk);
-
+        };
         let output = git.wait_with_output()?;
         ensure!(output.status.success(), "cannot read the blob {id}: {}", error_summary(&output));
         Ok(total)
     }
+}
+
+/// `None` if it is no text.
+fn count_in_stream(mut bytes: impl Read, count: impl Fn(&str) -> u64) -> Result<Option<u64>> {
+    let mut start = Vec::new();
+    bytes.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut start)?;
+    if is_data(&start) {
+        return Ok(None);
+    }
+
+    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
+    decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
+    let mut content = BufReader::new(decoder.build(start.as_slice().chain(bytes)));
+    let mut total = 0;
+    let mut chunk = String::new();
+    while content.read_line(&mut chunk)? > 0 {
+        if chunk.len() >= CHUNK_BYTES {
+            total += count(&chunk);
+            chunk.clear();
+        }
+    }
+    Ok(Some(total + count(&chunk)))
 }
 
 /// One thread's handle on the object database, with a buffer that it reuses.

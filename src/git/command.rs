@@ -56,6 +56,11 @@ impl Repo {
         run_checked(self.git(["config", "--local"]).args(arguments)).map(drop)
     }
 
+    /// A setting as it is now, and not as it was when the repository was opened.
+    pub fn present_config(&self, key: &str) -> Result<Option<String>> {
+        self.ask_git(&["config", "--get", key])
+    }
+
     /// The program that git would use, for `GIT_PAGER` or `GIT_EDITOR`.
     pub fn program(&self, variable: &str) -> Result<String> {
         Ok(run_checked(&mut self.git(["var", variable]))?.trim().to_str_lossy().into_owned())

@@ -73,6 +73,10 @@ impl<'c> FileHasher<'c> {
             id = self.hash_file(path, Blobs::Keep)?;
         }
 
+        if self.blobs == Blobs::Refer {
+            repo.in_worktree.borrow_mut().insert(id, path.clone());
+        }
+
         // A file that changed in this very tick could change again and keep its stamp.
         if FileTime::of_change(stat) < self.started {
             self.seen.insert(stamp(stat), id);
@@ -129,7 +133,7 @@ fn hash_filtered(
 fn hash_stream(repo: &Repo, length: u64, content: &mut dyn Read, blobs: Blobs) -> Result<Oid> {
     let id = match blobs {
         Blobs::Keep => repo.gix.objects.write_stream(Kind::Blob, length, &mut content.take(length))?,
-        Blobs::Discard => {
+        Blobs::Refer | Blobs::Discard => {
             let hash = repo.gix.object_hash();
             let progress = &mut gix::progress::Discard;
             gix::objs::compute_stream_hash(hash, Kind::Blob, content, length, progress, || false)?

@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use gix::objs::{CommitRefIter, Kind};
 
 use super::Repo;
-use super::command::run_checked;
+use super::command::run_with_input;
 use crate::model::content::{Change, Snapshot, Source};
 use crate::model::id::Oid;
 
@@ -53,6 +53,13 @@ impl Repo {
         }
     }
 
+    /// The author, with the time of writing, and the message: what a rebase leaves as it is.
+    pub fn authorship(&self, commit: Oid) -> Result<(Vec<u8>, Vec<u8>)> {
+        let data = self.read_cached(commit, Kind::Commit)?;
+        let author = data.lines().find(|line| line.starts_with(b"author ")).unwrap_or_default();
+        Ok((author.to_vec(), self.message(commit)?))
+    }
+
     pub fn committer_email(&self, commit: Oid) -> Result<String> {
         let data = self.read_cached(commit, Kind::Commit)?;
         Ok(CommitRefIter::from_bytes(&data, self.gix.object_hash()).committer()?.email.to_string())
@@ -94,11 +101,26 @@ impl Repo {
             return Ok(Vec::new());
         }
 
-        let mut git = self.git(["rev-list"]);
-        git.args(tips.iter().map(ToString::to_string));
-        git.args(hidden.iter().map(|id| format!("^{id}")));
-        let stdout = run_checked(&mut git)?;
+        let lines = tips.iter().map(|id| format!("{id}\n")).chain(hidden.iter().map(|id| format!("^{id}\n")));
+        let stdout =
+            run_with_input(&mut self.git(["rev-list", "--stdin"]), lines.collect::<String>().as_bytes())?;
         Ok(stdout.to_str_lossy().lines().filter_map(|line| line.parse().ok()).collect())
+    }
+
+    /// The commits that `tip` has and `base` lacks, newest first. A short, straight line needs no start of git.
+    pub fn commits_after(&self, base: Option<Oid>, tip: Oid) -> Result<Vec<Oid>> {
+        const SHORT: usize = 32;
+        let mut commits = Vec::new();
+        let mut next = tip;
+        while base.is_some() && commits.len() < SHORT && self.has(next) {
+            if Some(next) == base {
+                return Ok(commits);
+            }
+            let [parent] = self.commit(next)?.parents[..] else { break };
+            commits.push(next);
+            next = parent;
+        }
+        self.commits(&[tip], base.as_slice())
     }
 
     /// The commits of a shallow clone whose parents it does not follow.

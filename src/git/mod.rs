@@ -10,6 +10,8 @@ mod hasher;
 mod history;
 mod index;
 mod objects;
+mod outside;
+mod reflog;
 mod refs;
 mod remote;
 mod renames;
@@ -22,7 +24,7 @@ mod tree;
 mod walk;
 mod worktree;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -33,6 +35,7 @@ use anyhow::Result;
 pub use self::checkout::Checkout;
 pub use self::command::clear_environment;
 pub use self::derive::ListingCache;
+pub use self::outside::{ObjectList, loose_objects};
 pub use self::refs::RefUpdate;
 pub use self::remote::PushOutcome;
 pub use self::scan::{Blobs, Scan};
@@ -56,6 +59,9 @@ pub struct Repo {
     common_dir: PathBuf,
     /// Objects that were worked out here, and are written only if something is to refer to them.
     unwritten: RefCell<HashMap<Oid, (gix::objs::Kind, Bytes)>>,
+    /// Blobs of a snapshot that are nowhere but in the worktree, with their paths.
+    in_worktree: RefCell<HashMap<Oid, RepoPath>>,
+    kept_objects: OnceCell<gix::odb::Handle>,
     recent: RefCell<HashMap<(Oid, gix::objs::Kind), Bytes>>,
     _quarantine: Option<tempfile::TempDir>,
 }
@@ -98,6 +104,8 @@ impl Repo {
         let common_dir = gix.common_dir().canonicalize()?;
         let quarantine = include_quarantine(&mut gix)?;
         gix.objects.ignore_replacements = true;
+        // By default gix looks for new packs only now and then, and so misses those that our own git has just made.
+        gix.objects.refresh = gix::odb::store::RefreshMode::AfterAllIndicesLoaded;
 
         Ok(Rc::new(Self {
             gix,
@@ -105,6 +113,8 @@ impl Repo {
             git_dir,
             common_dir,
             unwritten: RefCell::default(),
+            in_worktree: RefCell::default(),
+            kept_objects: OnceCell::new(),
             recent: RefCell::default(),
             _quarantine: quarantine,
         }))
@@ -112,6 +122,11 @@ impl Repo {
 
     pub fn is_bare(&self) -> bool {
         self.root.is_none()
+    }
+
+    /// As in an agent's sandbox.
+    pub fn is_read_only(&self) -> bool {
+        rustix::fs::access(&self.common_dir, rustix::fs::Access::WRITE_OK).is_err()
     }
 
     /// The top of the worktree.
@@ -152,6 +167,11 @@ impl Repo {
     /// Local state of this worktree alone.
     pub fn worktree_store(&self) -> Store {
         Store::new(self.git_dir.join("anchors").join("worktree"))
+    }
+
+    /// Outputs, and objects that git need not keep. No ref leads there, so no push can carry them.
+    pub fn kept_store(&self) -> Store {
+        self.store().folder("kept")
     }
 
     /// What only spares work, and may be deleted at any time.

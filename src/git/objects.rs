@@ -42,12 +42,15 @@ impl Repo {
     pub fn has(&self, id: Oid) -> bool {
         id == self.empty_tree()
             || self.unwritten.borrow().contains_key(&id)
-            || (self.could_hold(id) && self.is_stored(id))
+            || self.in_worktree.borrow().contains_key(&id)
+            || (self.could_hold(id) && (self.is_stored(id) || self.is_kept(id)))
     }
 
     pub fn size(&self, id: Oid) -> Option<u64> {
-        let header = self.gix.try_find_header(Self::gix_id(id)).ok().flatten()?;
-        Some(header.size())
+        match self.gix.try_find_header(Self::gix_id(id)) {
+            Ok(Some(header)) => Some(header.size()),
+            _ => Some(self.worktree_file(id)?.metadata().ok()?.len()),
+        }
     }
 
     pub fn blob(&self, id: Oid) -> Result<Vec<u8>> {
@@ -70,9 +73,12 @@ impl Repo {
         match self.gix.objects.try_find(&Self::gix_id(id), &mut buffer) {
             Ok(Some(found)) if found.kind == kind => Ok(buffer),
             _ if id == self.empty_tree() => Ok(Vec::new()),
-            // In a partial clone only git can fetch it.
-            _ => run_checked(&mut self.git(["cat-file", &kind.to_string(), &id.to_string()]))
-                .with_context(|| format!("cannot read the {kind} {id}")),
+            _ => match self.read_outside(id)? {
+                Some(data) => Ok(data),
+                // In a partial clone only git can fetch it.
+                None => run_checked(&mut self.git(["cat-file", &kind.to_string(), &id.to_string()]))
+                    .with_context(|| format!("cannot read the {kind} {id}")),
+            },
         }
     }
 
@@ -157,7 +163,7 @@ impl Repo {
         bail!("git does not keep the objects that it is given")
     }
 
-    fn is_stored(&self, id: Oid) -> bool {
+    pub(super) fn is_stored(&self, id: Oid) -> bool {
         self.gix.has_object(Self::gix_id(id)).unwrap_or(false)
     }
 

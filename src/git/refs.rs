@@ -24,12 +24,6 @@ pub struct RefUpdate {
     pub new: Oid,
 }
 
-/// One of this clone's pushes, which moved a remote-tracking ref from `old` to `new`.
-pub struct Push {
-    pub old: Oid,
-    pub new: Oid,
-}
-
 /// Git holds a ref's lock for an instant. One this old was left by a git that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3);
 const MAX_SYMBOLIC_REF_DEPTH: usize = 5;
@@ -107,28 +101,6 @@ impl Repo {
         Ok(references)
     }
 
-    /// How this clone's own recent pushes moved a remote-tracking ref, oldest first.
-    pub fn pushes(&self, name: &str) -> Result<Vec<Push>> {
-        let reflog = self
-            .ask_git(&["log", "-g", "-n", "200", "--no-show-signature", "--format=%H %gs", name, "--"])?
-            .unwrap_or_default();
-
-        let mut pushes = Vec::new();
-        let mut previous = None;
-        for line in reflog.lines().rev() {
-            let Some((id, message)) = line.split_once(' ') else { continue };
-            let current = id.parse().ok();
-            if message == "update by push"
-                && let Some(old) = previous
-                && let Some(new) = current
-            {
-                pushes.push(Push { old, new });
-            }
-            previous = current;
-        }
-        Ok(pushes)
-    }
-
     /// The commit that the user means by `revision`.
     pub fn resolve(&self, revision: &str) -> Result<Oid> {
         if let Some(commit) = self.try_resolve(revision)? {
@@ -147,6 +119,18 @@ impl Repo {
 
     pub fn try_resolve(&self, revision: &str) -> Result<Option<Oid>> {
         if revision == "HEAD" { self.head() } else { self.peel(revision, "commit") }
+    }
+
+    /// The local branch that the user means by `revision`, if it is one.
+    pub fn local_branch_named(&self, revision: &str) -> Result<Option<String>> {
+        if revision == "HEAD" {
+            return Ok(self
+                .symbolic_target("HEAD")?
+                .and_then(|name| Some(name.strip_prefix("refs/heads/")?.to_owned())));
+        }
+        let name = revision.strip_prefix("refs/heads/").unwrap_or(revision);
+        let exists = matches!(self.reference(&format!("refs/heads/{name}")), Ok(Some(_)));
+        Ok(exists.then(|| name.to_owned()))
     }
 
     pub fn resolve_tree(&self, name: &str) -> Result<Oid> {
@@ -199,6 +183,23 @@ impl Repo {
         Ok(())
     }
 
+    pub fn delete_ref(&self, name: &str) -> Result<()> {
+        run_checked(&mut self.git(["-c", "core.hooksPath=/dev/null", "update-ref", "-d", name])).map(drop)
+    }
+
+    /// Whether a local branch other than `branch` has `commit`.
+    pub fn is_on_another_branch(&self, commit: Oid, branch: &str) -> Result<bool> {
+        let contains = format!("--contains={commit}");
+        let names = self.ask_git(&[
+            "for-each-ref",
+            "--count=2",
+            "--format=%(refname:lstrip=2)",
+            &contains,
+            "refs/heads/",
+        ])?;
+        Ok(names.unwrap_or_default().lines().any(|name| name != branch))
+    }
+
     /// Removes the lock that a killed git left on one of our refs, or waits a little for a young one.
     pub fn clear_abandoned_lock(&self, name: &str) {
         let lock = self.common_dir.join(format!("{name}.lock"));
@@ -210,12 +211,12 @@ impl Repo {
     }
 
     /// gix reads no refs in such a repository.
-    fn uses_reftable(&self) -> bool {
+    pub(super) fn uses_reftable(&self) -> bool {
         self.config("extensions.refStorage").as_deref() == Some("reftable")
     }
 
     /// What git prints, trimmed, or `None` if it fails.
-    fn ask_git(&self, arguments: &[&str]) -> Result<Option<String>> {
+    pub(super) fn ask_git(&self, arguments: &[&str]) -> Result<Option<String>> {
         let output = run_unchecked(&mut self.git(arguments))?;
         if !output.status.success() {
             return Ok(None);

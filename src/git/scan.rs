@@ -15,10 +15,13 @@ use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::system::files::names_in;
 
-/// Whether the content of files that differ from the index is written to the object database.
+/// What becomes of the content of files that differ from the index.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Blobs {
+    /// It is written to the object database.
     Keep,
+    /// It is read from the worktree when it is needed, for as long as it is there.
+    Refer,
     Discard,
 }
 

@@ -53,7 +53,7 @@ impl Worktree {
         if let Some(tree) = self.snapshot.get() {
             return Ok(Snapshot { tree: *tree, source: Source::Worktree });
         }
-        let scan = self.scan(Blobs::Keep)?;
+        let scan = self.scan(Blobs::Refer)?;
         let tree = *self.snapshot.get_or_init(|| scan.tree);
         self.unused_scan.set(Some(scan));
         Ok(Snapshot { tree, source: Source::Worktree })

@@ -6,12 +6,15 @@ use super::note_file::{NoteChange, subject_of};
 use super::{Ledger, Tip, ref_name, refspec, remote_name, tracking_ref_name};
 use crate::git::RefUpdate;
 use crate::model::id::Oid;
-use crate::model::record::LedgerRef;
+use crate::model::record::{Body, LedgerRef, Record};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text;
 
 /// A file whose presence says that the remote has been asked, even if it had nothing.
 pub(super) const FETCHED_MARKER: &str = "fetched";
+
+/// What stands for the fork among the remotes' refs.
+const FORK: &str = "fork-of-request";
 
 /// A local ledger ref, compared with what was fetched for it.
 enum MergeState {
@@ -75,6 +78,27 @@ impl Ledger {
         Ok(self.all_trees()? != trees_before)
     }
 
+    /// Takes in the records of the fork that a pull request comes from. A stranger's redaction removes nothing here.
+    pub fn fetch_from_fork(&self, url: &str) -> Result<()> {
+        self.repo.fetch(url, &["--prune", "--no-filter"], &[refspec(FORK)])?;
+        self.with_lock(|| {
+            for ledger_ref in LedgerRef::ALL {
+                let fetched = self.repo.reference(&tracking_ref_name(FORK, ledger_ref))?;
+                let Some(fetched) = fetched.and_then(|id| self.repo.peel_to_commit(id)) else { continue };
+                let local = self.tip(ledger_ref)?;
+                let theirs = self.repo.tree_of(Some(fetched))?;
+                let tree = self.union(ledger_ref, local.tree, theirs, |record| {
+                    !matches!(record.body, Body::Redact(_))
+                })?;
+                if tree != local.tree {
+                    let new = self.repo.new_commit(tree, local.merged_remote, "Unpublished records")?;
+                    self.move_refs(&[RefUpdate { name: ref_name(ledger_ref), old: local.commit, new }])?;
+                }
+            }
+            Ok(())
+        })
+    }
+
     fn all_trees(&self) -> Result<Vec<Oid>> {
         LedgerRef::ALL.into_iter().map(|ledger_ref| self.tree(ledger_ref)).collect()
     }
@@ -96,8 +120,13 @@ impl Ledger {
 
     /// Merges what was fetched into the local ref, unless that is done already.
     pub(super) fn merge_fetched(&self, ledger_ref: LedgerRef) -> Result<Tip> {
-        if let MergeState::UpToDate(tip) = self.merge_state(ledger_ref)? {
-            return Ok(tip);
+        let (local, fetched) = match self.merge_state(ledger_ref)? {
+            MergeState::UpToDate(tip) => return Ok(tip),
+            MergeState::Behind { local, fetched } => (local, fetched),
+        };
+        if self.repo.is_read_only() {
+            let tree = self.union(ledger_ref, local.tree, self.repo.tree_of(Some(fetched))?, |_| true)?;
+            return Ok(Tip { tree, ..local });
         }
 
         // Look again under the lock, since another process may have merged meanwhile.
@@ -128,7 +157,8 @@ impl Ledger {
     /// Moves the local ref to `fetched`, with one commit on top for the records that only we have.
     fn rebase_onto(&self, ledger_ref: LedgerRef, local: Tip, fetched: Oid) -> Result<Tip> {
         let fetched_tree = self.repo.tree_of(Some(fetched))?;
-        let tree = self.union(ledger_ref, local.tree, fetched_tree)?;
+        let tree = self.union(ledger_ref, local.tree, fetched_tree, |_| true)?;
+        self.remember_remote(ledger_ref, local.commit, fetched)?;
         let commit = if tree == fetched_tree {
             fetched
         } else {
@@ -141,7 +171,13 @@ impl Ledger {
 
     /// The tree with the valid records of both. It is built as edits to `theirs`, which nearly
     /// always needs few or none.
-    fn union(&self, ledger_ref: LedgerRef, ours: Oid, theirs: Oid) -> Result<Oid> {
+    fn union(
+        &self,
+        ledger_ref: LedgerRef,
+        ours: Oid,
+        theirs: Oid,
+        wanted: fn(&Record) -> bool,
+    ) -> Result<Oid> {
         let mut edits = Vec::new();
         let mut malformed = Malformed::default();
         self.repo.for_each_change(ours, theirs, &mut |change| {
@@ -162,7 +198,7 @@ impl Ledger {
                     .add(fetched.malformed.len(), || format!("on {}, {problem}", merged.subject().short()));
             }
 
-            merged.merge(&fetched, |_| true);
+            merged.merge(&fetched, wanted);
             self.redact(&mut merged);
             if merged.is_empty() {
                 edits.push((change.path, None));

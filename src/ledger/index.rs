@@ -51,6 +51,8 @@ impl Ledger {
     fn query_index(&self, ledger_ref: LedgerRef, tree: Oid, tags: &[Tag]) -> Result<Vec<Vec<Oid>>> {
         let mut index = if let Some(index) = self.index.take() {
             index
+        } else if self.repo.is_read_only() {
+            Index::open(Path::new(":memory:"))?
         } else {
             let cache = self.repo.cache();
             cache.create()?;

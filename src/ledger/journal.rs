@@ -1,6 +1,7 @@
-//! Evidence that waits in plain files for the next write or publication.
+//! Records that wait in plain files for a later write or publication.
 //!
-//! Moving a ref durably takes two starts of git, which would double the time of a pre-push hook.
+//! Gate results wait because moving a ref durably takes two starts of git, which would double the time of a hook.
+//! A long run's records wait because each version of its note stays on the disk until `git gc`.
 //! Every read of a note includes its journal file, so a record counts the same in both places.
 
 use std::io::ErrorKind;
@@ -8,15 +9,17 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use super::note_file::{MAX_NOTE_BYTES, note_path};
+use super::write::{Notes, SealedDrafts};
 use super::{Draft, Ledger};
 use crate::model::actor::Actor;
 use crate::model::id::Oid;
-use crate::model::record::{LedgerRef, Note};
+use crate::model::record::{Body, LedgerRef, Note, Record};
 use crate::system::replace_file;
 use crate::system::store::Store;
 
-/// The only ref that has a journal.
-pub(super) const LEDGER_REF: LedgerRef = LedgerRef::Evidence;
+/// A run's note of this size is stored anew only once it has grown by a quarter.
+const LARGE_NOTE_BYTES: u64 = 32 << 10;
 /// With this many notes waiting, all go into the ref.
 const MAX_JOURNALED_NOTES: usize = 64;
 
@@ -26,23 +29,49 @@ impl Ledger {
         if drafts.is_empty() {
             return Ok(());
         }
-        if self.journaled_subjects().len() >= MAX_JOURNALED_NOTES {
-            self.append(by, drafts, &[])?;
+        if self.journaled_subjects(LedgerRef::Evidence).len() >= MAX_JOURNALED_NOTES {
+            self.append(by, drafts)?;
             return Ok(());
         }
 
         self.with_lock(|| {
             let sealed = self.seal(by, drafts)?;
-            for note in sealed.notes.values() {
-                replace_file(&self.journal_file(note.subject()), &note.to_bytes(), 0o644)?;
-            }
-            Ok(())
+            (self.before_storing)(&sealed.records)?;
+            self.write_journal(sealed.notes)
         })
     }
 
+    pub(super) fn write_journal(&self, notes: Notes) -> Result<()> {
+        for ((ledger_ref, subject), mut note) in notes {
+            note.remove_lines_of(&self.stored_note(ledger_ref, subject)?);
+            replace_file(&self.journal_file(ledger_ref, subject), &note.to_bytes(), 0o644)?;
+        }
+        Ok(())
+    }
+
+    /// Whether these are a few more records on a long run, of the kinds that are never looked up by the index alone.
+    pub(super) fn are_for_journal(&self, sealed: &SealedDrafts) -> Result<bool> {
+        let is_routine = |record: &Record| {
+            matches!(record.body, Body::Claim(_) | Body::Set(_) | Body::Fail(_) | Body::Evidence(_))
+        };
+        if !sealed.records.iter().all(is_routine) {
+            return Ok(false);
+        }
+        for ((ledger_ref, subject), note) in &sealed.notes {
+            let blob = self.repo.blob_at(self.tree(*ledger_ref)?, &note_path(*subject))?;
+            let stored_size = blob.and_then(|blob| self.repo.size(blob)).unwrap_or(0);
+            if stored_size < LARGE_NOTE_BYTES
+                || note.to_bytes().len() as u64 > MAX_NOTE_BYTES.min(stored_size + stored_size / 4)
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// What the journal holds on `subject`. The file is a note like any other.
-    pub(super) fn read_journal(&self, subject: Oid) -> Result<Note> {
-        let file = self.journal_file(subject);
+    pub(super) fn read_journal(&self, ledger_ref: LedgerRef, subject: Oid) -> Result<Note> {
+        let file = self.journal_file(ledger_ref, subject);
         let bytes = match std::fs::read(&file) {
             Ok(bytes) => bytes,
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
@@ -57,13 +86,9 @@ impl Ledger {
     }
 
     /// The notes of `ledger_ref` that have something in the journal, each with all of its records.
-    pub(super) fn journaled_notes(&self, ledger_ref: LedgerRef) -> Result<Vec<Note>> {
-        if ledger_ref != LEDGER_REF {
-            return Ok(Vec::new());
-        }
-
+    pub fn journaled_notes(&self, ledger_ref: LedgerRef) -> Result<Vec<Note>> {
         let mut notes = Vec::new();
-        for subject in self.journaled_subjects() {
+        for subject in self.journaled_subjects(ledger_ref) {
             let note = self.note(ledger_ref, subject)?;
             if !note.is_empty() {
                 notes.push(note);
@@ -74,28 +99,33 @@ impl Ledger {
 
     /// Removes the files whose records have all reached the ref. The ledger must be locked.
     pub(super) fn trim_journal(&self) -> Result<()> {
-        for subject in self.journaled_subjects() {
-            let stored = self.stored_note(LEDGER_REF, subject)?;
-            let mut merged = stored.clone();
-            merged.merge(&self.read_journal(subject)?, |_| true);
-            self.redact(&mut merged);
+        for ledger_ref in LedgerRef::ALL {
+            for subject in self.journaled_subjects(ledger_ref) {
+                let stored = self.stored_note(ledger_ref, subject)?;
+                let mut merged = stored.clone();
+                merged.merge(&self.read_journal(ledger_ref, subject)?, |_| true);
+                self.redact(&mut merged);
 
-            if stored.contains_all_of(&merged) {
-                self.journal().remove(&subject.to_string());
+                if stored.contains_all_of(&merged) {
+                    self.journal(ledger_ref).remove(&subject.to_string());
+                }
             }
         }
         Ok(())
     }
 
-    fn journaled_subjects(&self) -> Vec<Oid> {
-        self.journal().names().iter().filter_map(|name| name.parse().ok()).collect()
+    fn journaled_subjects(&self, ledger_ref: LedgerRef) -> Vec<Oid> {
+        self.journal(ledger_ref).names().iter().filter_map(|name| name.parse().ok()).collect()
     }
 
-    fn journal_file(&self, subject: Oid) -> PathBuf {
-        self.journal().path(&subject.to_string())
+    fn journal_file(&self, ledger_ref: LedgerRef, subject: Oid) -> PathBuf {
+        self.journal(ledger_ref).path(&subject.to_string())
     }
 
-    fn journal(&self) -> Store {
-        self.repo.store().folder("journal")
+    fn journal(&self, ledger_ref: LedgerRef) -> Store {
+        match ledger_ref {
+            LedgerRef::Evidence => self.repo.store().folder("journal"),
+            other => self.repo.store().folder(&format!("journal-{}", other.name())),
+        }
     }
 }

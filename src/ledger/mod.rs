@@ -5,10 +5,10 @@
 mod fetch;
 mod index;
 mod journal;
-mod kept;
 mod note_file;
 mod publish;
 mod receive;
+mod rewinds;
 mod sign;
 mod write;
 
@@ -18,7 +18,6 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-pub use self::kept::LocalObject;
 use self::note_file::{read_note_at, subject_of};
 pub use self::receive::check_update;
 pub use self::write::Draft;
@@ -33,6 +32,8 @@ use crate::system::store::Lock;
 
 pub const REFS: &str = "refs/anchors/";
 
+pub type RecordsHook = Box<dyn Fn(&[Record]) -> Result<()>>;
+
 /// The records of one repository, as notes filed by subject under each [`LedgerRef`].
 pub struct Ledger {
     repo: Rc<Repo>,
@@ -41,6 +42,8 @@ pub struct Ledger {
     remote: Option<String>,
     /// Finds the keys that may redact. Called only when a redaction turns up.
     find_trusted_keys: Box<dyn Fn() -> Vec<TrustedKey>>,
+    /// Sees new records before they are stored, so that none exists without what the clone notes about it.
+    before_storing: RecordsHook,
     trusted_keys: OnceCell<Vec<TrustedKey>>,
     /// The tip of each [`LedgerRef`], once it has been read and the fetched records are merged into it.
     tips: [Cell<Option<Tip>>; 3],
@@ -66,12 +69,14 @@ impl Ledger {
         console: Arc<dyn Console>,
         remote: Option<String>,
         find_trusted_keys: Box<dyn Fn() -> Vec<TrustedKey>>,
+        before_storing: RecordsHook,
     ) -> Self {
         Self {
             repo,
             console,
             remote,
             find_trusted_keys,
+            before_storing,
             trusted_keys: OnceCell::new(),
             tips: Default::default(),
             index: RefCell::new(None),
@@ -111,9 +116,7 @@ impl Ledger {
     /// Everything on `subject`, from the ref and from the journal.
     pub fn note(&self, ledger_ref: LedgerRef, subject: Oid) -> Result<Note> {
         let mut note = self.stored_note(ledger_ref, subject)?;
-        if ledger_ref == journal::LEDGER_REF {
-            note.merge(&self.read_journal(subject)?, |_| true);
-        }
+        note.merge(&self.read_journal(ledger_ref, subject)?, |_| true);
         Ok(note)
     }
 

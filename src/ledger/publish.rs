@@ -1,11 +1,12 @@
 //! Sending records to the remote, as one commit on top of its own.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::note_file::{note_path, read_note, subject_of};
+use super::note_file::{NoteChange, note_path, read_note, subject_of};
 use super::{Ledger, REFS, ref_name, tracking_prefix};
 use crate::git::{PushOutcome, RefUpdate};
 use crate::model::content::{Edit, Entry};
@@ -54,6 +55,27 @@ impl Ledger {
             }
         }
         Ok(notes)
+    }
+
+    /// Whether the remote, as last fetched, has the record `id` on `subject`; or with `None`, all that this clone has on it.
+    pub fn is_published(&self, ledger_ref: LedgerRef, subject: Oid, id: Option<Digest>) -> Result<bool> {
+        let published = self.note_in_any(&[self.fetched_tree(ledger_ref)?], subject)?;
+        Ok(match id {
+            Some(id) => published.records().iter().any(|record| record.id == id),
+            None => published.contains_all_of(&self.note(ledger_ref, subject)?),
+        })
+    }
+
+    /// The records of one of the ledger's commits that the remote lacked when it was last fetched.
+    pub fn unpublished_in(&self, ledger_ref: LedgerRef, commit: Oid) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        for change in self.repo.diff(self.fetched_tree(ledger_ref)?, self.repo.tree_of(Some(commit))?)? {
+            if let Some(NoteChange { before, mut after }) = NoteChange::read(&self.repo, &change)? {
+                after.remove_lines_of(&before);
+                records.extend(after.records());
+            }
+        }
+        Ok(records)
     }
 
     fn tree_with_journal(&self, ledger_ref: LedgerRef) -> Result<Oid> {
@@ -121,6 +143,8 @@ impl Ledger {
         let old = self.fetched_tip(ledger_ref)?;
         let theirs = self.repo.tree_of(old)?;
 
+        let earlier_trees = self.earlier_remote_trees(ledger_ref, old)?;
+
         let mut edits = Vec::new();
         let mut record_count = 0;
         let mut has_redaction = false;
@@ -131,9 +155,13 @@ impl Ledger {
             let local = read_note(&self.repo, subject, Some(local_blob))?;
 
             let mut note = published.clone();
+            let once_published: HashSet<Digest> =
+                self.note_in_any(&earlier_trees, subject)?.records().iter().map(|record| record.id).collect();
             note.merge(&local, |record| {
-                is_selected(ledger_ref, record) || redacts_part_of(record, &published)
+                once_published.contains(&record.id) || is_selected(ledger_ref, record)
             });
+            let going = note.clone();
+            note.merge(&local, |record| redacts_part_of(record, &going));
             self.redact(&mut note);
 
             let removes_text = !note.contains_all_of(&published);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::note_file::{MAX_NOTE_BYTES, note_path};
-use super::{Ledger, LocalObject, journal, ref_name, require_readable, sign};
+use super::{Ledger, ref_name, require_readable, sign};
 use crate::git::RefUpdate;
 use crate::model::actor::Actor;
 use crate::model::content::{Edit, Entry};
@@ -21,7 +21,7 @@ const LOCK_TIMEOUT: Duration = Duration::from_mins(2);
 const REF_LOCK_ATTEMPTS: usize = 12;
 
 /// Notes by their ref and subject.
-type Notes = BTreeMap<(LedgerRef, Oid), Note>;
+pub(super) type Notes = BTreeMap<(LedgerRef, Oid), Note>;
 
 /// A record that is yet to be written.
 pub struct Draft {
@@ -80,20 +80,20 @@ impl Ledger {
         result
     }
 
-    /// Writes all the drafts, and keeps `local_objects` in this clone, in one step.
-    pub fn append(
-        &self,
-        by: &Actor,
-        drafts: Vec<Draft>,
-        local_objects: &[LocalObject],
-    ) -> Result<Vec<Record>> {
+    /// Writes all the drafts in one step.
+    pub fn append(&self, by: &Actor, drafts: Vec<Draft>) -> Result<Vec<Record>> {
         if drafts.is_empty() {
             return Ok(Vec::new());
         }
         self.with_lock(|| {
             let sealed = self.seal(by, drafts)?;
             self.require_trusted_redactions(&sealed)?;
-            self.store(sealed.notes, local_objects)?;
+            (self.before_storing)(&sealed.records)?;
+            if self.are_for_journal(&sealed)? {
+                self.write_journal(sealed.notes)?;
+            } else {
+                self.store(sealed.notes)?;
+            }
             Ok(sealed.records)
         })
     }
@@ -140,6 +140,10 @@ impl Ledger {
 
     fn add_signatures(&self, sealed_records: &mut [SealedRecord]) -> Result<()> {
         let Some(key) = self.signing_key() else { return Ok(()) };
+        // A link proves nothing, and is not worth a touch or a passphrase.
+        if sealed_records.iter().all(|sealed| matches!(sealed.record.body, Body::Link(_))) {
+            return Ok(());
+        }
         let records: Vec<&Record> = sealed_records.iter().map(|sealed| &sealed.record).collect();
         let signatures = sign::sign(&key, &records)?;
 
@@ -172,10 +176,10 @@ impl Ledger {
         Ok(())
     }
 
-    /// Commits `notes`, together with everything that waits in the journal.
-    fn store(&self, mut notes: Notes, local_objects: &[LocalObject]) -> Result<()> {
-        for note in self.journaled_notes(journal::LEDGER_REF)? {
-            notes.entry((journal::LEDGER_REF, note.subject())).or_insert(note);
+    /// Commits `notes`, together with the results that wait in the journal.
+    fn store(&self, mut notes: Notes) -> Result<()> {
+        for note in self.journaled_notes(LedgerRef::Evidence)? {
+            notes.entry((LedgerRef::Evidence, note.subject())).or_insert(note);
         }
 
         let mut edits_by_ref: BTreeMap<LedgerRef, Vec<Edit>> = BTreeMap::new();
@@ -185,9 +189,6 @@ impl Ledger {
         }
 
         let mut updates = Vec::new();
-        if let Some(update) = self.update_to_keep(local_objects)? {
-            updates.push(update);
-        }
         for (ledger_ref, edits) in edits_by_ref {
             let tip = self.tip(ledger_ref)?;
             let tree = self.repo.edit(tip.tree, &edits)?;

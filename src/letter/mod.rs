@@ -16,6 +16,7 @@ use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::policy::is_policy_file;
 use crate::model::report::{Decision, Detail, State};
+use crate::model::suite::TestRun;
 use crate::model::text::counted;
 
 /// What a clause about content is decided on.
@@ -75,6 +76,7 @@ pub fn decide_command(job: &Job) -> Decision {
         exit,
         output: result.output.clone(),
         copy: result.copy.clone(),
+        tests: result.tests.as_ref().map(TestRun::counts),
         ..decision
     }
 }

@@ -14,6 +14,8 @@ pub struct CiEvent {
     pub head: Option<Oid>,
     /// The URL of the project that a merge request is for, where the job runs in a fork of it.
     pub target_url: Option<String>,
+    /// The URL of the fork that a request comes from, where the job runs in the target.
+    pub fork_url: Option<String>,
     /// Whether the forge's squashes may look like anyone's commits, as GitLab's do.
     pub has_unmarked_squashes: bool,
 }
@@ -48,12 +50,14 @@ impl CiEvent {
                 default_branch: string_at(payload, "/repository/default_branch"),
                 kind: github_change(variable, payload),
                 head: string_at(payload, "/pull_request/head/sha").and_then(|hash| parse_commit(&hash)),
+                fork_url: github_fork(payload),
                 ..Self::default()
             }
         } else if variable("GITLAB_CI").is_some() {
             Self {
                 default_branch: variable("CI_DEFAULT_BRANCH"),
                 target_url: gitlab_other_project(&variable, "CI_MERGE_REQUEST_PROJECT"),
+                fork_url: gitlab_other_project(&variable, "CI_MERGE_REQUEST_SOURCE_PROJECT"),
                 kind: gitlab_change(variable),
                 head: None,
                 has_unmarked_squashes: true,
@@ -82,6 +86,11 @@ fn github_change(variable: impl Fn(&str) -> Option<String>, payload: &Value) -> 
         Some(before) => CiChange::Push { branch, before },
         None => CiChange::FirstPush(branch),
     })
+}
+
+fn github_fork(payload: &Value) -> Option<String> {
+    let url = string_at(payload, "/pull_request/head/repo/clone_url")?;
+    (Some(&url) != string_at(payload, "/repository/clone_url").as_ref()).then_some(url)
 }
 
 fn gitlab_change(variable: impl Fn(&str) -> Option<String>) -> Option<CiChange> {

@@ -118,6 +118,8 @@ pub struct Command {
     pub timeout: Duration,
     pub dir: RepoPath,
     pub env: BTreeMap<String, String>,
+    /// For those of `env` that take their value from one of our own variables: its name.
+    pub env_from: BTreeMap<String, String>,
     pub inputs: Option<Globs>,
     pub cache: bool,
     /// Whether it is the command of a tests gate.
@@ -137,6 +139,7 @@ impl Command {
             timeout: Self::DEFAULT_TIMEOUT,
             dir: RepoPath::default(),
             env: BTreeMap::new(),
+            env_from: BTreeMap::new(),
             inputs: None,
             cache: true,
             runs_tests: false,

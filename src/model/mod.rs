@@ -9,6 +9,7 @@ pub mod document;
 pub mod finding;
 pub mod globs;
 pub mod id;
+pub mod lineage;
 pub mod message;
 pub mod path;
 pub mod policy;

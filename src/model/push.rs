@@ -9,6 +9,8 @@ pub struct PushedRef {
     pub name: String,
     pub old: Option<Oid>,
     pub new: Option<Oid>,
+    /// What is pushed, as this clone names it. A server does not know.
+    pub source: Option<String>,
 }
 
 impl PushedRef {
@@ -19,8 +21,7 @@ impl PushedRef {
             let old = words.next()?;
             let name = words.next()?;
             let new = words.next()?;
-            let _local_ref = words.next()?;
-            Self::new(name, old, new)
+            Some(Self { source: Some(words.next()?.to_owned()), ..Self::new(name, old, new)? })
         })
     }
 
@@ -39,7 +40,7 @@ impl PushedRef {
         let old: Oid = old.parse().ok()?;
         let new: Oid = new.parse().ok()?;
         let unless_zero = |id: Oid| (!id.is_zero()).then_some(id);
-        Some(Self { name: name.to_owned(), old: unless_zero(old), new: unless_zero(new) })
+        Some(Self { name: name.to_owned(), old: unless_zero(old), new: unless_zero(new), source: None })
     }
 
     /// Whether the ref names source code, as notes and the ledger do not.

@@ -12,16 +12,23 @@ const CERTAIN_SHAPES: [&str; 6] = [
     r"(?-u:\b)(?:gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[abprs]-|npm_|hf_|pypi-|AIza)[0-9A-Za-z_-]{16,}",
     r"(?:AKIA|ASIA)[0-9A-Z]{16}",
     r"eyJ[0-9A-Za-z_-]{8,}\.[0-9A-Za-z_-]{8,}\.[0-9A-Za-z_-]*",
-    r"(?<url>://[^/ \n:@]+:)(?:[^/ \n@$<{%]|%[0-9A-F])[^/ \n@]*(?<at>@)",
+    r"(?<url>://[^/ \n:@]*:)(?:[^/ \n@$<{%]|%[0-9A-F])[^/ \n@]*(?<at>@)",
     r"(?<header>(?i-u:bearer|basic) )[0-9A-Za-z._~+/=-]{16,}",
 ];
 
 /// A shorter run of letters and digits may well be a word or a short hash.
 const MIN_TOKEN_LENGTH: usize = 20;
 
+/// Whether a variable's value looks like a secret, by itself or by the variable's name.
+pub fn is_value_of(name: &str, value: &str) -> bool {
+    let is_setting = value.parse::<f64>().is_ok() || value.starts_with(['/', '.']) || value.contains("://");
+    is_in_line(value, "") || (is_secret_variable(name) && value.len() >= 6 && !is_setting)
+}
+
 /// Whether the name of an environment variable suggests that it holds a secret.
-pub fn is_secret_variable(name: &str) -> bool {
-    static PATTERN: LazyLock<Regex> = LazyLock::new(|| regex(&format!("(?i-u){NAME}|_key$|_pass$|auth")));
+fn is_secret_variable(name: &str) -> bool {
+    static PATTERN: LazyLock<Regex> =
+        LazyLock::new(|| regex(&format!("(?i-u){NAME}|_key$|_pass$|auth(?:_|$|oriz)")));
     PATTERN.is_match(name)
 }
 

@@ -53,7 +53,7 @@ fn full_command_line(criterion: &Criterion, command: &str) -> String {
     if let Some(dir) = &criterion.spec.dir {
         parts.push(format!("cd {};", shell_word(dir)));
     }
-    for (name, value) in criterion.spec.env.iter().flatten() {
+    for (name, value) in criterion.spec.env.iter().flat_map(|variables| &variables.0) {
         parts.push(format!("{name}={}", shell_word(value)));
     }
     parts.push(command.to_owned());

@@ -3,9 +3,15 @@
 //! A project reads refs, the index and the files once. Each request opens its own.
 
 mod approval;
+mod belonging;
+mod kept;
+mod matcher;
+mod places;
 mod policies;
+mod rewrites;
 mod run_content;
 mod runs;
+mod trails;
 mod upstream;
 
 use std::cell::OnceCell;
@@ -16,6 +22,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+pub use self::belonging::{Belongings, Progress, Work};
+pub use self::kept::Kept;
+pub use self::places::Places;
 pub use self::policies::Policies;
 pub use self::upstream::Upstream;
 use crate::assent::AssentQueue;
@@ -27,6 +36,7 @@ use crate::model::console::Console;
 use crate::model::content::{Entry, Snapshot};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
+use crate::model::record::Record;
 use crate::model::refusal::Kind;
 use crate::system;
 
@@ -36,6 +46,8 @@ pub struct Project {
     pub policies: Rc<Policies>,
     pub upstream: Rc<Upstream>,
     pub ledger: Ledger,
+    pub kept: Rc<Kept>,
+    pub places: Rc<Places>,
     pub worktree: Worktree,
     installed: OnceCell<Installed>,
     named_actor: Option<Actor>,
@@ -49,7 +61,15 @@ impl Project {
         let upstream = Rc::new(Upstream::new(repo.clone(), policies.clone()));
         let trust_source = upstream.clone();
         let trust = Box::new(move || trust_source.trust());
-        let ledger = Ledger::new(repo.clone(), console.clone(), upstream.remote.clone(), trust);
+        let kept = Rc::new(Kept::new(repo.clone(), upstream.clone()));
+        let places = Rc::new(Places::new(repo.clone(), upstream.clone()));
+        let before_storing = {
+            let kept = kept.clone();
+            let places = places.clone();
+            Box::new(move |records: &[Record]| places.note(records).and_then(|()| kept.keep_for(records)))
+        };
+        let ledger =
+            Ledger::new(repo.clone(), console.clone(), upstream.remote.clone(), trust, before_storing);
         Ok(Self {
             worktree: Worktree::new(repo.clone()),
             installed: OnceCell::new(),
@@ -58,6 +78,8 @@ impl Project {
             policies,
             upstream,
             ledger,
+            kept,
+            places,
             named_actor,
         })
     }

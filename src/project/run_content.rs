@@ -52,11 +52,12 @@ impl Project {
     /// The snapshot at which the run was anchored, or the nearest that this clone can rebuild.
     fn anchored_tree(&self, run: &Run, base: Option<Oid>) -> Result<Oid> {
         let anchor = &run.anchor;
-        if self.repo.has(anchor.snapshot) {
-            return Ok(anchor.snapshot);
-        }
         let commit = self.if_present(anchor.head).or(self.if_present(anchor.base)).or(base);
-        self.repo.edit(self.repo.tree_of(commit)?, &anchor.protected)
+        let committed = self.repo.tree_of(commit)?;
+        if self.repo.has(anchor.snapshot) {
+            return self.repo.without_lost_files(committed, anchor.snapshot);
+        }
+        self.repo.edit(committed, &anchor.protected)
     }
 
     fn if_present(&self, commit: Option<Oid>) -> Option<Oid> {

@@ -12,6 +12,8 @@ use crate::model::id::Oid;
 use crate::model::policy::Policy;
 use crate::model::trust::TrustedKey;
 
+/// This clone's own pushes are looked for among this many moves of the default branch.
+const RECENT_MOVES: usize = 200;
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
 /// The branches that work is merged into, as far as this repository has fetched them.
@@ -284,7 +286,9 @@ impl Upstream {
             && let Some(prefix) = self.ref_prefix()
             && old_base != new_base
         {
-            for push in self.repo.pushes(&format!("{prefix}{branch}"))? {
+            let moves = self.repo.reflog(&format!("{prefix}{branch}"))?;
+            let recent = &moves[moves.len().saturating_sub(RECENT_MOVES)..];
+            for push in recent.iter().filter(|push| push.message == "update by push" && !push.old.is_zero()) {
                 let is_in_range = push.new != from
                     && self.repo.is_ancestor(from, push.old)?
                     && self.repo.is_ancestor(push.new, new_base)?;

@@ -1,111 +1,226 @@
-//! The records that are about a push, and so go with it. Nothing of other work may leave.
+//! The records that go with some pieces of work. Nothing of other work may leave.
 
 use std::collections::HashSet;
 
 use anyhow::Result;
 
 use crate::check::{Evaluator, Scope};
+use crate::model::content::Change;
 use crate::model::id::{Digest, Oid};
+use crate::model::path::RepoPath;
 use crate::model::record::{Body, LedgerRef, Note, Record};
 use crate::model::report::CheckReport;
 use crate::model::run::Run;
-use crate::project::Project;
+use crate::project::{Belongings, Progress, Project, Work};
 
-#[derive(Default)]
-pub(super) struct PushedRecords {
+pub(super) struct OutgoingRecords<'a> {
+    project: &'a Project,
+    pub works: Vec<(Work, Belongings)>,
+    /// The commits whose results and links go.
     commits: HashSet<Oid>,
-    trees: HashSet<Oid>,
-    /// The pushed tips, which the remote may have already.
-    tips: Vec<Oid>,
-    /// Blobs of the pushed content, and the subjects that its gates' decisions rest on.
+    /// The subjects of the assents and verdicts that the gates' decisions rest on.
     subjects: HashSet<Oid>,
     runs: HashSet<Oid>,
-    /// Findings, each with the command of a test or none.
-    steps: HashSet<(Digest, Option<String>)>,
+    records: HashSet<Digest>,
 }
 
-impl PushedRecords {
-    pub fn collect(project: &Project, scopes: &[Scope], checks: &[&CheckReport]) -> Result<Self> {
-        let repo = &project.repo;
-        let mut records = Self::default();
-        for scope in scopes {
-            records.commits.extend(repo.commits(&scope.heads, scope.base.as_slice())?);
-            records.tips.extend(&scope.heads);
-        }
-        records.trees =
-            records.commits.iter().map(|commit| repo.tree_of(Some(*commit))).collect::<Result<_>>()?;
-        let gates = checks.iter().flat_map(|check| &check.gates);
-        records.subjects.extend(gates.flat_map(|gate| &gate.decision.subjects));
+/// The content of one piece of work, by which records are matched that have no note of a branch.
+struct Content<'a> {
+    project: &'a Project,
+    tip_tree: Oid,
+    trees: HashSet<Oid>,
+    /// What its commits add.
+    blobs: HashSet<Oid>,
+}
 
-        if project.ledger.has_unpublished(LedgerRef::Runs)? {
-            records.add_runs(project, scopes)?;
+impl<'a> OutgoingRecords<'a> {
+    pub fn collect(project: &'a Project, works: Vec<Work>, checks: &[&CheckReport]) -> Result<Self> {
+        let gates = checks.iter().flat_map(|check| &check.gates);
+        let mut outgoing = Self {
+            project,
+            works: Vec::new(),
+            commits: HashSet::new(),
+            subjects: gates.flat_map(|gate| &gate.decision.subjects).copied().collect(),
+            runs: HashSet::new(),
+            records: HashSet::new(),
+        };
+        let runs: Vec<Run> =
+            project.ledger.unpublished(LedgerRef::Runs)?.iter().filter_map(Run::fold).collect();
+        let reviews: Vec<Record> =
+            project.ledger.unpublished(LedgerRef::Reviews)?.iter().flat_map(Note::records).collect();
+        for work in works {
+            let mut belongings = project.belongings(&work)?;
+            outgoing.add_runs_by_content(&work, &mut belongings, &runs)?;
+            outgoing.add_reviews(&work, &mut belongings, &reviews)?;
+            outgoing.commits.extend(belongings.commits.iter().chain([&work.tip]));
+            outgoing.runs.extend(&belongings.runs);
+            outgoing.records.extend(&belongings.records);
+            outgoing.works.push((work, belongings));
         }
-        if project.ledger.has_unpublished(LedgerRef::Reviews)? {
-            records.add_blobs(project, scopes)?;
-            records.add_steps(project)?;
+        Ok(outgoing)
+    }
+
+    /// Also takes the results and links on any commit that leads to one of `tips`.
+    pub fn add_commits_under(&mut self, tips: &[Oid]) -> Result<()> {
+        let Project { repo, ledger, .. } = self.project;
+        let records = ledger.unpublished(LedgerRef::Evidence)?.into_iter().flat_map(|note| note.records());
+        let mut commits: HashSet<Oid> =
+            records.filter_map(|record| commit_of(&record)).filter(|commit| repo.has(*commit)).collect();
+        for unpushed in repo.commits(&commits.iter().copied().collect::<Vec<_>>(), tips)? {
+            commits.remove(&unpushed);
         }
-        Ok(records)
+        self.commits.extend(commits);
+        Ok(())
     }
 
     pub fn includes(&self, ledger_ref: LedgerRef, record: &Record) -> bool {
-        match (ledger_ref, &record.body) {
-            (LedgerRef::Runs, _) => self.runs.contains(&record.subject()),
-            (_, Body::Result(result)) => {
-                self.commits.contains(&result.commit) || self.tips.contains(&result.commit)
-            }
-            (_, Body::Outcome(step)) => self.steps.contains(&(step.finding, step.command.clone())),
-            _ => self.subjects.contains(&record.subject()),
+        if ledger_ref == LedgerRef::Runs {
+            return self.runs.contains(&record.subject());
         }
+        if let Some(commit) = commit_of(record) {
+            return self.commits.contains(&commit);
+        }
+        self.records.contains(&record.id) || (ledger_ref == LedgerRef::Evidence && self.is_relied_on(record))
     }
 
-    /// The runs that are proven on a tip, or that closed proven before later work on the same branch.
-    fn add_runs(&mut self, project: &Project, scopes: &[Scope]) -> Result<()> {
-        for scope in scopes {
-            let evaluator = Evaluator::new(project, scope);
-            for closed in evaluator.closed_runs()? {
-                if closed.is_certain() && evaluator.not_done(&closed.run)?.is_empty() {
-                    self.runs.insert(closed.run.id);
+    /// A verdict is filed under its file's content, which a private file may share with a pushed one.
+    fn is_relied_on(&self, record: &Record) -> bool {
+        let repo = &self.project.repo;
+        let is_in = |commit: Option<Oid>, path: &RepoPath| {
+            matches!(repo.tree_of(commit).and_then(|tree| repo.entry(tree, path)), Ok(Some(_)))
+        };
+        let is_pushed = |path: &RepoPath| {
+            self.works.iter().any(|(work, _)| is_in(Some(work.tip), path) || is_in(work.base, path))
+        };
+        self.subjects.contains(&record.subject()) && record.body.paths().iter().all(is_pushed)
+    }
+
+    /// The runs that closed on this very change, wherever they were written; and those of format 1 that closed on a commit.
+    fn add_runs_by_content(
+        &self,
+        work: &Work,
+        belongings: &mut Belongings,
+        unpublished: &[Run],
+    ) -> Result<()> {
+        let project = self.project;
+        let is_candidate = |run: &&Run| {
+            run.closed().is_some_and(|(_, close)| close.reason.is_none())
+                && !belongings.runs.contains(&run.id)
+                && belongings.other_runs.get(&run.id) != Some(&Progress::Committed)
+        };
+        let candidates: Vec<&Run> = unpublished.iter().filter(is_candidate).collect();
+        if candidates.is_empty() {
+            return Ok(());
+        }
+
+        let scope = Scope::new(project.repo.snapshot_of(work.tip)?, vec![work.tip], work.base);
+        let closed_here = Evaluator::new(project, &scope).closed_runs()?;
+        let content = Content::of(project, work, belongings)?;
+        for run in candidates {
+            let is_on_a_commit =
+                run.closed().is_some_and(|(_, close)| content.trees.contains(&close.snapshot));
+            if is_on_a_commit
+                || closed_here.iter().any(|closed| closed.run.id == run.id && closed.is_certain())
+            {
+                belongings.runs.insert(run.id);
+                belongings.own.runs.insert(run.id);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_reviews(&self, work: &Work, belongings: &mut Belongings, unpublished: &[Record]) -> Result<()> {
+        let is_candidate = |record: &&Record| {
+            !belongings.records.contains(&record.id)
+                && belongings.other_records.get(&record.id) != Some(&Progress::Committed)
+        };
+        let candidates: Vec<&Record> = unpublished.iter().filter(is_candidate).collect();
+        if !candidates.is_empty() {
+            let content = Content::of(self.project, work, belongings)?;
+            for record in candidates {
+                if content.has(record, !belongings.other_records.contains_key(&record.id))? {
+                    belongings.records.insert(record.id);
                 }
             }
         }
+        self.keep_findings_whole(belongings, unpublished)
+    }
 
-        for run in project.ledger.unpublished(LedgerRef::Runs)?.iter().filter_map(Run::fold) {
-            if let Some((_, close)) = run.closed()
-                && close.reason.is_none()
-                && self.trees.contains(&close.snapshot)
-            {
-                self.runs.insert(run.id);
+    /// A step goes with its finding, and with the other steps of its test: a pass resolves nothing without the failure.
+    fn keep_findings_whole(&self, belongings: &mut Belongings, unpublished: &[Record]) -> Result<()> {
+        for note in unpublished.chunk_by(|a, b| a.subject() == b.subject()) {
+            for record in note {
+                let Body::Outcome(step) = &record.body else { continue };
+                let is_review = |other: &&Record| {
+                    matches!(other.body, Body::Review(_)) && other.finding_ids().contains(&step.finding)
+                };
+                if let Some(review) = note.iter().find(is_review)
+                    && !self.project.ledger.is_published(
+                        LedgerRef::Reviews,
+                        review.subject(),
+                        Some(review.id),
+                    )?
+                {
+                    let is_private = belongings.private_records.contains(&review.id);
+                    if is_private && !belongings.records.contains(&review.id) {
+                        belongings.records.remove(&record.id);
+                        belongings.own.findings.remove(&step.finding);
+                    } else if belongings.records.contains(&record.id) {
+                        belongings.records.insert(review.id);
+                    }
+                }
+                if belongings.records.contains(&record.id) && step.command.is_some() {
+                    let is_same_test = |other: &&Record| matches!(&other.body, Body::Outcome(other) if other.finding == step.finding && other.command == step.command);
+                    belongings.records.extend(note.iter().filter(is_same_test).map(|other| other.id));
+                }
             }
         }
         Ok(())
     }
+}
 
-    /// What was reviewed on the way is about the push too.
-    fn add_blobs(&mut self, project: &Project, scopes: &[Scope]) -> Result<()> {
-        for scope in scopes {
-            self.subjects.extend(project.repo.files(scope.snapshot.tree)?.iter().map(|(_, entry)| entry.id));
+impl<'a> Content<'a> {
+    fn of(project: &'a Project, work: &Work, belongings: &Belongings) -> Result<Self> {
+        let repo = &project.repo;
+        let mut content = Self {
+            project,
+            tip_tree: repo.commit(work.tip)?.tree,
+            trees: HashSet::new(),
+            blobs: HashSet::new(),
+        };
+        for commit in &belongings.commits {
+            content.trees.insert(repo.commit(*commit)?.tree);
+            content.blobs.extend(repo.changes_of(*commit)?.iter().filter_map(Change::blob_after));
         }
-        for commit in &self.commits {
-            let changes = project.repo.changes_of(*commit)?;
-            self.subjects.extend(
-                changes.iter().flat_map(|change| [change.blob_before(), change.blob_after()]).flatten(),
-            );
-        }
-        Ok(())
+        // Any two empty files are alike, and say nothing of each other.
+        content.blobs.remove(&repo.hash_blob(&[])?);
+        Ok(content)
     }
 
-    /// A test's command belongs to the content that it ran on, which may be a private branch's.
-    ///
-    /// Once any of its steps goes, all do: a pass resolves nothing without the failure before it.
-    fn add_steps(&mut self, project: &Project) -> Result<()> {
-        for record in project.ledger.unpublished(LedgerRef::Reviews)?.iter().flat_map(Note::records) {
-            if let Body::Outcome(step) = record.fact.body
-                && (step.blob.is_some_and(|blob| self.subjects.contains(&blob))
-                    || step.snapshot.is_some_and(|tree| self.trees.contains(&tree)))
-            {
-                self.steps.insert((step.finding, step.command));
+    /// Whether a review or a step is about this content. What the work leaves alone counts only if `takes_unchanged`.
+    fn has(&self, record: &Record, takes_unchanged: bool) -> Result<bool> {
+        let (path, blob) = match &record.body {
+            Body::Review(review) => (&review.path, Some(record.subject())),
+            Body::Outcome(step) if step.snapshot.is_some_and(|tree| self.trees.contains(&tree)) => {
+                return Ok(true);
             }
-        }
-        Ok(())
+            Body::Outcome(step) => (&step.path, step.blob),
+            _ => return Ok(false),
+        };
+        let Some(blob) = blob else { return Ok(false) };
+        let at_tip = self.project.repo.blob_at(self.tip_tree, path)?;
+        Ok(if takes_unchanged {
+            self.blobs.contains(&blob) || at_tip == Some(blob)
+        } else {
+            self.blobs.contains(&blob) && at_tip.is_some()
+        })
+    }
+}
+
+fn commit_of(record: &Record) -> Option<Oid> {
+    match &record.body {
+        Body::Result(result) => Some(result.commit),
+        Body::Link(_) => Some(record.subject()),
+        _ => None,
     }
 }

@@ -1,6 +1,6 @@
 //! Which targets are due for review.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -94,6 +94,18 @@ fn try_count(project: &Project, tree: Oid) -> Result<usize> {
         );
     }
     Ok(due)
+}
+
+/// The files that `changes` leave in `tree` unreviewed, under that tree's own policy.
+pub fn due_among(project: &Project, tree: Oid, changes: &[Change]) -> Result<Vec<RepoPath>> {
+    let policy = project.policies.in_tree(tree)?.unwrap_or_default();
+    let mut due = BTreeSet::new();
+    for gate in review_gates(&policy, None)? {
+        let targets = changes.iter().filter(|change| gate.covers(&change.path));
+        let files = targets.filter_map(|change| Some((change.path.clone(), change.blob_after()?))).collect();
+        due.extend(unreviewed(project, gate, files)?.into_iter().map(|(path, _)| path));
+    }
+    Ok(due.into_iter().collect())
 }
 
 /// What is due within `paths`, gate by gate, and the smallest change first.

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, hash_map};
 use anyhow::Result;
 
 use super::{ID_TAG_LENGTH, id_tag};
-use crate::ledger::{Draft, LocalObject};
+use crate::ledger::Draft;
 use crate::model::clause::Layer;
 use crate::model::content::{Change, Entry};
 use crate::model::finding::{Finding, FindingState};
@@ -26,7 +26,7 @@ pub fn findings(project: &Project) -> Result<Vec<Finding>> {
     let evidence_tree = project.ledger.tree(LedgerRef::Evidence)?;
     let key = Digest::of(&(reviews_tree, evidence_tree));
     let mut findings =
-        project.repo.listings().memo("findings", key, || load_findings(project, Tag::Findings))?;
+        project.repo.listings().memo("findings", key, || load_findings(project, &[Tag::Findings]))?;
 
     let root = project.repo.root()?;
     let mut added_files = AddedFilesCache::new();
@@ -42,23 +42,37 @@ pub fn findings(project: &Project) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-/// All findings on the subjects that have a record with `tag`; oldest first.
-fn load_findings(project: &Project, tag: Tag) -> Result<Vec<Finding>> {
+/// All findings on the subjects that have a record with one of `tags`; oldest first.
+fn load_findings(project: &Project, tags: &[Tag]) -> Result<Vec<Finding>> {
     let ledger = &project.ledger;
     let mut subjects = BTreeSet::new();
     for ledger_ref in [LedgerRef::Reviews, LedgerRef::Evidence] {
-        subjects.extend(ledger.subjects(ledger_ref, &[tag])?.concat());
+        subjects.extend(ledger.subjects(ledger_ref, tags)?.concat());
     }
 
     let mut findings = Vec::new();
     for subject in subjects {
-        // A judge's findings are in the evidence, but what became of them is among the reviews.
-        let reviews = ledger.note(LedgerRef::Reviews, subject)?.records();
-        let mut records = ledger.note(LedgerRef::Evidence, subject)?.records();
-        records.extend_from_slice(&reviews);
-        findings.extend(Finding::fold(&records, &reviews));
+        findings.extend(findings_on(project, subject)?);
     }
     findings.sort_by(|a, b| a.at.cmp(&b.at));
+    Ok(findings)
+}
+
+/// Those on one reviewed blob, or judged change.
+pub fn findings_on(project: &Project, subject: Oid) -> Result<Vec<Finding>> {
+    // A judge's findings are in the evidence, but what became of them is among the reviews.
+    let reviews = project.ledger.note(LedgerRef::Reviews, subject)?.records();
+    let mut records = project.ledger.note(LedgerRef::Evidence, subject)?.records();
+    records.extend_from_slice(&reviews);
+    Ok(Finding::fold(&records, &reviews))
+}
+
+/// Oldest first.
+pub fn findings_with_ids(project: &Project, ids: &BTreeSet<Digest>) -> Result<Vec<Finding>> {
+    let starts: Vec<String> = ids.iter().map(|id| id.short()[..ID_TAG_LENGTH].to_owned()).collect();
+    let mut findings =
+        load_findings(project, &starts.iter().map(|start| Tag::Id(start)).collect::<Vec<_>>())?;
+    findings.retain(|finding| ids.contains(&finding.hash));
     Ok(findings)
 }
 
@@ -112,7 +126,7 @@ pub(super) fn open_finding(project: &Project, id: &str) -> Result<Finding> {
 
 fn find_by_id(project: &Project, id: &str) -> Result<Finding> {
     let mut candidates = match id_tag(id) {
-        Some(tag) => load_findings(project, tag)?,
+        Some(tag) => load_findings(project, &[tag])?,
         None => Vec::new(),
     };
     candidates.retain(|finding| finding.hash.is_named_by(id));
@@ -146,16 +160,11 @@ pub(super) fn step_at(project: &Project, finding: &Finding, step: FindingStep, t
 }
 
 /// Records `steps`, and returns the finding as it stands after them.
-pub(super) fn advance(
-    project: &Project,
-    finding: &Finding,
-    steps: Vec<Outcome>,
-    kept: &[LocalObject],
-) -> Result<Finding> {
+pub(super) fn advance(project: &Project, finding: &Finding, steps: Vec<Outcome>) -> Result<Finding> {
     let drafts = steps.into_iter().map(|step| outcome_draft(finding, step)).collect();
-    project.ledger.append(&project.author(), drafts, kept)?;
+    project.ledger.append(&project.author(), drafts)?;
 
-    let reloaded = load_findings(project, Tag::Id(&finding.id[..ID_TAG_LENGTH]))?
+    let reloaded = load_findings(project, &[Tag::Id(&finding.id[..ID_TAG_LENGTH])])?
         .into_iter()
         .find(|other| other.hash == finding.hash)
         .unwrap_or_else(|| finding.clone());
@@ -174,7 +183,7 @@ pub fn dismiss(project: &Project, id: &str, reason: &str) -> Result<FindingRepor
 
     let mut step = step_at(project, &finding, FindingStep::Dismissed, tree)?;
     step.reason = Some(reason.clone());
-    let finding = advance(project, &finding, vec![step], &[])?;
+    let finding = advance(project, &finding, vec![step])?;
     Ok(FindingReport { finding, summary: reason, output: String::new(), next: None })
 }
 
@@ -199,6 +208,6 @@ pub fn close_judge_findings(
         }
     }
 
-    project.ledger.append(&project.author(), drafts, &[])?;
+    project.ledger.append(&project.author(), drafts)?;
     Ok(())
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::id_tag;
+use crate::cache::ResultCache;
 use crate::ledger::Draft;
 use crate::model::content::Change;
 use crate::model::id::{Digest, Oid};
@@ -29,6 +30,26 @@ pub fn about_commit(project: &Project, commit: Oid) -> Result<Vec<Record>> {
     for run_note in ledger.tagged(LedgerRef::Runs, Tag::ProvenOn(tree))? {
         records.extend(run_note.records());
     }
+    Ok(sorted_by_time(records))
+}
+
+/// The records about each of the commits after `base`, and those of the runs and findings that belong to them.
+pub fn about_range(project: &Project, base: Oid, tip: Oid) -> Result<Vec<Record>> {
+    let branch = project.repo.branch_of(project.repo.snapshot_of(tip)?)?;
+    let belongings = project.belongings(&project.work(tip, Some(base), branch)?)?;
+    let mut records = Vec::new();
+    for commit in &belongings.commits {
+        records.extend(about_commit(project, *commit)?);
+    }
+    for run in &belongings.own.runs {
+        records.extend(project.ledger.note(LedgerRef::Runs, *run)?.records());
+    }
+    for finding in &belongings.own.findings {
+        records
+            .extend(records_named_by(project, &finding.to_string())?.into_iter().map(|(_, record)| record));
+    }
+    let mut seen = BTreeSet::new();
+    records.retain(|record| seen.insert(record.id));
     Ok(sorted_by_time(records))
 }
 
@@ -60,7 +81,10 @@ pub fn redact(project: &Project, id: &str) -> Result<Digest> {
         [(ledger_ref, record)] => {
             let body = Body::Redact(Redact { record: record.id });
             let draft = Draft::on(*ledger_ref, record.subject(), body);
-            project.ledger.append(&project.author(), vec![draft], &[])?;
+            project.ledger.append(&project.author(), vec![draft])?;
+            // The same command has most likely printed the same for the run's other evidence, and for the cache.
+            project.kept.remove_outputs(&project.ledger.note(*ledger_ref, record.subject())?.records())?;
+            ResultCache::new(&project.repo).clear();
             Ok(record.id)
         }
         [] => Err(Kind::UnknownRecord

@@ -11,9 +11,9 @@ mod resolve;
 
 use anyhow::Result;
 
-pub use self::due::{count, diff, pending};
-pub use self::findings::{close_judge_findings, dismiss, findings};
-pub use self::history::{about_commit, about_path, redact};
+pub use self::due::{count, diff, due_among, pending};
+pub use self::findings::{close_judge_findings, dismiss, findings, findings_on, findings_with_ids};
+pub use self::history::{about_commit, about_path, about_range, redact};
 pub use self::map::map;
 pub use self::record::{record, require_targets, targets};
 pub use self::resolve::resolve;

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 
 use super::review_gates;
-use crate::ledger::{Draft, LocalObject};
+use crate::ledger::Draft;
 use crate::model::content::{Entry, Mode};
 use crate::model::finding::{self, Finding};
 use crate::model::id::Oid;
@@ -112,8 +112,7 @@ pub fn record(project: &Project, reviewed: Vec<Reviewed>, findings: Option<&str>
         drafts.push(Draft::on(LedgerRef::Reviews, target.blob, Body::Review(review)));
     }
 
-    let blobs: Vec<LocalObject> = reviewed.iter().map(|target| LocalObject::Reviewed(target.blob)).collect();
-    let records = project.ledger.append(&project.author(), drafts, &blobs)?;
+    let records = project.ledger.append(&project.author(), drafts)?;
     Ok(ReviewedReport { reviewed, findings: Finding::fold(&records, &[]) })
 }
 

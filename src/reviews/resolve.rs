@@ -5,7 +5,6 @@ use anyhow::{Context, Result};
 use super::findings::{advance, open_finding, step_at};
 use crate::check::{Before, Evaluator, Requirement, Scope};
 use crate::exec::Reuse;
-use crate::ledger::LocalObject;
 use crate::model::clause::Condition;
 use crate::model::content::{Entry, Snapshot};
 use crate::model::finding::Finding;
@@ -30,8 +29,7 @@ pub fn resolve(project: &Project, id: &str, command: &str) -> Result<FindingRepo
     let test = run_test(project, &command, current)?;
     let Progress { steps, summary, next } = assess_test(project, &finding, &command, current, &test)?;
     let output = if test.state == State::Passed { String::new() } else { test.output };
-    // The code on which it failed is kept, so that the test can be tried on it again as it is in the end.
-    let finding = advance(project, &finding, steps, &[LocalObject::Snapshot(current.tree)])?;
+    let finding = advance(project, &finding, steps)?;
     Ok(FindingReport { finding, summary, output, next })
 }
 
@@ -115,7 +113,10 @@ fn earlier_code(project: &Project, finding: &Finding, command: &str, current: Sn
         .iter()
         .filter(|step| step.step == FindingStep::Failing && step.command.as_deref() == Some(command));
     let is_other_code = |tree: &Oid| *tree != current.tree && project.repo.has(*tree);
-    let mut trees = Vec::from_iter(failures.rev().find_map(|step| step.snapshot.filter(is_other_code)));
+    let mut trees = Vec::new();
+    if let Some(tree) = failures.rev().find_map(|step| step.snapshot.filter(is_other_code)) {
+        trees.push(project.repo.without_lost_files(current.tree, tree)?);
+    }
     trees.extend(with_reviewed_file(project, finding, current)?.map(|snapshot| snapshot.tree));
     Ok(trees)
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::report;
 use crate::check::{Evaluator, Requirement, Scope};
 use crate::exec::Reuse;
-use crate::ledger::{Draft, LocalObject};
+use crate::ledger::Draft;
 use crate::model::content::{Edit, Snapshot};
 use crate::model::id::Oid;
 use crate::model::policy::Policy;
@@ -57,11 +57,7 @@ pub fn anchor(project: &Project, slug: &Slug, body: AnchorBody) -> Result<RunRep
     let run = project.ledger.with_lock(|| {
         // Another process may have taken the slug while the commands ran.
         require_unused(project, slug)?;
-        let records = project.ledger.append(
-            &project.author(),
-            vec![Draft::anchor(Body::Anchor(anchor))],
-            &[LocalObject::Snapshot(snapshot.tree)],
-        )?;
+        let records = project.ledger.append(&project.author(), vec![Draft::anchor(Body::Anchor(anchor))])?;
         approve_commands(project, &records[0], &criteria)?;
         let run = project.run_by_id(records[0].subject())?.context("the run was not stored")?;
         project.track_run(&run)?;

@@ -40,7 +40,7 @@ fn update(
     project.ledger.with_lock(|| {
         let (run, _) = project.find_run(name)?;
         let draft = Draft::on(LedgerRef::Runs, run.id, make_body(&run)?);
-        let records = project.ledger.append(&project.author(), vec![draft], &[])?;
+        let records = project.ledger.append(&project.author(), vec![draft])?;
         Ok((reload(project, &run)?, records))
     })
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::reload;
 use crate::assent::{self, Purpose, Request, WaitMode};
 use crate::check::{Evaluator, Requirement, Scope};
-use crate::ledger::{Draft, LocalObject};
+use crate::ledger::Draft;
 use crate::model::clause::Layer;
 use crate::model::console::Question;
 use crate::model::content::Snapshot;
@@ -164,7 +164,7 @@ pub fn judge_criteria(
         drafts.push(Draft::on(LedgerRef::Runs, run.id, Body::Evidence(evidence)));
     }
 
-    project.ledger.append(&judge.actor(), drafts, &[LocalObject::Snapshot(tree)])?;
+    project.ledger.append(&judge.actor(), drafts)?;
     Ok(())
 }
 

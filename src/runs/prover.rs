@@ -6,7 +6,7 @@ use super::{reload, report};
 use crate::check::{Evaluator, Requirement, Scope};
 use crate::exec::Reuse;
 use crate::git::Blobs;
-use crate::ledger::{Draft, LocalObject};
+use crate::ledger::Draft;
 use crate::model::clause::Layer;
 use crate::model::content::{Snapshot, Source};
 use crate::model::id::Oid;
@@ -14,12 +14,7 @@ use crate::model::path::RepoPath;
 use crate::model::record::{Body, Evidence, Grounded, LedgerRef, Note};
 use crate::model::report::{Decision, GateReport, RunReport, State};
 use crate::model::run::{Criterion, Proof, Run};
-use crate::model::{secrets, text};
 use crate::project::Project;
-use crate::system;
-
-/// How much of a passing command's output goes into the ledger.
-const KEPT_LINES: usize = 20;
 
 /// Evidence lists no more new files than this.
 const MAX_LEFT_BEHIND: usize = 20;
@@ -47,7 +42,7 @@ impl Prover<'_> {
         let left = self.left_behind()?;
 
         let mut drafts = Vec::new();
-        let mut kept = vec![LocalObject::Snapshot(self.snapshot.tree)];
+        let mut outputs = Vec::new();
         for (&Attempt { criterion, command }, report) in attempts.iter().zip(&mut reports) {
             let decision = &mut report.decision;
             if decision.state == State::Error && criterion.spec.proof() == Proof::Frozen {
@@ -60,17 +55,21 @@ impl Prover<'_> {
 
             drafts.push(self.draft(Evidence {
                 grounded: Some(grounded(criterion, command, decision)),
-                verdict: if passed { verdict.map(str::to_owned) } else { Some(decision.summary.clone()) },
+                verdict: if passed { verdict.map(str::to_owned) } else { Some(shared_failure(decision)) },
                 left: left.clone(),
                 ..self.evidence(criterion, Layer::Letter, passed)?
             }));
-            kept.push(LocalObject::Output(decision.output.clone()));
+            let is_content = criterion.spec.proof() == Proof::Content;
+            outputs.push(if is_content { decision.summary.clone() } else { decision.output.clone() });
             if passed {
                 decision.output.clear();
             }
         }
 
-        self.project.ledger.append(&self.project.author(), drafts, &kept)?;
+        let records = self.project.ledger.append(&self.project.author(), drafts)?;
+        for (record, output) in records.iter().zip(outputs) {
+            self.project.kept.save_output(record.id, &output)?;
+        }
         Ok(reports)
     }
 
@@ -89,11 +88,7 @@ impl Prover<'_> {
 
     pub fn record_opinion(&self, criterion: &Criterion, verdict: Option<String>) -> Result<Vec<GateReport>> {
         let draft = self.draft(Evidence { verdict, ..self.evidence(criterion, Layer::Judgment, true)? });
-        self.project.ledger.append(
-            &self.project.author(),
-            vec![draft],
-            &[LocalObject::Snapshot(self.snapshot.tree)],
-        )?;
+        self.project.ledger.append(&self.project.author(), vec![draft])?;
         let decision = Decision::new(State::Passed, "a validator's opinion");
         Ok(vec![GateReport::of(&criterion.label, Layer::Judgment, decision)])
     }
@@ -106,7 +101,7 @@ impl Prover<'_> {
     /// A worktree may have changed while commands ran.
     fn tree_now(&self) -> Result<Oid> {
         let is_worktree = self.snapshot.source == Source::Worktree;
-        Ok(if is_worktree { self.project.worktree.scan(Blobs::Keep)?.tree } else { self.snapshot.tree })
+        Ok(if is_worktree { self.project.worktree.scan(Blobs::Refer)?.tree } else { self.snapshot.tree })
     }
 
     /// The files that the commands created in the worktree.
@@ -136,30 +131,16 @@ impl Prover<'_> {
     }
 }
 
-/// What the tool saw. Output is kept only of a pass, and with secrets masked.
+/// What the tool saw. What the command printed stays in this clone.
 fn grounded(criterion: &Criterion, command: Option<&str>, decision: &Decision) -> Grounded {
-    let passed = decision.state == State::Passed;
-    let mut grounded = match command {
-        Some(command) => Grounded {
-            command: command.to_owned(),
-            exit: decision.exit,
-            output: None,
-            before: decision.before,
-        },
-        None => Grounded {
-            command: criterion.spec.form(),
-            exit: Some(i32::from(!passed)),
-            output: None,
-            before: decision.before,
-        },
+    let (command, exit) = match command {
+        Some(command) => (command.to_owned(), decision.exit),
+        None => (criterion.spec.form(), Some(i32::from(decision.state != State::Passed))),
     };
+    Grounded { command, exit, output: None, tests: decision.tests, before: decision.before }
+}
 
-    if passed {
-        let output = if command.is_some() { &decision.output } else { &decision.summary };
-        let criterion_env =
-            criterion.spec.env.iter().flatten().map(|(name, value)| (name.clone(), value.0.clone()));
-        let masked = secrets::mask(output, system::variables().chain(criterion_env));
-        grounded.output = Some(text::tail(&masked, KEPT_LINES).to_owned());
-    }
-    grounded
+/// Why it failed, without the words of a test or a program, which follow a colon.
+fn shared_failure(decision: &Decision) -> String {
+    decision.summary.split(": ").next().unwrap_or_default().to_owned()
 }

@@ -9,8 +9,12 @@ use crate::model::report::{
     AmendmentReport, Closed, CriterionReport, EvidenceReport, FailureReport, RunReport, TrailEntry,
 };
 use crate::model::run::{Criterion, Proof, Run, Status};
-use crate::model::{globs, text};
+use crate::model::{globs, secrets, text};
 use crate::project::Project;
+use crate::system;
+
+/// How much of a command's output is shown with its evidence.
+const SHOWN_LINES: usize = 20;
 
 /// With no `tree`, as for verbs that take no snapshot, statuses are those of the last evidence.
 pub fn report(project: &Project, run: &Run, tree: Option<Oid>) -> Result<RunReport> {
@@ -123,7 +127,7 @@ fn criterion_report(
         judgment: criterion.spec.proof() == Proof::Prose,
         gate: criterion.spec.gate.clone(),
         setup: criterion.spec.setup.clone(),
-        evidence: shown.map(|(record, evidence)| evidence_report(record, evidence)),
+        evidence: shown.map(|(record, evidence)| evidence_report(project, record, evidence)),
         failures: run.failures(criterion).filter_map(failure_report).collect(),
         stale,
         advice,
@@ -164,12 +168,19 @@ fn gitignore_advice(evidence: &Evidence, changed_paths: &[RepoPath]) -> Option<S
     Some(format!("the command itself left {}; add that to .gitignore", text::list(&leftovers, 5)))
 }
 
-fn evidence_report(record: &Record, evidence: &Evidence) -> EvidenceReport {
+fn evidence_report(project: &Project, record: &Record, evidence: &Evidence) -> EvidenceReport {
+    let mut grounded = evidence.grounded.clone();
+    if let Some(grounded) = &mut grounded
+        && let Some(output) = project.kept.output(record.id)
+    {
+        grounded.output =
+            Some(text::tail(&secrets::mask(&output, system::variables()), SHOWN_LINES).to_owned());
+    }
     EvidenceReport {
         by: "validator",
         who: record.by.clone(),
         snapshot: evidence.snapshot,
-        grounded: evidence.grounded.clone(),
+        grounded,
         verdict: evidence.verdict.clone(),
         at: record.at.clone(),
         record: record.id,

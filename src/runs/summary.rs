@@ -30,17 +30,29 @@ impl CachedSummary {
     }
 }
 
-/// Open runs are summarised against the worktree, and closed ones as they were when they closed.
+/// Open runs, and the closed ones of the present branch, are summarised against the worktree. Others are as they closed.
 pub fn summaries(project: &Project) -> Result<RunList> {
     project.ledger.require_fetched()?;
     let cached = project
         .ledger
-        .derive(LedgerRef::Runs, "runs", |note| Run::fold(&note).as_ref().map(CachedSummary::new))?;
+        .derive(LedgerRef::Runs, "run-list", |note| Run::fold(&note).as_ref().map(CachedSummary::new))?;
     let current_run = project.current_run()?.map(|run| run.id);
 
+    let on_this_branch = project.places.runs_on_current_branch()?;
+    let journaled = project.ledger.journaled_notes(LedgerRef::Runs)?;
+
     let mut summaries = Vec::with_capacity(cached.len());
-    for CachedSummary { mut summary, may_be_stale } in cached {
-        if may_be_stale && let Ok(Some(run)) = project.run_by_id(summary.id) {
+    for mut cached in cached {
+        if let Some(run) =
+            journaled.iter().find(|note| note.subject() == cached.summary.id).and_then(Run::fold)
+        {
+            cached = CachedSummary::new(&run);
+        }
+        let CachedSummary { mut summary, may_be_stale } = cached;
+        let is_still_worked_on = !summary.abandoned && on_this_branch.contains(&summary.id);
+        if (may_be_stale || is_still_worked_on)
+            && let Ok(Some(run)) = project.run_by_id(summary.id)
+        {
             let scopes = project.content_digests(&run, project.worktree_snapshot()?.tree)?;
             summary = summarise(&run, &scopes);
         }
@@ -74,6 +86,7 @@ fn summarise(run: &Run, scopes: &BTreeMap<Digest, Digest>) -> RunSummary {
         stale: count(Status::Stale),
         failed: count(Status::Failed),
         done: count(Status::Done),
+        dropped: run.criteria.len() - run.active().count(),
         judged: run.active().filter(|criterion| is_proven_by_judgment(criterion)).count(),
     }
 }

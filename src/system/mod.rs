@@ -30,11 +30,6 @@ pub fn now() -> String {
     format!("{:.3}", jiff::Timestamp::now())
 }
 
-/// Days since 1970.
-pub fn today() -> i64 {
-    jiff::Timestamp::now().as_second() / 86_400
-}
-
 /// How long ago a file was last written; `None` if it is missing.
 pub fn age(path: &Path) -> Option<Duration> {
     Some(path.symlink_metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())

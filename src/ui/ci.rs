@@ -6,15 +6,16 @@ use std::io::Write as _;
 use anyhow::{Context, Result};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::page::visible;
-use crate::model::report::{CheckReport, Decision, GateReport, Rewritten, RewrittenGate, State};
-use crate::model::{secrets, text};
-use crate::system;
+use super::branch::markdown;
+use super::shared_text::clean;
+use crate::model::report::{
+    BranchReport, CheckReport, Decision, GateReport, Rewritten, RewrittenGate, State,
+};
+use crate::model::text;
 use crate::system::variable;
 
 /// GitHub shows this many errors for a step, and as many warnings.
 const SHOWN_ANNOTATIONS: usize = 10;
-const MAX_CELL_BYTES: usize = 2000;
 const ANNOTATED_TEST_FILES: usize = 5;
 
 /// The report as `JUnit` XML, with one test case for each gate.
@@ -43,14 +44,15 @@ fn test_case(gate: &GateReport) -> TestCase {
 }
 
 /// On GitHub Actions, writes annotations and the step's summary. Elsewhere it does nothing.
-pub fn tell_github(report: &CheckReport) -> Result<()> {
+pub fn tell_github(report: &CheckReport, summary: impl FnOnce() -> Result<BranchReport>) -> Result<()> {
     if variable("GITHUB_ACTIONS").is_none() {
         return Ok(());
     }
     // The runner reads commands from stderr too, and stdout may be an envelope.
     std::io::stderr().write_all(annotations(report).as_bytes())?;
     if let Some(path) = variable("GITHUB_STEP_SUMMARY") {
-        append_to_file(&path, &step_summary(report)).with_context(|| format!("cannot write {path}"))?;
+        append_to_file(&path, &format!("{}\n", markdown(&summary()?)))
+            .with_context(|| format!("cannot write {path}"))?;
     }
     Ok(())
 }
@@ -138,62 +140,12 @@ fn rewritten_lines(rewritten: &Rewritten) -> Vec<String> {
     lines
 }
 
-/// Text without secrets, colours, or characters that XML forbids. A report may reach more people than the log.
-fn clean(text: &str) -> String {
-    let plain = anstream::adapter::strip_str(text).to_string();
-    let masked = secrets::mask(&plain, system::variables()).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-    masked.lines().map(visible).collect::<Vec<_>>().join("\n")
-}
-
 fn escape_message(text: &str) -> String {
     clean(text).replace('%', "%25").replace('\n', "%0A")
 }
 
 fn escape_property(text: &str) -> String {
     escape_message(text).replace(':', "%3A").replace(',', "%2C")
-}
-
-/// A Markdown table of the gates.
-fn step_summary(report: &CheckReport) -> String {
-    let mut table = String::from("### git anchors\n\n");
-    for RewrittenGate { gate, rewritten } in &RewrittenGate::among(&report.gates) {
-        let _ = writeln!(table, "**{}**\n", escape_cell(&format!("{gate}: {}", rewritten.headline())));
-        for line in rewritten_lines(rewritten) {
-            let _ = writeln!(table, "- {}", escape_cell(&line));
-        }
-        table.push('\n');
-    }
-    table += "| gate | layer | state | |\n|---|---|---|---|\n";
-    for GateReport { name, layer, decision, .. } in &report.gates {
-        let name = escape_cell(name);
-        let state = text::variant_name(decision.state);
-        let summary = match &decision.signed_by {
-            Some(signer) => escape_cell(&format!("{} signed by {signer}", decision.summary)),
-            None => escape_cell(&decision.summary),
-        };
-        let _ = writeln!(table, "| {name} | {layer} | {state} | {summary} |");
-    }
-
-    for warning in &report.warnings {
-        let _ = writeln!(table, "\n⚠️ {}", escape_cell(warning));
-    }
-    if report.to_review > 0 {
-        let _ = writeln!(table, "\n🔍 {} target(s) to review", report.to_review);
-    }
-    table + "\n"
-}
-
-/// Writes punctuation as character references, so that Markdown gives it no meaning.
-fn escape_cell(text: &str) -> String {
-    let mut cell = String::new();
-    for c in text::shorten(&text::one_line(&clean(text)), MAX_CELL_BYTES).chars() {
-        if c.is_ascii_punctuation() {
-            let _ = write!(cell, "&#{};", u32::from(c));
-        } else {
-            cell.push(c);
-        }
-    }
-    cell
 }
 
 fn headline(decision: &Decision) -> String {

@@ -1,10 +1,12 @@
 //! Reports as text, JSON or HTML, progress and prompts. The only code that prints.
 
+pub mod branch;
 pub mod ci;
 pub mod html;
 mod output;
 mod page;
 mod progress;
+mod shared_text;
 mod terminal;
 mod text;
 mod walker;

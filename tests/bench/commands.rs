@@ -15,7 +15,7 @@ const BEFORE_SHELL: &str =
 const AFTER: &str = r#"{"hook_event_name":"PostToolUse","tool_name":"Edit"}"#;
 
 /// Our arguments, their input, git's command, and how many times as long ours may take.
-const WORK: [(&str, &str, &[&str], f64); 13] = [
+const WORK: [(&str, &str, &[&str], f64); 14] = [
     ("check", "", STATUS, 2.0),
     ("status", "", STATUS, 2.0),
     ("status open", "", STATUS, 2.0),
@@ -29,6 +29,7 @@ const WORK: [(&str, &str, &[&str], f64); 13] = [
     ("hook agent claude", BEFORE, REV_PARSE, 3.0),
     ("hook agent claude", BEFORE_SHELL, REV_PARSE, 3.0),
     ("log", "", STATUS, 2.0),
+    ("report", "", STATUS, 2.0),
 ];
 
 pub fn run() {

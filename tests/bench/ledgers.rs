@@ -67,6 +67,7 @@ pub fn runs(count: usize) -> impl Iterator<Item = Note> {
             Vec::new(),
         );
         let grounded = Some(Grounded {
+            tests: None,
             command: "true".to_owned(),
             exit: Some(0),
             output: Some("ok".to_owned()),
@@ -120,6 +121,7 @@ pub fn results(count: usize) -> impl Iterator<Item = Note> {
         let line = |gate: usize| {
             let (definition, commit) = (Digest::of(&gate), made_up("commit", number));
             let result = GateResult {
+                rewritten: None,
                 gate: format!("g{gate}"),
                 definition,
                 commit,

@@ -211,4 +211,23 @@ pub fn million() {
             verdict(large <= 2.0 * small && memory < 100.0)
         );
     }
+    report_beside_status(&repos[1]);
+}
+
+/// On a pushed branch of three commits, with a closed run and a finding.
+fn report_beside_status(repo: &Repo) {
+    repo.sh("git commit -qam edits && git push -q && git switch -qc work && git anchors anchor work --goal g --run true");
+    repo.sh(&format!(
+        "for i in 1 2 3; do echo $i >>{0}; git commit -qam $i; done; git anchors review {0} --findings f",
+        file(2)
+    ));
+    repo.sh("git anchors prove work && git anchors close work && git push -q origin work");
+    let timings =
+        interleave(&[["git-anchors", "report"], ["git", "status"]], |words| time(&mut repo.command(words)));
+    let (ours, gits) = (timings[0].median, timings[1].median);
+    println!(
+        "\n`report` takes {ours:.1} ms and `git status` {gits:.1}: {:.1}×, {}.",
+        ours / gits,
+        verdict(ours <= 2.0 * gits)
+    );
 }

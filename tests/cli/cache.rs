@@ -53,7 +53,10 @@ fn a_criterion_and_a_gate_share_one_run_of_their_command() {
 
     repo.ok("echo newer >b.txt && git anchors check && git anchors prove work");
     assert_eq!(runs(&repo), 2);
-    assert_eq!(repo.ledger_text().matches(r#""output":"3 tests passed""#).count(), 2);
+    assert_eq!(
+        repo.anchors("status work").result(0)["criteria"][0]["evidence"]["grounded"]["output"],
+        "3 tests passed"
+    );
     repo.ok("git anchors evidence work c1");
     assert_eq!(runs(&repo), 3);
 }

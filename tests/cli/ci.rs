@@ -96,7 +96,7 @@ fn verify_writes_annotations_a_summary_and_junit() {
     let verify = runner
         .run("GITHUB_ACTIONS=true GITHUB_STEP_SUMMARY=../summary git anchors verify --junit ../junit.xml");
     verify.exits(1).says("::error title=gate (letter),file=b%2Cc.txt,line=1::<b>BAD</b> 100%25");
-    assert!(runner.read("../summary").contains("| gate | letter | failed |"));
+    assert!(runner.read("../summary").contains("Gate `gate` failed"));
     assert!(
         runner.read("../junit.xml").contains("failures=\"1\"")
             && runner.read("../junit.xml").contains("&lt;b&gt;BAD")

@@ -73,7 +73,7 @@ const LAYERS: [&[&str]; 14] = [
     &["ci"],
     &["check"],
     &["publish", "runs", "reviews", "install"],
-    &["inbox"],
+    &["inbox", "branch"],
     &["ui"],
     &["web", "agent"],
     &["cli"],

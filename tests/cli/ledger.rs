@@ -147,7 +147,7 @@ fn a_malformed_record_is_reported_and_a_newer_one_leaves_its_subject_undecided()
     repo.origin().tamper("runs", &run, "tee $WORLD/note; echo junk; sed -n s/honest/altered/p $WORLD/note");
     repo.run("git anchors claim r more && git anchors sync").exits(0).says("2 malformed records");
     assert_eq!(claims(&repo.teammate("other")), ["honest", "more"]);
-    repo.origin().tamper("runs", &run, r#"cat; echo '{"v":2}'"#);
+    repo.origin().tamper("runs", &run, r#"cat; echo '{"v":3}'"#);
     repo.ok("git anchors sync");
     repo.anchors("status r").refused("NewerFormat").exits(3);
 }
@@ -180,7 +180,11 @@ fn a_ledger_of_format_1_opens_whole() {
     ));
     let written = repo.ledger_text().lines().filter(|line| line.starts_with('{')).count();
     repo.ok("git init -q --bare ../origin.git && git remote add origin ../origin.git && git push -q origin main work");
-    repo.run("git anchors sync").exits(0).says(&format!("published {written} records")).omits("malformed");
+    // One more links the run to its branch.
+    repo.run("git anchors sync --all")
+        .exits(0)
+        .says(&format!("published {} records", written + 1))
+        .omits("malformed");
     let run = repo.run("git switch -q work && git anchors status refund").result(0);
     assert_eq!(column(&run["criteria"], "status"), "done superseded done done");
     assert_eq!(

@@ -60,7 +60,7 @@ fn a_run_goes_from_anchor_to_close_across_commits_and_a_rebase() {
     let run = clone.anchors("status r").result(0);
     assert_eq!(
         run["criteria"][0]["evidence"]["grounded"],
-        serde_json::json!({ "command": "grep fixed b.txt", "exit": 0, "output": "fixed", "before": "failed" })
+        serde_json::json!({ "command": "grep fixed b.txt", "exit": 0, "output": null, "before": "failed" })
     );
     assert!(run["closed"].is_object());
 }
@@ -227,7 +227,7 @@ fn a_runs_comparisons_start_where_it_began_and_leave_out_upstream() {
     repo.ok("git switch -qc work && echo test >test.py");
     let repo = anchor(repo, "[{ untouched: [test.py, a.txt] }, { max_changed_lines: 1 }]");
     repo.clone_as("upstream", "").ok("seq 9 >a.txt && git commit -qam theirs && git push -q");
-    repo.ok("echo fix >b.txt && git add -A && git commit -m fix && git pull -q --rebase origin main && git anchors prove r && git anchors sync");
+    repo.ok("echo fix >b.txt && git add -A && git commit -m fix && git pull -q --rebase origin main && git anchors prove r && git push origin work");
     repo.run("echo pass >test.py && git anchors check --stage action").blocked_by("r/c1");
     repo.ok("git worktree add -q ../linked && cd ../linked && echo other >a.txt && git anchors check");
     let clone = repo.teammate("clone");
@@ -265,7 +265,11 @@ fn two_clones_that_use_the_same_labels_or_disagree_converge() {
         clone.ok("git anchors sync");
     }
     let run = repo.anchors("status r").result(0);
-    assert_eq!(run, other.anchors("status r").result(0));
+    // Only the clone that ran a command has its output.
+    assert_eq!(
+        run.to_string().replace(r#""output":"""#, r#""output":null"#),
+        other.anchors("status r").result(0).to_string()
+    );
     assert!(run["closed"].is_null() && statuses(&repo).starts_with("failed"));
     repo.anchors("fail r c2 --verdict x").refused("Ambiguous");
     repo.anchors(&format!("fail r {} --verdict x", run["criteria"][1]["id"])).result(0);
@@ -277,16 +281,14 @@ fn two_clones_that_use_the_same_labels_or_disagree_converge() {
 }
 
 #[test]
-fn evidence_keeps_only_the_masked_end_of_a_passing_command() {
+fn what_a_command_prints_stays_out_of_the_ledger_and_its_masked_end_is_shown_here() {
     let repo =
         anchored("[{ run: 'seq 1000 1100; echo $API_TOKEN' }, { run: 'echo $((40 + 2))oops; false' }]");
-    repo.run("API_TOKEN=hunter2hunter2 git anchors prove r").exits(1).says("42oops");
+    let proven = repo.run("API_TOKEN=hunter2hunter2 git anchors prove r").says("42oops").result(1);
+    assert!(proven["criteria"][0]["evidence"]["grounded"]["output"].as_str().unwrap().ends_with("1100\n***"));
     let ledger = repo.ledger_text();
-    assert!(
-        ledger.contains(r"1100\n***")
-            && !["hunter2", r"1050\n", "42oops"].iter().any(|text| ledger.contains(text))
-    );
-    repo.ok("git gc -q --prune=now && git grep -q 1050 refs/anchors-local/kept");
+    assert!(!["hunter2", r"1099\n", "42oops"].iter().any(|text| ledger.contains(text)));
+    repo.ok("git gc -q --prune=now && grep -rqx 1050 .git/anchors/kept/outputs");
 }
 
 #[test]
@@ -372,8 +374,23 @@ fn a_run_of_another_change_neither_satisfies_the_gate_nor_is_published() {
 }
 
 #[test]
-fn a_criterions_variables_are_masked_in_output_and_can_be_redacted() {
-    let repo = anchored("[{ run: 'echo $API_TOKEN', env: { API_TOKEN: hunter2hunter2 } }]");
-    repo.ok(&format!("git anchors redact {}", repo.anchors("prove r").result(0)["id"]));
-    assert!(!repo.ledger_text().contains("hunter2"));
+fn a_criterions_env_names_a_secret_and_never_holds_one() {
+    let repo = Repo::with_policy("gates: []");
+    for env in ["API_TOKEN: hunter2hunter2", "URL: 'redis://:hunter2@host'"] {
+        repo.with_body(
+            "anchor r",
+            &format!("{{ goal: g, criteria: [{{ run: 'true', env: {{ {env} }} }}] }}"),
+        )
+        .refused("SchemaViolation");
+    }
+    let test = "run: 'test ${#API_TOKEN} = 14'";
+    let repo = anchor(
+        repo,
+        &format!(
+            "[{{ {test}, env: [API_TOKEN] }}, {{ {test}, env: {{ API_TOKEN: $OTHER, MAX_TOKENS: 100000 }} }}]"
+        ),
+    );
+    repo.anchors("prove r").exits(1).says("needs API_TOKEN, which is not set");
+    repo.ok("API_TOKEN=hunter2hunter2 OTHER=hunter3hunter3 git anchors prove r");
+    assert!(!repo.ledger_text().contains("hunter"));
 }

@@ -31,9 +31,10 @@ fn simulate(seed: u8) {
         assert!(matches!(ran.code, 0 | 2), "seed {seed}, {script}: {}", ran.said);
         acknowledged.extend((ran.code == 0 && script.contains(&mark)).then_some(mark));
     }
-    clones.iter().chain(&clones).for_each(|clone| drop(clone.ok("git anchors sync")));
-    let standing =
-        |clone: &Repo| (clone.ledger(), clone.ok("git anchors status r && git anchors findings --json"));
+    clones.iter().chain(&clones).for_each(|clone| drop(clone.ok("git anchors sync --all")));
+    let standing = |clone: &Repo| {
+        (clone.ledger(), clone.ok("git anchors status r --text && git anchors findings --json"))
+    };
     assert!(clones.iter().all(|clone| standing(clone) == standing(&clones[0])), "seed {seed}");
     let everything = clones[0].ok("git grep -h . refs/anchors/runs refs/anchors/reviews");
     assert!(

@@ -234,7 +234,7 @@ fn a_tests_name_stays_text() {
         "GITHUB_ACTIONS=true GITHUB_STEP_SUMMARY=$WORLD/summary git anchors verify --base base --text";
     repo.run(verify).says("2 old tests fail").omits("\n::error::").omits("\u{1b}[2J");
     let summary = repo.read("../summary");
-    assert!(summary.contains("img") && !summary.contains("<img>"), "{summary}");
+    assert!(summary.contains("- `suite::x ::error::<img>`\n"), "{summary}");
 }
 
 #[test]

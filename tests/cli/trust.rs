@@ -145,6 +145,7 @@ fn init_offers_the_key_that_signs_commits() {
 #[test]
 fn a_redaction_removes_text_everywhere_needs_trust_and_leaves_a_fail_a_fail() {
     let repo = trusting("assent", "");
+    repo.ok("git push origin work");
     repo.ok("git anchors anchor r --goal g --run true && git anchors prove r && git anchors fail r c1 --verdict hunter2 && git anchors sync");
     repo.ok("git anchors claim r later && git anchors sync");
     let records = repo.anchors("log").result(0)["records"].clone();
@@ -152,7 +153,8 @@ fn a_redaction_removes_text_everywhere_needs_trust_and_leaves_a_fail_a_fail() {
     let other = repo.teammate("other");
     other.anchors(&format!("redact {id}")).refused("Untrusted");
     other.ok("git anchors claim r unpublished");
-    repo.ok(&format!("git anchors redact {id} && git anchors sync"));
+    repo.ok(&format!("git anchors redact {id}"));
+    assert!(!repo.origin().ledger_text().contains("hunter2"));
     other.ok("git anchors sync");
     for clone in [&repo, &other, &repo.origin()] {
         assert!(!clone.ledger_text().contains("hunter2") && clone.ledger_text().contains("later"));

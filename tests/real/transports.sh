@@ -18,12 +18,14 @@ exercise() {
   adopt
   ok git push -u origin main
 
-  step "$name: a push publishes the records about it, and sync the rest"
+  step "$name: a push publishes the records about it, and sync --all the rest"
   git switch -qc topic
   write a.txt two
   ok git commit -am two
   ok git anchors review a.txt --findings "Goes with the push"
+  git switch -qc private
   ok git anchors anchor private --goal "Waits for sync" --run true
+  git switch -q topic
   ok git push -u origin topic
   ok git clone -b topic "$url" "../$name-mate"
   ok git -C "../$name-mate" anchors sync --fetch
@@ -33,7 +35,7 @@ exercise() {
   says no-bad
   ok git -C "../$name-mate" anchors status
   omits private
-  ok git anchors sync
+  ok git anchors sync --all
   same "$(ledger "$server")" "$(ledger .)"
   ok git -C "../$name-mate" anchors sync
   ok git -C "../$name-mate" anchors status

@@ -25,6 +25,14 @@ struct Comparison<'r> {
     swap: Swap,
 }
 
+/// What the cache knows of a base's tests on the snapshot's code.
+pub(super) enum OldTests {
+    /// Also where no test has changed.
+    Pass,
+    Fail(Box<Rewritten>),
+    NotRun,
+}
+
 impl Evaluator<'_> {
     /// The `wanted` tests gates whose test files differ from the base's, with those that they wait for.
     pub fn gates_with_changed_tests(&self, wanted: impl Fn(&TestsGate) -> bool) -> Result<Vec<Requirement>> {
@@ -66,6 +74,18 @@ impl Evaluator<'_> {
             TestChanges::Assent => self.decide_assent(&assent_to(requirement, &rewritten)?, true)?,
         };
         Ok(Decision { rewritten: Some(Box::new(rewritten)), ..decision })
+    }
+
+    pub(super) fn recall_old_tests(&self, requirement: &Requirement) -> Result<OldTests> {
+        let Some(comparison) = self.comparison(requirement)? else { return Ok(OldTests::Pass) };
+        let Swap { tree, files: changed, .. } = &comparison.swap;
+        let files = self.files_to_give(requirement, comparison.command)?;
+        let trial = Trial { evaluator: self, requirement, command: comparison.command, files: &files };
+        if let Some(known) = self.command_cache()?.rewritten(&trial.job(*tree, changed)?, *tree)? {
+            let explanation = self.explanation(&comparison.swapper)?;
+            return Ok(OldTests::Fail(Box::new(Rewritten { explanation, ..known })));
+        }
+        Ok(if trial.has_passed_on(*tree)? { OldTests::Pass } else { OldTests::NotRun })
     }
 
     fn comparison<'r>(&'r self, requirement: &'r Requirement) -> Result<Option<Comparison<'r>>> {

@@ -17,6 +17,7 @@ use crate::model::content::{Change, Edit};
 use crate::model::globs::Globs;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
+use crate::model::policy::is_policy_file;
 use crate::model::suite::{
     Language, Manifest, TestFiles, defined_names, differ_only_in_imports, keeps_assertions, rust,
     without_names,
@@ -146,7 +147,7 @@ impl<'a> Swapper<'a> {
     pub fn only_follows_dependencies(&self, base: Oid, code: Oid, swap: &Swap) -> Result<bool> {
         let repo = self.repo;
         let mut beside_tests = repo.diff(base, swap.tree)?;
-        beside_tests.retain(|change| !change.path.name().ends_with(b".md"));
+        beside_tests.retain(|change| !change.path.name().ends_with(b".md") && !is_policy_file(&change.path));
         if beside_tests.is_empty()
             || !beside_tests.iter().all(|change| Manifest::names_dependencies(&change.path))
         {

@@ -1,5 +1,6 @@
 //! Writing blobs as files.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Write;
@@ -15,8 +16,9 @@ use gix::worktree::stack::state::attributes::Source;
 
 use super::{ScratchRepo, Wanted};
 use crate::git::stat::index_stat;
-use crate::git::{Checkout, Repo};
+use crate::git::{Checkout, ObjectList, Repo, loose_objects};
 use crate::model::content::{Entry, Mode};
+use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::system::files::{remove, remove_empty_parents};
 
@@ -54,7 +56,23 @@ impl ScratchRepo {
                 self.checkout.index.entries_mut()[position].stat = stat;
             }
         }
-        Ok(())
+        self.supply_objects(wanted)
+    }
+
+    /// A gate's own git reads the staged blobs. The user's repository lacks those of files that were never added.
+    fn supply_objects(&self, wanted: &Wanted) -> Result<()> {
+        let Checkout { repo, root, index, .. } = &self.checkout;
+        let blobs = wanted.values().flatten().filter_map(|entry| entry.blob());
+        let lacking = ObjectList::of_blobs(blobs.filter(|blob| !repo.is_stored(*blob)).collect());
+        if lacking.blobs.is_empty() {
+            return Ok(());
+        }
+        let folder = root.join(".git/objects");
+        let staged: HashSet<Oid> = index.entries().iter().map(|entry| Repo::oid(&entry.id)).collect();
+        for (_, file) in loose_objects(&folder).iter().filter(|(id, _)| !staged.contains(id)) {
+            remove(file)?;
+        }
+        repo.copy_objects(&lacking, &folder)
     }
 }
 
@@ -80,8 +98,6 @@ fn write_entry(
     match entry.mode {
         Mode::Submodule | Mode::Tree => fs::create_dir_all(file)?,
         Mode::Symlink => {
-            // A link's blob may be in memory alone, where a gate's own git would not find it.
-            repo.write(entry.id)?;
             std::os::unix::fs::symlink(OsStr::from_bytes(&repo.blob(entry.id)?), file)?;
         }
         Mode::File | Mode::Executable => {

@@ -186,6 +186,7 @@ impl GateSpec {
             },
             dir: inside_repository(self.dir.as_deref().unwrap_or("")).map_err(|error| error.under("dir"))?,
             env: env.collect(),
+            env_from: BTreeMap::new(),
             inputs: globs("inputs", self.inputs.as_ref())?,
             cache: self.cache.unwrap_or(true),
             runs_tests: !matches!(self.tests, None | Some(TestsSpec::Flag(false))),

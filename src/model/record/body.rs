@@ -29,6 +29,7 @@ pub enum Body {
     Review(Review),
     Outcome(Outcome),
     Redact(Redact),
+    Link(Link),
 }
 
 impl Body {
@@ -139,10 +140,21 @@ pub struct Grounded {
     pub command: String,
     /// `None` if the command ended without an exit status.
     pub exit: Option<i32>,
+    /// Only in format 1, and in reports in the clone that ran the command.
     pub output: Option<String>,
+    /// From the command's `{report}`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestCounts>,
     /// For `fails_before`, what the same tests did on the code that the run started from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before: Option<FailedBefore>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestCounts {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
 }
 
 /// A test that only imports a new name does not load either, so a failure shows more.
@@ -211,6 +223,23 @@ pub struct GateResult {
     #[serde(rename = "given")]
     pub files_digest: Digest,
     pub passed: bool,
+    #[serde(default)]
+    pub rewritten: Option<RewrittenTests>,
+}
+
+/// What may be shared of the notice that a change rewrote its tests: names, and nothing that they printed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RewrittenTests {
+    /// The first few.
+    pub files: Vec<RepoPath>,
+    /// The first few old tests that fail. The key is one of free text.
+    #[serde(rename = "test")]
+    pub tests: Vec<String>,
+    /// How many fail in all.
+    pub failing: usize,
+    pub compared: bool,
+    /// From the `Test-Change` line.
+    pub reason: Option<String>,
 }
 
 /// A judgment gate's verdict on a file or on a whole change.
@@ -333,4 +362,11 @@ pub enum FindingStep {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Redact {
     pub record: Digest,
+}
+
+/// Says which work a commit is part of, so that any clone can tell. The record's subject is the commit.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Link {
+    pub runs: Vec<Oid>,
+    pub findings: Vec<Digest>,
 }

@@ -12,7 +12,8 @@ use crate::model::id::Digest;
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text;
 
-const FORMAT_VERSION: u64 = 1;
+/// Format 2 adds the kind `link`. A line names the first format that has its kind.
+const FORMAT_VERSION: u64 = 2;
 const MAX_LINE_BYTES: usize = 1 << 20;
 /// What a new line leaves free of [`MAX_LINE_BYTES`], so that it can still be signed.
 const SIGNATURE_ROOM: usize = 8192;
@@ -54,7 +55,8 @@ impl Record {
     pub fn seal(fact: &Fact, salt: &str) -> Result<(Self, String), Refusal> {
         let mut value = serde_json::to_value(fact).expect("facts have string keys");
         drop_nulls(&mut value);
-        let mut fields = Map::from_iter([("v".to_owned(), FORMAT_VERSION.into())]);
+        let version = if matches!(fact.body, Body::Link(_)) { 2 } else { 1 };
+        let mut fields = Map::from_iter([("v".to_owned(), version.into())]);
         if let Value::Object(fact_fields) = value {
             fields.extend(fact_fields);
         }
@@ -126,7 +128,7 @@ fn parse_json(line: &[u8]) -> Result<Value, Unreadable> {
 
     let value: Value = serde_json::from_slice(line).map_err(|_| malformed("it is not JSON"))?;
     match value.get("v").and_then(Value::as_u64) {
-        Some(FORMAT_VERSION) => {}
+        Some(1..=FORMAT_VERSION) => {}
         Some(version) if version > FORMAT_VERSION => return Err(Unreadable::Newer),
         _ => return Err(malformed("it has no format version")),
     }

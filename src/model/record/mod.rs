@@ -14,7 +14,7 @@ use super::id::{Digest, Oid};
 use super::path::RepoPath;
 
 /// One of the ledger's refs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum LedgerRef {
     Runs,
     Evidence,
@@ -99,6 +99,8 @@ pub enum Tag<'a> {
     SpentOn(Oid),
     /// A run has evidence on this tree.
     ProvenOn(Oid),
+    /// A commit is linked to this run.
+    Linked(Oid),
 }
 
 impl Tag<'_> {
@@ -127,6 +129,14 @@ impl Record {
         Digest::of(&(self.id, index))
     }
 
+    /// The findings that it opens, or is a step of.
+    pub fn finding_ids(&self) -> Vec<Digest> {
+        match &self.body {
+            Body::Outcome(outcome) => vec![outcome.finding],
+            body => (0..body.findings().len()).map(|index| self.part(index)).collect(),
+        }
+    }
+
     /// The [`Tag::number`] of each tag that leads to this record.
     pub fn tags(&self) -> Vec<i64> {
         let id_tag = |id: Digest| Tag::Id(&id.short()[..6]).number();
@@ -147,6 +157,7 @@ impl Record {
                 tags.push(Tag::ClosedOn(close.base).number());
                 tags.extend(close.edits.iter().map(|edit| Tag::ClosedWith(&edit.patch).number()));
             }
+            Body::Link(link) => tags.extend(link.runs.iter().map(|run| Tag::Linked(*run).number())),
             Body::Spend(spend) => {
                 if let Some(run) = spend.run_id {
                     tags.push(Tag::SpentOn(run).number());

@@ -80,6 +80,10 @@ impl Note {
         !redacted_lines.is_empty()
     }
 
+    pub fn remove_lines_of(&mut self, other: &Self) {
+        self.lines.retain(|line, _| !other.lines.contains_key(line));
+    }
+
     pub fn to_bytes(&self) -> Vec<u8> {
         let size = self.lines.keys().map(|line| line.len() + 1).sum();
         let mut bytes = Vec::with_capacity(size);

@@ -6,7 +6,7 @@ use super::{Report, Rewritten};
 use crate::model::clause::Layer;
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
-use crate::model::record::FailedBefore;
+use crate::model::record::{FailedBefore, TestCounts};
 use crate::model::refusal::Exit;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -45,6 +45,9 @@ pub struct Decision {
     pub next: Option<String>,
     /// The command's exit status, if one ran.
     pub exit: Option<i32>,
+    /// From the command's `{report}`, or of the tests that a criterion names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestCounts>,
     /// Whether the gate fails in the same way without the change.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub fails_on_base: bool,
@@ -110,6 +113,7 @@ impl Decision {
             signed_by: None,
             next: None,
             exit: None,
+            tests: None,
             fails_on_base: false,
             only_warns: false,
             rewritten: None,

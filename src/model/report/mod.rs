@@ -1,5 +1,6 @@
 //! What commands answer. Text, JSON and HTML all come from these values.
 
+mod branch;
 mod check;
 mod judge;
 mod map;
@@ -10,6 +11,7 @@ mod setup;
 
 use serde::Serialize;
 
+pub use self::branch::*;
 pub use self::check::*;
 pub use self::judge::*;
 pub use self::map::*;
@@ -51,6 +53,8 @@ impl Report for LogReport {}
 #[derive(Debug, Serialize)]
 pub struct RedactReport {
     pub redacted: super::id::Digest,
+    /// Whether the remote is known to be without the text.
+    pub published: bool,
 }
 
 impl Report for RedactReport {}

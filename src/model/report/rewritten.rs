@@ -4,7 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::GateReport;
 use crate::model::path::RepoPath;
-use crate::model::text::counted;
+use crate::model::record::RewrittenTests;
+use crate::model::text::{counted, shorten};
+
+const SHARED_NAMES: usize = 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rewritten {
@@ -51,15 +54,32 @@ impl RewrittenGate {
     }
 }
 
-impl Rewritten {
+impl RewrittenTests {
     pub fn headline(&self) -> String {
-        match (&self.not_compared, self.tests.len()) {
-            (Some(why), _) => format!("tests were changed and not compared: {why}"),
-            (None, 0) => "tests were rewritten: the old ones fail on the new code".to_owned(),
-            (None, 1) => "tests were rewritten: 1 old test fails on the new code".to_owned(),
-            (None, count) => {
-                format!("tests were rewritten: {} fail on the new code", counted(count, "old test"))
-            }
+        match self.failing {
+            _ if !self.compared => "tests were changed and not compared".to_owned(),
+            0 => "tests were rewritten: the old ones fail on the new code".to_owned(),
+            1 => "tests were rewritten: 1 old test fails on the new code".to_owned(),
+            count => format!("tests were rewritten: {} fail on the new code", counted(count, "old test")),
+        }
+    }
+}
+
+impl Rewritten {
+    pub fn shared(&self) -> RewrittenTests {
+        RewrittenTests {
+            files: self.files.iter().take(SHARED_NAMES).cloned().collect(),
+            tests: self.tests.iter().take(SHARED_NAMES).map(|name| shorten(name, 200)).collect(),
+            failing: self.tests.len(),
+            compared: self.not_compared.is_none(),
+            reason: self.explanation.clone(),
+        }
+    }
+
+    pub fn headline(&self) -> String {
+        match &self.not_compared {
+            Some(why) => format!("{}: {why}", self.shared().headline()),
+            None => self.shared().headline(),
         }
     }
 }

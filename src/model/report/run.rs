@@ -152,6 +152,8 @@ pub struct RunSummary {
     pub stale: usize,
     pub failed: usize,
     pub done: usize,
+    /// Its criteria that were superseded or rejected.
+    pub dropped: usize,
     /// Those of `done` that rest on an opinion.
     pub judged: usize,
 }

@@ -7,6 +7,7 @@ mod spec;
 mod standing;
 #[cfg(test)]
 mod tests;
+mod variables;
 
 pub use self::rules::ChangeMatch;
 pub use self::slug::Slug;

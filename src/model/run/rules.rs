@@ -14,6 +14,9 @@ pub enum ChangeMatch {
     Unrelated,
     /// The changes only look related, and it takes evidence on the new tree to be sure.
     Likely,
+    /// They look related, and it is proven on the new tree.
+    Proven,
+    /// The change has most of the very patches that it closed on.
     Certain,
 }
 
@@ -181,7 +184,7 @@ impl Run {
             }
         }
         if close.snapshot == tree || self.has_passing_evidence_on(tree) {
-            ChangeMatch::Certain
+            ChangeMatch::Proven
         } else {
             ChangeMatch::Likely
         }

@@ -1,9 +1,8 @@
 //! What `anchor` and `amend` are given.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
+use super::variables::Variables;
 use crate::model::clause::{Bound, Clause, Condition, Layer};
 use crate::model::document::{self, DocumentError, List, Text};
 use crate::model::globs::Globs;
@@ -74,7 +73,7 @@ pub struct CriterionSpec {
     pub exit: Option<u8>,
     pub timeout: Option<Text>,
     pub dir: Option<String>,
-    pub env: Option<BTreeMap<String, Text>>,
+    pub env: Option<Variables>,
     pub untouched: Option<List<String>>,
     pub forbid: Option<Text>,
     pub count: Option<Text>,
@@ -193,7 +192,16 @@ impl CriterionSpec {
         }
 
         let gate = Gate::new(&spec, GateList::Gates)?;
-        gate.condition().ok_or_else(|| DocumentError::new("there is nothing to decide here"))
+        let mut condition =
+            gate.condition().ok_or_else(|| DocumentError::new("there is nothing to decide here"))?;
+        if let Clause::Run(command) = &mut condition.clause {
+            let named = command
+                .env
+                .iter()
+                .filter_map(|(name, value)| Some((name.clone(), Variables::named_by(value)?.to_owned())));
+            command.env_from = named.collect();
+        }
+        Ok(condition)
     }
 
     fn test_condition(&self, label: &str, name: &str) -> Result<Condition, DocumentError> {
@@ -223,6 +231,9 @@ impl CriterionSpec {
 
     pub fn check(&self, policy: &Policy) -> Result<(), Refusal> {
         text::required(&self.describe(), "a criterion's `text`")?;
+        if let Some(variables) = &self.env {
+            variables.refuse_secrets()?;
+        }
         let proof = self.proof();
         if self.fails_before == Some(true) && !matches!(proof, Proof::Frozen | Proof::Test) {
             return Err(DocumentError::new("`fails_before` needs `test` or `run` beside it")

@@ -84,6 +84,7 @@ impl Story {
             command: COMMANDS[command].to_owned(),
             exit: Some(exit),
             output: None,
+            tests: None,
             before: None,
         });
         Evidence {

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::record::TestCounts;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestRun {
     /// In the report's order. Names may repeat.
@@ -52,6 +54,15 @@ impl TestRun {
             run.cases.iter().filter(|case| case.outcome == CaseOutcome::Skipped).map(TestCase::id).collect()
         };
         &skipped(self) - &skipped(other)
+    }
+
+    pub fn counts(&self) -> TestCounts {
+        let count = |outcome: CaseOutcome| self.cases.iter().filter(|case| case.outcome == outcome).count();
+        TestCounts {
+            passed: count(CaseOutcome::Passed),
+            failed: self.failures().count(),
+            skipped: count(CaseOutcome::Skipped),
+        }
     }
 
     pub fn named(&self, name: &str) -> Vec<&TestCase> {

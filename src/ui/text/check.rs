@@ -174,7 +174,7 @@ impl Render for PushReport {
                 check.render(page);
             }
             if let Some(objection) = objection {
-                page.line(BAD, format!("✗ {name} is refused: {objection}. Publish with: git anchors sync"));
+                page.line(BAD, format!("✗ {name} is refused: {objection}"));
             }
         }
         if self.published > 0 {

@@ -57,6 +57,14 @@ fn full_description(record: &Record) -> String {
             let headline = format!("finding {} {}", outcome.finding.short(), variant_name(outcome.step));
             with_detail(headline, outcome.command.as_deref().or(outcome.reason.as_deref()))
         }
+        Body::Link(link) => {
+            let work = format!(
+                "{} and {}",
+                counted(link.runs.len(), "run"),
+                counted(link.findings.len(), "finding")
+            );
+            format!("linked {work} to {}", record.subject().short())
+        }
         Body::Redact(redact) => format!("redacted {}", redact.record.short()),
     }
 }
@@ -110,6 +118,8 @@ impl Render for RedactReport {
         let message =
             format!("Redacted {id}. If it held a secret, change that too: a copy may have been made.");
         page.line(PLAIN, message);
-        page.next_step("git anchors sync");
+        if !self.published {
+            page.next_step("once the remote can be reached: git anchors sync");
+        }
     }
 }

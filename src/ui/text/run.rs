@@ -175,6 +175,11 @@ fn render_summary(page: &mut Page, run: &RunSummary, slug_width: usize) {
     page.put(BOLD, format!("{marker} {:slug_width$}  ", run.slug));
     page.put(style, format!("{state:9}  "));
     page.put(PLAIN, format!("{}/{total} done  ", run.done));
+    for (count, what) in [(run.failed, "failed"), (run.stale, "stale"), (run.dropped, "dropped")] {
+        if count > 0 {
+            page.put(WARN, format!("{count} {what}  "));
+        }
+    }
     page.line(DIM, text::shorten(&text::one_line(&run.goal), 70));
 }
 

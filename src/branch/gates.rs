@@ -1,0 +1,97 @@
+//! What needs a look among a branch's gates, and in its changes to the policy.
+
+use super::Branch;
+use crate::model::content::Change;
+use crate::model::policy::{Gate, Policy, is_policy_file};
+use crate::model::report::{Basis, BranchGate, Concern, ConcernKind, State};
+use crate::model::text;
+
+const SHOWN_NAMES: usize = 5;
+
+pub(super) fn concerns(gates: &[BranchGate]) -> Vec<Concern> {
+    let mut concerns = Vec::new();
+    for gate in gates {
+        if let Some(rewritten) = &gate.rewritten {
+            let mut details: Vec<String> = rewritten.tests.iter().take(SHOWN_NAMES).cloned().collect();
+            details.push(format!("changed: {}", text::list(&rewritten.files, SHOWN_NAMES)));
+            let concern = Concern::new(ConcernKind::RewrittenTests, &gate.name, rewritten.headline());
+            concerns.push(Concern { reason: rewritten.reason.clone(), details, ..concern });
+        }
+        let kind = match gate.state {
+            State::Passed | State::Skipped => continue,
+            State::Failed => ConcernKind::FailedGate,
+            State::Pending | State::Error => ConcernKind::UncheckedGate,
+            State::Overruled => ConcernKind::OverruledGate,
+        };
+        let mut concern =
+            Concern { details: gate.details.clone(), ..Concern::new(kind, &gate.name, &gate.summary) };
+        if !gate.blocks && kind != ConcernKind::OverruledGate {
+            concern.summary = format!("{} (it does not block)", concern.summary);
+        }
+        match &gate.basis {
+            Some(Basis::Signed(name)) => concern.by = Some(format!("{name}, signed")),
+            Some(Basis::Said(name)) => concern.by = Some(format!("{name}, not signed")),
+            Some(Basis::Executed) | None => {}
+        }
+        concerns.push(concern);
+    }
+    concerns
+}
+
+impl Branch<'_> {
+    pub(super) fn policy_concerns(&self, changes: &[Change]) -> Vec<Concern> {
+        if !changes.iter().any(|change| is_policy_file(&change.path)) {
+            return Vec::new();
+        }
+        let policies = &self.project.policies;
+        let old = policies.readable_in(self.scope.base).unwrap_or_default();
+        let new = policies.readable_in(self.scope.snapshot.commit()).unwrap_or_default();
+        let concern = |about: &str, summary: &str| Concern::new(ConcernKind::PolicyChange, about, summary);
+
+        let mut concerns = Vec::new();
+        for gate in old.gates.iter().filter(|gate| !new.has(gate)) {
+            concerns.push(match new.gate(&gate.name) {
+                Some(successor) => Concern {
+                    details: differing_keys(gate, successor),
+                    ..concern(&gate.name, "the gate is changed")
+                },
+                None => concern(&gate.name, "the gate is removed"),
+            });
+        }
+        let added: Vec<&str> =
+            new.gates.iter().map(|gate| gate.name.as_str()).filter(|name| old.gate(name).is_none()).collect();
+        if !added.is_empty() {
+            concerns.push(concern(&text::list(&added, SHOWN_NAMES), "new here"));
+        }
+        if trusted_keys(&old) != trusted_keys(&new) {
+            concerns.push(concern("trust", "other keys are believed, or for other layers"));
+        }
+        if old.branches != new.branches {
+            concerns.push(concern("branches", "other branches are protected"));
+        }
+        if concerns.is_empty() {
+            concerns.push(concern(".anchors.yml", "its settings are changed, and no gate is"));
+        }
+        concerns
+    }
+}
+
+/// Such as `run: "pytest" becomes "true"`.
+fn differing_keys(old: &Gate, new: &Gate) -> Vec<String> {
+    let keys =
+        [old, new].into_iter().filter_map(|gate| gate.definition.as_object()).flat_map(|keys| keys.keys());
+    let shown = |gate: &Gate, key: &str| {
+        gate.definition.get(key).map_or("the default".to_owned(), ToString::to_string)
+    };
+    let mut lines: Vec<String> = keys
+        .filter(|key| old.definition.get(key) != new.definition.get(key))
+        .map(|key| format!("{key}: {} becomes {}", shown(old, key), shown(new, key)))
+        .collect();
+    lines.sort();
+    lines.dedup();
+    lines
+}
+
+fn trusted_keys(policy: &Policy) -> Vec<String> {
+    policy.trust.iter().map(|key| format!("{:?} {:?}", key.key.0.key_data(), key.may)).collect()
+}

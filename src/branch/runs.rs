@@ -1,0 +1,114 @@
+//! A branch's runs, and what needs a look among them.
+
+use anyhow::Result;
+
+use super::Branch;
+use crate::check::{ClosedRun, Evaluator};
+use crate::model::clause::Layer;
+use crate::model::record::Body;
+use crate::model::report::{Basis, BranchCriterion, BranchRun, Concern, ConcernKind, RunState};
+use crate::model::run::{Criterion, Run, Status};
+use crate::model::text::{self, variant_name};
+use crate::project::Belongings;
+
+impl Branch<'_> {
+    /// Those that are linked or noted for the work, oldest first. Without any, those that closed on its very change.
+    pub(super) fn runs(&self, belongings: &Belongings) -> Result<Vec<Run>> {
+        let mut runs = Vec::new();
+        for id in &belongings.own.runs {
+            runs.extend(self.project.run_by_id(*id)?);
+        }
+        if runs.is_empty() {
+            let closed = Evaluator::new(self.project, self.scope).closed_runs()?;
+            runs.extend(closed.into_iter().filter(ClosedRun::is_certain).map(|closed| closed.run));
+        }
+        runs.sort_by(|a, b| a.at.cmp(&b.at));
+        Ok(runs)
+    }
+
+    /// `is_verified` says that each criterion was just executed here, unless a trusted key had signed for it.
+    pub(super) fn summarise(&self, run: &Run, is_verified: bool) -> Result<BranchRun> {
+        let criteria: Vec<BranchCriterion> = run
+            .active()
+            .map(|criterion| self.criterion(run, criterion, is_verified))
+            .collect::<Result<_>>()?;
+        let state = match run.closed() {
+            None => RunState::Open,
+            Some((_, close)) if close.reason.is_some() => RunState::Abandoned,
+            Some(_) if criteria.iter().any(|criterion| criterion.status != Status::Done) => RunState::Stale,
+            Some(_) => RunState::Closed,
+        };
+        Ok(BranchRun {
+            slug: run.anchor.slug.to_string(),
+            id: run.id,
+            goal: run.anchor.goal.clone(),
+            holder: run.holder.to_string(),
+            state,
+            criteria,
+        })
+    }
+
+    fn criterion(&self, run: &Run, criterion: &Criterion, is_verified: bool) -> Result<BranchCriterion> {
+        let content = self.project.content_digest(criterion, self.scope.snapshot.tree)?;
+        let proofs = run.proofs(criterion, content).map(|(record, evidence)| {
+            let is_executed_here = self.project.kept.output(record.id).is_some();
+            (evidence, Basis::of(record, evidence.layer, &self.trust, is_executed_here))
+        });
+        let (evidence, mut basis) = proofs.max_by_key(|(_, basis)| basis.weight()).unzip();
+        let mut status = run.status(criterion, content);
+        if is_verified && !matches!(basis, Some(Basis::Signed(_))) {
+            status = Status::Done;
+            basis = Some(Basis::Executed);
+        }
+        let grounded = evidence.and_then(|evidence| evidence.grounded.as_ref());
+        let form = criterion.command().map_or_else(|| criterion.spec.form(), str::to_owned);
+        Ok(BranchCriterion {
+            id: run.name_of(criterion),
+            text: criterion.spec.describe(),
+            status,
+            layer: evidence.map_or(criterion.spec.proof().layer(), |evidence| evidence.layer),
+            run: Some(form).filter(|form| !form.is_empty()),
+            tests: grounded.and_then(|grounded| grounded.tests),
+            before: grounded.and_then(|grounded| grounded.before),
+            verdict: evidence
+                .filter(|evidence| evidence.layer != Layer::Letter)
+                .and_then(|evidence| evidence.verdict.clone()),
+            basis,
+        })
+    }
+}
+
+pub(super) fn concerns(run: &Run, summary: &BranchRun) -> Vec<Concern> {
+    let slug = &summary.slug;
+    let mut concerns = Vec::new();
+    for criterion in &run.criteria {
+        let Some(dropped) = &criterion.dropped else { continue };
+        let amendment = run.records.iter().find(|record| matches!(&record.body, Body::Amend(amend) if amend.label == dropped.amendment && amend.reason == dropped.reason));
+        let successor = run.criteria.iter().find(|other| Some(other.id) == dropped.successor);
+        concerns.push(Concern {
+            reason: Some(dropped.reason.clone()),
+            by: amendment.map(|record| record.by.to_string()),
+            details: successor
+                .iter()
+                .map(|successor| format!("in its place: {}", successor.spec.describe()))
+                .collect(),
+            ..Concern::new(ConcernKind::DroppedCriterion, slug, criterion.spec.describe())
+        });
+    }
+
+    let unproven = summary.criteria.iter().filter(|criterion| criterion.status != Status::Done);
+    let unproven: Vec<String> =
+        unproven.map(|criterion| format!("{} is {}", criterion.id, variant_name(criterion.status))).collect();
+    let unproven = text::list(&unproven, 5);
+    match (summary.state, run.closed()) {
+        (RunState::Abandoned, Some((record, close))) => concerns.push(Concern {
+            reason: close.reason.clone(),
+            by: Some(record.by.to_string()),
+            ..Concern::new(ConcernKind::AbandonedRun, slug, &summary.goal)
+        }),
+        (RunState::Open, _) => concerns.push(Concern::new(ConcernKind::OpenRun, slug, unproven)),
+        (RunState::Stale, _) => concerns.push(Concern::new(ConcernKind::StaleRun, slug, unproven)),
+        _ => {}
+    }
+    concerns
+}

@@ -1,0 +1,215 @@
+//! Which runs and records belong to a piece of work: by this clone's own notes, and by the links that pushes left.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Project;
+use super::matcher::{Matcher, Relation};
+use super::places::Written;
+use super::rewrites::Rewrites;
+use super::trails::{Tracker, Trail};
+use crate::model::id::{Digest, Oid};
+use crate::model::record::{Body, LedgerRef, Tag};
+use crate::system;
+
+/// After this long, what is published and on no branch any more is no longer looked for.
+const NOTED_AFTER_BRANCH: Duration = Duration::from_hours(30 * 24);
+
+/// A branch, or a commit with those that lead to it.
+#[derive(Clone)]
+pub struct Work {
+    pub tip: Oid,
+    pub base: Option<Oid>,
+    /// The local branch, if it is one.
+    pub branch: Option<String>,
+    /// What the remote has under that name. A rebase leaves its links behind.
+    pub earlier_tip: Option<Oid>,
+    /// Whether what was begun right here counts, although none of it is committed yet.
+    pub takes_waiting: bool,
+}
+
+#[derive(Default)]
+pub struct Belongings {
+    /// The commits after the base, newest first.
+    pub commits: Vec<Oid>,
+    /// What the work itself is about.
+    pub own: Subjects,
+    /// What is linked to one of its commits already.
+    pub linked: Subjects,
+    /// The runs that go with it: its own, and those of work that it builds on.
+    pub runs: HashSet<Oid>,
+    /// The same for other records.
+    pub records: HashSet<Digest>,
+    /// The runs and records that were written here for other work, committed or not.
+    pub other_runs: HashMap<Oid, Progress>,
+    pub other_records: HashMap<Digest, Progress>,
+    pub other_findings: HashSet<Digest>,
+    /// The runs that were begun on a protected branch or a detached HEAD, and have no commit yet.
+    pub unplaced_runs: HashSet<Oid>,
+    /// Records that were written on a branch that is not protected.
+    pub private_records: HashSet<Digest>,
+    /// The notes that have served their purpose once their records are published.
+    finished: Vec<(String, Written)>,
+}
+
+#[derive(Default)]
+pub struct Subjects {
+    pub runs: BTreeSet<Oid>,
+    pub findings: BTreeSet<Digest>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    Committed,
+    /// Its content may yet turn up on any branch.
+    Uncommitted,
+}
+
+impl Project {
+    /// The work that ends in `tip`, as the branch `branch` or as a commit.
+    pub fn work(&self, tip: Oid, base: Option<Oid>, branch: Option<String>) -> Result<Work> {
+        let earlier_tip = match &branch {
+            Some(branch) => self.upstream.tip(branch)?,
+            None => None,
+        };
+        Ok(Work { tip, base, branch, earlier_tip, takes_waiting: false })
+    }
+
+    pub fn belongings(&self, work: &Work) -> Result<Belongings> {
+        let commits = self.repo.commits_after(work.base, work.tip)?;
+        let mut found = Belongings::default();
+        self.read_links(&commits, &mut found.linked)?;
+        found.own = Subjects { runs: found.linked.runs.clone(), findings: found.linked.findings.clone() };
+        self.inherit_links(work, &commits, &mut found.own)?;
+
+        let noted = self.places.all();
+        if !noted.is_empty() {
+            self.sort_noted(work, &commits, noted, &mut found)?;
+        }
+        found.runs.extend(&found.own.runs);
+        found.commits = commits;
+        Ok(found)
+    }
+
+    /// Whether a run is known to be another piece of work's than that of `belongings`.
+    pub fn is_of_other_work(&self, run: Oid, belongings: &Belongings) -> Result<bool> {
+        if belongings.own.runs.contains(&run) {
+            return Ok(false);
+        }
+        let is_noted = belongings.other_runs.contains_key(&run) || belongings.runs.contains(&run);
+        Ok(is_noted || !self.ledger.tagged(LedgerRef::Evidence, Tag::Linked(run))?.is_empty())
+    }
+
+    /// Drops the notes on work that has landed or is gone, and whose records the remote has.
+    pub fn forget_finished(&self, belongings: &Belongings) -> Result<()> {
+        for (name, written) in &belongings.finished {
+            let mut is_published = match written.run {
+                Some(run) => self.ledger.is_published(LedgerRef::Runs, run, None)?,
+                None => true,
+            };
+            for record in &written.records {
+                is_published = is_published
+                    && self.ledger.is_published(record.ledger_ref, record.subject, Some(record.id))?;
+            }
+            if is_published {
+                self.places.store().remove(name);
+            }
+        }
+        Ok(())
+    }
+
+    fn read_links(&self, commits: &[Oid], subjects: &mut Subjects) -> Result<()> {
+        for commit in commits {
+            for record in self.ledger.note(LedgerRef::Evidence, *commit)?.records() {
+                if let Body::Link(link) = record.fact.body {
+                    subjects.runs.extend(link.runs);
+                    subjects.findings.extend(link.findings);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whoever rebases a branch may not be who wrote its records. Their links count if the work is still there.
+    fn inherit_links(&self, work: &Work, commits: &[Oid], subjects: &mut Subjects) -> Result<()> {
+        let is_replaced = |tip: &Oid| {
+            *tip != work.tip && Some(*tip) != work.base && !commits.contains(tip) && self.repo.has(*tip)
+        };
+        let Some(earlier_tip) = work.earlier_tip.filter(is_replaced) else { return Ok(()) };
+        let mut replaced = self.repo.commits(&[earlier_tip], &[work.tip])?;
+        replaced.reverse();
+        if Rewrites::among(&self.repo, commits, &[], work.base, Tracker::new(self)?.resolved())?
+            .has_work_of(&replaced)?
+        {
+            self.read_links(&replaced, subjects)?;
+        }
+        Ok(())
+    }
+
+    fn sort_noted(
+        &self,
+        work: &Work,
+        commits: &[Oid],
+        noted: Vec<(String, Written)>,
+        found: &mut Belongings,
+    ) -> Result<()> {
+        let tracker = Tracker::new(self)?;
+        let trails: Vec<Trail> =
+            noted.iter().map(|(_, written)| tracker.follow(written)).collect::<Result<_>>()?;
+        let matcher = Matcher::new(self, work, commits, &tracker);
+        let landed = matcher.landed(&trails)?;
+
+        for ((name, written), trail) in noted.into_iter().zip(&trails) {
+            let mut relation = matcher.relation(trail, &landed)?;
+            // Adding to another branch's run does not make it this one's.
+            if let Some(run) = written.run
+                && relation == Relation::Own
+                && !written.is_anchored_here
+                && self.is_of_other_work(run, found)?
+            {
+                relation = Relation::Landed;
+            }
+            let awaits_commit = written.places.last().is_some_and(|place| place.awaits_commit);
+            let progress = if awaits_commit && trail.commits.is_empty() {
+                Progress::Uncommitted
+            } else {
+                Progress::Committed
+            };
+            match (written.run, relation) {
+                (None, _) => {}
+                (Some(run), Relation::Other) => found.other_runs.extend([(run, progress)]),
+                (Some(run), Relation::Landed) => found.runs.extend([run]),
+                (Some(run), Relation::Own) => found.own.runs.extend([run]),
+            }
+            if progress == Progress::Uncommitted && trail.branch.is_none() {
+                found.unplaced_runs.extend(written.run);
+            }
+            let is_private = written.places.iter().all(|place| !place.is_protected());
+            for record in &written.records {
+                found.private_records.extend(is_private.then_some(record.id));
+                if relation == Relation::Other || !matcher.has_files_of(record, &written)? {
+                    found.other_records.insert(record.id, progress);
+                    found.other_findings.extend(&record.findings);
+                    continue;
+                }
+                found.records.insert(record.id);
+                if relation == Relation::Own {
+                    found.own.findings.extend(&record.findings);
+                }
+            }
+
+            let is_old =
+                || system::age(&self.places.store().path(&name)).is_some_and(|age| age > NOTED_AFTER_BRANCH);
+            let is_about_main = relation == Relation::Own
+                && !is_private
+                && trail.commits.is_empty()
+                && trail.waiting_at.is_none();
+            if relation == Relation::Landed || is_about_main || (trail.branch.is_none() && is_old()) {
+                found.finished.push((name, written));
+            }
+        }
+        Ok(())
+    }
+}
