@@ -29,6 +29,7 @@ pub struct Evaluator<'a> {
     /// What each condition's command did on made-up content.
     pub(super) trials: RefCell<HashMap<(Digest, Oid), CommandResult>>,
     pub(super) new_commits: OnceCell<Rc<Vec<Oid>>>,
+    pub(super) commit_changes: RefCell<HashMap<Oid, Rc<letter::CommitChanges>>>,
     runs_old_tests: bool,
     occasion: Option<Occasion>,
 }
@@ -42,6 +43,7 @@ impl<'a> Evaluator<'a> {
             suite_runs: OnceCell::new(),
             trials: RefCell::default(),
             new_commits: OnceCell::new(),
+            commit_changes: RefCell::default(),
             runs_old_tests: false,
             occasion: None,
         }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::requirement::GateInForce;
 use super::{Evaluator, Requirement};
-use crate::letter::{EarlierLine, HistorySearch};
+use crate::letter::{CommitChanges, EarlierLine, HistorySearch};
 use crate::model::clause::{Clause, ContentRule};
 use crate::model::id::{Digest, Oid};
 use crate::model::policy::Policy;
@@ -84,8 +84,7 @@ impl Evaluator<'_> {
         };
         let Some(in_force) = requirement.gate() else { return Ok(Vec::new()) };
         let repo = &self.project.repo;
-        let mut commits = self.commits_under(requirement)?;
-        commits.retain(|commit| Some(*commit) != self.scope.snapshot.commit());
+        let history = self.earlier_commits(&self.commits_under(requirement)?)?;
         let search = HistorySearch {
             repo,
             condition: &requirement.condition,
@@ -93,6 +92,19 @@ impl Evaluator<'_> {
             only_secrets: !in_force.gate.history,
             ends: [repo.tree_of(self.scope.base)?, self.scope.snapshot.tree],
         };
-        search.lines_in(&commits)
+        search.lines_in(&history)
+    }
+
+    /// What each of `commits` did, but for the snapshot's own. Gates share that work.
+    fn earlier_commits(&self, commits: &[Oid]) -> Result<Vec<Rc<CommitChanges>>> {
+        let mut known = self.commit_changes.borrow_mut();
+        let mut history = Vec::new();
+        for commit in commits.iter().filter(|commit| Some(**commit) != self.scope.snapshot.commit()) {
+            if !known.contains_key(commit) {
+                known.insert(*commit, Rc::new(CommitChanges::of(&self.project.repo, *commit)?));
+            }
+            history.push(known[commit].clone());
+        }
+        Ok(history)
     }
 }

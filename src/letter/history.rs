@@ -1,6 +1,7 @@
 //! Forbidden lines that one commit of a change added, and that a later one removed. They are published all the same.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use anyhow::Result;
 
@@ -33,8 +34,8 @@ pub struct HistorySearch<'a> {
     pub ends: [Oid; 2],
 }
 
-/// What one commit did to the targets.
-struct CommitChanges {
+/// What one commit did itself. What a merge only takes over is left out.
+pub struct CommitChanges {
     commit: Oid,
     /// The trees of a merge's other parents.
     merged: Vec<Oid>,
@@ -44,33 +45,55 @@ struct CommitChanges {
 /// The numbered lines that match, for each blob that was searched.
 type LinesByBlob = HashMap<Oid, Vec<(usize, String)>>;
 
+impl CommitChanges {
+    pub fn of(repo: &Repo, commit: Oid) -> Result<Self> {
+        let mut changes = repo.changes_of(commit)?;
+        let mut merged = Vec::new();
+        for parent in repo.commit(commit)?.parents.into_iter().skip(1).filter(|parent| repo.has(*parent)) {
+            let tree = repo.commit(parent)?.tree;
+            let paths: Vec<RepoPath> = changes.iter().map(|change| change.path.clone()).collect();
+            let mut theirs = repo.entries(tree, &paths)?.into_iter();
+            changes.retain(|change| theirs.next().flatten() != change.after);
+            merged.push(tree);
+        }
+        Ok(Self { commit, merged, changes })
+    }
+}
+
 impl HistorySearch<'_> {
-    /// `commits` are oldest first.
-    pub fn lines_in(&self, commits: &[Oid]) -> Result<Vec<EarlierLine>> {
-        let history: Vec<CommitChanges> =
-            commits.iter().map(|commit| self.changes_of(*commit)).collect::<Result<_>>()?;
-        let changes: Vec<&Change> = history.iter().flat_map(|commit| &commit.changes).collect();
+    /// `history` is oldest first.
+    pub fn lines_in(&self, history: &[Rc<CommitChanges>]) -> Result<Vec<EarlierLine>> {
+        let is_target = |change: &&Change| self.condition.covers(&change.path);
+        let changes: Vec<&Change> =
+            history.iter().flat_map(|commit| &commit.changes).filter(is_target).collect();
+        if changes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let whole_change = self.repo.diff(self.ends[0], self.ends[1])?;
+        let whole_change: Vec<&Change> = whole_change.iter().filter(is_target).collect();
+
+        // Only a version of a file that the change does not end with can hide a line.
+        let last_versions: HashSet<Oid> =
+            whole_change.iter().filter_map(|change| change.blob_after()).collect();
+        let mut replaced = changes.clone();
+        replaced.retain(|change| change.blob_after().is_some_and(|blob| !last_versions.contains(&blob)));
         let mut lines = LinesByBlob::new();
-        self.search(&mut lines, &changes, Change::blob_after)?;
+        self.search(&mut lines, &replaced, Change::blob_after)?;
         if lines.values().all(Vec::is_empty) {
             return Ok(Vec::new());
         }
         self.search(&mut lines, &changes, Change::blob_before)?;
-
-        let whole_change = self.repo.diff(self.ends[0], self.ends[1])?;
-        let whole_change: Vec<&Change> =
-            whole_change.iter().filter(|change| self.condition.covers(&change.path)).collect();
         self.search(&mut lines, &whole_change, Change::blob_before)?;
         self.search(&mut lines, &whole_change, Change::blob_after)?;
         let at_ends = whole_change.iter().flat_map(|change| [change.blob_before(), change.blob_after()]);
         let mut known: HashSet<&str> = at_ends.flat_map(|blob| texts(&lines, blob)).collect();
 
         let mut found = Vec::new();
-        for CommitChanges { commit, merged, changes } in &history {
+        for CommitChanges { commit, merged, changes } in history.iter().map(Rc::as_ref) {
             // A line that moves, also from one file to another, is not added.
             let before: HashSet<&str> =
                 changes.iter().flat_map(|change| texts(&lines, change.blob_before())).collect();
-            for change in changes {
+            for change in changes.iter().filter(is_target) {
                 for (index, line) in
                     change.blob_after().and_then(|blob| lines.get(&blob)).into_iter().flatten()
                 {
@@ -85,22 +108,6 @@ impl HistorySearch<'_> {
             }
         }
         Ok(found)
-    }
-
-    fn changes_of(&self, commit: Oid) -> Result<CommitChanges> {
-        let mut changes = self.repo.changes_of(commit)?;
-        changes.retain(|change| self.condition.covers(&change.path));
-        let mut merged = Vec::new();
-        for parent in
-            self.repo.commit(commit)?.parents.into_iter().skip(1).filter(|parent| self.repo.has(*parent))
-        {
-            let tree = self.repo.commit(parent)?.tree;
-            let paths: Vec<RepoPath> = changes.iter().map(|change| change.path.clone()).collect();
-            let mut theirs = self.repo.entries(tree, &paths)?.into_iter();
-            changes.retain(|change| theirs.next().flatten() != change.after);
-            merged.push(tree);
-        }
-        Ok(CommitChanges { commit, merged, changes })
     }
 
     /// Adds to `lines` the blobs on one `side` of `changes` that it lacks.

@@ -6,7 +6,7 @@ mod lines;
 
 use anyhow::Result;
 
-pub use self::history::{EarlierLine, HistorySearch};
+pub use self::history::{CommitChanges, EarlierLine, HistorySearch};
 pub use self::lines::patch_fingerprints;
 use crate::exec::{Job, Verdict};
 use crate::git::Repo;
