@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::requirement::GateInForce;
 use super::{Evaluator, Requirement};
 use crate::letter::{CommitChanges, EarlierLine, HistorySearch};
+use crate::model::ci::Landing;
 use crate::model::clause::{Clause, ContentRule};
 use crate::model::id::{Digest, Oid};
 use crate::model::policy::Policy;
@@ -59,10 +60,13 @@ impl Evaluator<'_> {
         if at_tip.state == State::Failed {
             summary = format!("{}, and {summary}", at_tip.summary);
         }
-        let mut next = format!("Take that out of the commits: git rebase -i {}^", first.commit.short());
-        if lines.iter().any(|line| line.is_secret) {
-            next += ". If the secret has left this machine, replace it too";
-        }
+        let rewrite = format!("Take that out of the commits: git rebase -i {}^", first.commit.short());
+        let next = match (self.scope.landing, lines.iter().any(|line| line.is_secret)) {
+            (Landing::Proposed, true) => format!("{rewrite}. If the secret has left this machine, replace it too"),
+            (Landing::Proposed, false) => rewrite,
+            (_, true) => "That is on a protected branch already, so replace the secret".to_owned(),
+            (_, false) => "That is on a protected branch already. It does not fail later pushes".to_owned(),
+        };
         let earlier = lines.into_iter().take(SHOWN_LINES).map(|line| line.detail);
         let details = at_tip.details.into_iter().chain(earlier).collect();
         Ok(Decision::new(State::Failed, summary).with_details(details).with_next(next))

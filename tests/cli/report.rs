@@ -33,7 +33,7 @@ fn a_sound_branch_takes_a_few_lines_and_says_what_was_executed_here() {
         format!(
             "work at {commit} (1 commit, 1 file): nothing needs a look\n\n\
              Goal: Refund once (run refund, closed)\n✓ It is fixed: grep fixed a.txt (executed here)\n\n\
-             Gates\n✓ lint passed (executed here)"
+             Gates\n✓ lint passed: echo >>$WORLD/count; ! grep BAD a.txt (executed here)"
         )
     );
     repo.ok("git push origin work");

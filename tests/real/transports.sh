@@ -94,7 +94,7 @@ PASSWORD=wrong-word exits 128 git push origin main:other
 says "Authentication failed"
 same "$(ledger .)" "$ours"
 same "$(ledger ../http.git)" "$theirs"
-ok git anchors sync
+ok git anchors sync --all
 ok git -C ../http-mate anchors sync --fetch
 ok git -C ../http-mate anchors status private
 says "Written while locked out"

@@ -14,6 +14,8 @@ use crate::model::text::{self, counted, variant_name};
 
 const MAX_TEXT_BYTES: usize = 400;
 const SHOWN_NAMES: usize = 10;
+/// With more gates than this, only `--json` has their commands.
+const SHOWN_COMMANDS: usize = 6;
 
 struct Line {
     kind: LineKind,
@@ -217,15 +219,21 @@ fn criterion_line(criterion: &BranchCriterion) -> Line {
 fn gate_lines(gates: &[BranchGate]) -> Vec<Line> {
     let passed = || gates.iter().filter(|gate| gate.state == State::Passed);
     let mut groups: Vec<(&Basis, Layer, Vec<String>)> = Vec::new();
+    let mut lines = Vec::new();
+    let shows_commands = passed().filter(|gate| gate.run.is_some()).count() <= SHOWN_COMMANDS;
     for gate in passed() {
         let Some(basis) = &gate.basis else { continue };
+        if shows_commands && let Some(command) = &gate.run {
+            let line = Line::new(LineKind::Item(Mark::Good)).code(&gate.name).own(" passed: ").code(command);
+            lines.push(line.own(" (").basis(basis).own(")"));
+            continue;
+        }
         match groups.iter_mut().find(|(known, layer, _)| *known == basis && *layer == gate.layer) {
             Some((_, _, names)) => names.push(gate.name.clone()),
             None => groups.push((basis, gate.layer, vec![gate.name.clone()])),
         }
     }
 
-    let mut lines = Vec::new();
     for (basis, layer, names) in groups {
         let what = match layer {
             Layer::Letter => " passed (",
