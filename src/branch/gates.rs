@@ -25,6 +25,9 @@ pub(super) fn concerns(gates: &[BranchGate]) -> Vec<Concern> {
         };
         let mut concern =
             Concern { details: gate.details.clone(), ..Concern::new(kind, &gate.name, &gate.summary) };
+        if let Some(command) = &gate.run {
+            concern.details.insert(0, format!("run: {command}"));
+        }
         if !gate.blocks && kind != ConcernKind::OverruledGate {
             concern.summary = format!("{} (it does not block)", concern.summary);
         }

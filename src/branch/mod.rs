@@ -81,14 +81,28 @@ impl<'a> Branch<'a> {
             attention.extend(runs::concerns(&run, &summary));
             runs.push(summary);
         }
-        let (open, ended): (Vec<Finding>, Vec<Finding>) = self
-            .findings(&belongings, &changes)?
-            .into_iter()
-            .partition(|finding| finding.state == FindingState::Open);
-        attention.extend(open.into_iter().map(|finding| Concern {
-            by: Some(finding.by.to_string()),
-            ..Concern::new(ConcernKind::OpenFinding, &finding.path.to_string(), finding.title)
-        }));
+        let mut ended_findings = Vec::new();
+        for finding in self.findings(&belongings, &changes)? {
+            let concern = |kind| Concern::new(kind, &finding.path.to_string(), &finding.title);
+            match finding.state {
+                FindingState::Open => {
+                    attention.push(Concern {
+                        by: Some(finding.by.to_string()),
+                        ..concern(ConcernKind::OpenFinding)
+                    });
+                }
+                FindingState::Dismissed => attention.push(Concern {
+                    reason: Some(how_it_ended(&finding)),
+                    ..concern(ConcernKind::DismissedFinding)
+                }),
+                FindingState::Overruled | FindingState::Resolved => ended_findings.push(EndedFinding {
+                    how: how_it_ended(&finding),
+                    path: finding.path,
+                    title: finding.title,
+                    state: finding.state,
+                }),
+            }
+        }
         attention.extend(warnings.iter().map(|warning| Concern::new(ConcernKind::Warning, "", warning)));
         attention.sort_by_key(|concern| concern.kind);
 
@@ -101,7 +115,7 @@ impl<'a> Branch<'a> {
             attention,
             runs,
             gates,
-            ended_findings: ended.into_iter().map(ended_finding).collect(),
+            ended_findings,
             reviews_due: reviews::due_among(project, scope.snapshot.tree, &changes)?,
         })
     }
@@ -124,7 +138,6 @@ impl<'a> Branch<'a> {
     }
 }
 
-fn ended_finding(finding: Finding) -> EndedFinding {
-    let how = finding.steps.last().map(|step| step.text().to_owned()).unwrap_or_default();
-    EndedFinding { path: finding.path, title: finding.title, state: finding.state, how }
+fn how_it_ended(finding: &Finding) -> String {
+    finding.steps.last().map(|step| step.text().to_owned()).unwrap_or_default()
 }

@@ -97,8 +97,9 @@ pub(super) fn concerns(run: &Run, summary: &BranchRun) -> Vec<Concern> {
     }
 
     let unproven = summary.criteria.iter().filter(|criterion| criterion.status != Status::Done);
-    let unproven: Vec<String> =
-        unproven.map(|criterion| format!("{} is {}", criterion.id, variant_name(criterion.status))).collect();
+    let unproven: Vec<String> = unproven
+        .map(|criterion| format!("\"{}\" is {}", criterion.text, variant_name(criterion.status)))
+        .collect();
     let unproven = text::list(&unproven, 5);
     match (summary.state, run.closed()) {
         (RunState::Abandoned, Some((record, close))) => concerns.push(Concern {
@@ -107,7 +108,10 @@ pub(super) fn concerns(run: &Run, summary: &BranchRun) -> Vec<Concern> {
             ..Concern::new(ConcernKind::AbandonedRun, slug, &summary.goal)
         }),
         (RunState::Open, _) => concerns.push(Concern::new(ConcernKind::OpenRun, slug, unproven)),
-        (RunState::Stale, _) => concerns.push(Concern::new(ConcernKind::StaleRun, slug, unproven)),
+        (RunState::Stale, _) => concerns.push(Concern {
+            details: vec![format!("to prove it on this content: git anchors prove {slug}")],
+            ..Concern::new(ConcernKind::StaleRun, slug, unproven)
+        }),
         _ => {}
     }
     concerns

@@ -62,7 +62,9 @@ impl Evaluator<'_> {
         }
         let rewrite = format!("Take that out of the commits: git rebase -i {}^", first.commit.short());
         let next = match (self.scope.landing, lines.iter().any(|line| line.is_secret)) {
-            (Landing::Proposed, true) => format!("{rewrite}. If the secret has left this machine, replace it too"),
+            (Landing::Proposed, true) => {
+                format!("{rewrite}. If the secret has left this machine, replace it too")
+            }
             (Landing::Proposed, false) => rewrite,
             (_, true) => "That is on a protected branch already, so replace the secret".to_owned(),
             (_, false) => "That is on a protected branch already. It does not fail later pushes".to_owned(),

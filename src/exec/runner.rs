@@ -168,8 +168,9 @@ impl Runner<'_> {
         for (name, source) in &command.env_from {
             process.env(
                 name,
-                std::env::var_os(source)
-                    .with_context(|| format!("its `env` needs {source}, which is not set"))?,
+                std::env::var_os(source).with_context(|| {
+                    format!("its `env` needs {source}, which is not set; export it, and try again")
+                })?,
             );
         }
         if let Some(message) = task.job.message.or(self.target.message) {

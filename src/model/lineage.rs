@@ -97,6 +97,24 @@ impl RefMove {
         Some(self.message.rsplit_once(" to refs/heads/")?.1)
     }
 
+    /// Whether the branch begins here, or begins again under the same name.
+    pub fn starts_branch(&self) -> bool {
+        self.action() == "branch" || self.message.starts_with("Branch: copied ")
+    }
+
+    pub fn is_reset(&self) -> bool {
+        self.action() == "reset" || self.message.starts_with("branch: Reset to ")
+    }
+
+    /// Whether uncommitted work was put away, as by `git stash`, or thrown away.
+    pub fn clears_worktree(&self) -> bool {
+        self.message == "reset: moving to HEAD"
+    }
+
+    pub fn renames(&self, branch: &str) -> bool {
+        self.message.starts_with(&format!("Branch: renamed refs/heads/{branch} to "))
+    }
+
     fn is_rename(&self) -> bool {
         self.message.starts_with("Branch: renamed ")
     }

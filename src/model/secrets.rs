@@ -28,7 +28,7 @@ pub fn is_value_of(name: &str, value: &str) -> bool {
 /// Whether the name of an environment variable suggests that it holds a secret.
 fn is_secret_variable(name: &str) -> bool {
     static PATTERN: LazyLock<Regex> =
-        LazyLock::new(|| regex(&format!("(?i-u){NAME}|_key$|_pass$|auth(?:_|$|oriz)")));
+        LazyLock::new(|| regex(&format!("(?i-u){NAME}|_key$|_pass$|_pwd$|auth(?:_|$|oriz)")));
     PATTERN.is_match(name)
 }
 

@@ -8,7 +8,6 @@ use anyhow::Result;
 use super::Project;
 use super::matcher::{Matcher, Relation};
 use super::places::Written;
-use super::rewrites::Rewrites;
 use super::trails::{Tracker, Trail};
 use crate::model::id::{Digest, Oid};
 use crate::model::record::{Body, LedgerRef, Tag};
@@ -65,6 +64,42 @@ pub enum Progress {
     Committed,
     /// Its content may yet turn up on any branch.
     Uncommitted,
+}
+
+impl Belongings {
+    fn add(&mut self, written: &Written, trail: &Trail, relation: Relation, matcher: &Matcher) -> Result<()> {
+        let awaits_commit = written.places.last().is_some_and(|place| place.awaits_commit);
+        let progress = if awaits_commit && trail.commits.is_empty() {
+            Progress::Uncommitted
+        } else {
+            Progress::Committed
+        };
+        match (written.run, relation) {
+            (None, _) => {}
+            (Some(run), Relation::Other) => self.other_runs.extend([(run, progress)]),
+            (Some(run), Relation::Landed) => self.runs.extend([run]),
+            (Some(run), Relation::Own) => self.own.runs.extend([run]),
+        }
+        if progress == Progress::Uncommitted && trail.branch.is_none() {
+            self.unplaced_runs.extend(written.run);
+        }
+
+        for record in &written.records {
+            if written.is_private() {
+                self.private_records.insert(record.id);
+            }
+            if relation == Relation::Other || !matcher.has_files_of(record, written)? {
+                self.other_records.insert(record.id, progress);
+                self.other_findings.extend(&record.findings);
+                continue;
+            }
+            self.records.insert(record.id);
+            if relation == Relation::Own {
+                self.own.findings.extend(&record.findings);
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Project {
@@ -140,9 +175,7 @@ impl Project {
         let Some(earlier_tip) = work.earlier_tip.filter(is_replaced) else { return Ok(()) };
         let mut replaced = self.repo.commits(&[earlier_tip], &[work.tip])?;
         replaced.reverse();
-        if Rewrites::among(&self.repo, commits, &[], work.base, Tracker::new(self)?.resolved())?
-            .has_work_of(&replaced)?
-        {
+        if Matcher::new(self, work, commits, &Tracker::new(self)?).continues(&replaced)? {
             self.read_links(&replaced, subjects)?;
         }
         Ok(())
@@ -171,39 +204,12 @@ impl Project {
             {
                 relation = Relation::Landed;
             }
-            let awaits_commit = written.places.last().is_some_and(|place| place.awaits_commit);
-            let progress = if awaits_commit && trail.commits.is_empty() {
-                Progress::Uncommitted
-            } else {
-                Progress::Committed
-            };
-            match (written.run, relation) {
-                (None, _) => {}
-                (Some(run), Relation::Other) => found.other_runs.extend([(run, progress)]),
-                (Some(run), Relation::Landed) => found.runs.extend([run]),
-                (Some(run), Relation::Own) => found.own.runs.extend([run]),
-            }
-            if progress == Progress::Uncommitted && trail.branch.is_none() {
-                found.unplaced_runs.extend(written.run);
-            }
-            let is_private = written.places.iter().all(|place| !place.is_protected());
-            for record in &written.records {
-                found.private_records.extend(is_private.then_some(record.id));
-                if relation == Relation::Other || !matcher.has_files_of(record, &written)? {
-                    found.other_records.insert(record.id, progress);
-                    found.other_findings.extend(&record.findings);
-                    continue;
-                }
-                found.records.insert(record.id);
-                if relation == Relation::Own {
-                    found.own.findings.extend(&record.findings);
-                }
-            }
+            found.add(&written, trail, relation, &matcher)?;
 
             let is_old =
                 || system::age(&self.places.store().path(&name)).is_some_and(|age| age > NOTED_AFTER_BRANCH);
             let is_about_main = relation == Relation::Own
-                && !is_private
+                && !written.is_private()
                 && trail.commits.is_empty()
                 && trail.waiting_at.is_none();
             if relation == Relation::Landed || is_about_main || (trail.branch.is_none() && is_old()) {

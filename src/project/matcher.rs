@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::places::{Written, WrittenRecord};
-use super::rewrites::Rewrites;
+use super::rewrites::{Rewrites, Span};
 use super::trails::{Tracker, Trail};
 use super::{Project, Work};
 use crate::model::id::Oid;
@@ -73,14 +73,29 @@ impl<'a> Matcher<'a> {
             return Ok(Relation::Landed);
         }
         let is_waiting_here = trail.waiting_at.as_ref().is_some_and(|place| match &place.branch {
+            _ if place.head_name != self.project.repo.own_head_name() => false,
             Some(branch) => Some(&branch.name) == work.branch.as_ref(),
             None => place.head == Some(work.tip),
         });
         let is_own = (trail.branch.is_some() && trail.branch == work.branch)
             || (is_waiting_here && work.takes_waiting)
-            || commits.any(|commit| self.held.contains(commit))
-            || (!trail.commits.is_empty() && self.rewrites()?.has_work_of(&trail.commits)?);
-        Ok(if is_own { Relation::Own } else { Relation::Other })
+            || commits.any(|commit| self.held.contains(commit));
+        Ok(match trail.span {
+            _ if is_own => Relation::Own,
+            Some(span) if self.rewrites()?.has_work_of(span, &trail.commits)? => Relation::Own,
+            _ => Relation::Other,
+        })
+    }
+
+    /// Whether the work is a later version of `commits`, which come oldest first, or of any one of them.
+    pub(super) fn continues(&self, commits: &[Oid]) -> Result<bool> {
+        for commit in commits {
+            let span = Span { first: *commit, last: *commit };
+            if self.held.contains(commit) || self.rewrites()?.has_work_of(span, commits)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// A record about a file that was never committed would give away what the branch itself does not.
@@ -102,13 +117,9 @@ impl<'a> Matcher<'a> {
         if let Some(rewrites) = self.rewrites.get() {
             return Ok(rewrites);
         }
-        let rewrites = Rewrites::among(
-            &self.project.repo,
-            self.commits,
-            &self.replaced,
-            self.work.base,
-            self.tracker.resolved(),
-        )?;
+        let repo = &self.project.repo;
+        let rewrites =
+            Rewrites::among(repo, self.work.tip, self.commits, &self.replaced, &self.tracker.resolved())?;
         Ok(self.rewrites.get_or_init(|| rewrites))
     }
 }

@@ -11,7 +11,7 @@ use super::Upstream;
 use crate::git::Repo;
 use crate::model::content::Snapshot;
 use crate::model::id::{Digest, Oid};
-use crate::model::lineage::LogMark;
+use crate::model::lineage::{LogMark, RefMove};
 use crate::model::path::RepoPath;
 use crate::model::record::{AssentKind, Body, LedgerRef, Record};
 use crate::system;
@@ -57,6 +57,9 @@ pub(super) struct Written {
     pub run: Option<Oid>,
     /// If not, it is another clone's run that this one has added to.
     pub is_anchored_here: bool,
+    /// Whether the run was closed on proof in the last of its places. It then moves no more.
+    #[serde(default)]
+    pub is_closed: bool,
     pub records: Vec<WrittenRecord>,
 }
 
@@ -72,6 +75,12 @@ pub(super) struct WrittenRecord {
 impl Place {
     pub fn is_protected(&self) -> bool {
         self.branch.as_ref().is_some_and(|branch| branch.id.is_none())
+    }
+}
+
+impl Written {
+    pub fn is_private(&self) -> bool {
+        self.places.iter().all(|place| !place.is_protected())
     }
 }
 
@@ -138,6 +147,10 @@ impl Places {
         let name = run_file(record.subject());
         let mut written =
             self.store().load(&name).unwrap_or(Written { run: Some(record.subject()), ..Written::default() });
+        if written.is_closed {
+            return Ok(());
+        }
+        written.is_closed = matches!(&record.body, Body::Close(close) if close.reason.is_none());
         written.is_anchored_here |= matches!(record.body, Body::Anchor(_));
         let awaits_commit = !self.is_about_head(record)?;
         if let Some(last) = written.places.last() {
@@ -146,10 +159,9 @@ impl Places {
             let is_as_before =
                 is_same_branch && last.head == self.repo.head()? && last.awaits_commit == awaits_commit;
             // Only proof shows where a run's work is. It can be annotated or abandoned from anywhere.
-            let is_proof = matches!(&record.body, Body::Evidence(_))
-                || matches!(&record.body, Body::Close(close) if close.reason.is_none());
+            let is_proof = matches!(&record.body, Body::Evidence(_));
             let may_move = is_proof || (is_same_branch && matches!(record.body, Body::Close(_)));
-            if is_as_before || !may_move {
+            if !written.is_closed && (is_as_before || !may_move) {
                 return Ok(());
             }
         }
@@ -181,11 +193,11 @@ impl Places {
         let mut branch = None;
         if let Some(name) = name {
             let id = if self.is_protected(&name)? { None } else { Some(self.identify(&name)?) };
-            branch = Some(Branch {
-                id,
-                mark: LogMark::at_end(&repo.reflog(&format!("refs/heads/{name}"))?),
-                name,
-            });
+            let log = repo.reflog(&format!("refs/heads/{name}"))?;
+            // A new branch has no work of its own, even if the one that it came from has been rewritten since.
+            let is_new = log.last().is_some_and(RefMove::starts_branch);
+            is_shared |= is_new && id.is_some() && repo.config(&format!("branch.{name}.remote")).is_none();
+            branch = Some(Branch { id, mark: LogMark::at_end(&log), name });
         }
         Ok(Place { head_name, mark, head, branch, is_shared, awaits_commit })
     }

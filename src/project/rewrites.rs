@@ -1,150 +1,157 @@
 //! Recognising commits' work in others that a rebase, a cherry-pick or a squash made of them.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
 use crate::git::{LineDiff, Repo};
-use crate::letter::patch_fingerprints;
 use crate::model::content::Change;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 
 /// Only this many of the newest commits are looked at.
 const MAX_COMMITS: usize = 500;
+/// Of a larger change, only the lines of this many files are compared.
 const MAX_FILES: usize = 2000;
-/// A squash may be of one of this many of a branch's last commits.
-const MAX_SQUASHED_TIPS: usize = 3;
 
-/// Commits among which rewritten ones are looked for.
-pub(super) struct Rewrites<'a> {
-    repo: &'a Repo,
-    candidates: Vec<Candidate>,
-    by_path: HashMap<RepoPath, Vec<usize>>,
-    /// The commits that a rebase or a cherry-pick made after a conflict.
-    resolved: HashSet<Oid>,
+/// The commits that made some work, from the first to the last.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub first: Oid,
+    pub last: Oid,
 }
 
-struct Candidate {
-    /// `None` for all of the commits as one change.
-    commit: Option<Oid>,
-    parent: Option<Oid>,
-    changes: Vec<Change>,
+/// The edits of the commits among which rewritten ones are looked for.
+pub(super) struct Rewrites<'a> {
+    repo: &'a Repo,
+    tip: Oid,
+    changes: HashMap<RepoPath, Vec<Change>>,
+    /// Those of `changes`, for the files that were asked about.
+    edits: RefCell<HashMap<RepoPath, HashSet<Edit>>>,
+    /// The commits that a rebase or a cherry-pick made after a conflict.
+    resolved: Vec<Oid>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Edit {
+    Added(Vec<u8>),
+    Removed(Vec<u8>),
+    /// A change of no line, and what the file is after it.
+    Other(Option<Oid>),
 }
 
 impl<'a> Rewrites<'a> {
-    /// `commits` are those after `base`, newest first. `replaced` are their versions before an amend.
+    /// `commits` are those from `tip` back to the base. `replaced` are their versions before an amend.
     pub fn among(
         repo: &'a Repo,
+        tip: Oid,
         commits: &[Oid],
         replaced: &[Oid],
-        base: Option<Oid>,
-        resolved: HashSet<Oid>,
+        resolved: &HashSet<Oid>,
     ) -> Result<Self> {
-        let mut candidates = Vec::new();
-        for commit in
-            commits.iter().take(MAX_COMMITS).chain(replaced.iter().filter(|commit| repo.has(**commit)))
-        {
-            if let [parent] = repo.commit(*commit)?.parents[..]
-                && repo.has(parent)
-            {
-                candidates.push(Candidate {
-                    commit: Some(*commit),
-                    parent: Some(parent),
-                    changes: repo.changes_of(*commit)?,
-                });
+        let mut rewrites =
+            Self { repo, tip, changes: HashMap::new(), edits: RefCell::default(), resolved: Vec::new() };
+        let replaced = replaced.iter().filter(|commit| repo.has(**commit));
+        for commit in commits.iter().take(MAX_COMMITS).chain(replaced) {
+            if !matches!(repo.commit(*commit)?.parents[..], [parent] if repo.has(parent)) {
+                continue;
+            }
+            if resolved.contains(commit) {
+                rewrites.resolved.push(*commit);
+            }
+            for change in repo.changes_of(*commit)? {
+                rewrites.changes.entry(change.path.clone()).or_default().push(change);
             }
         }
-        if let ([tip, _, ..], Some(_)) = (commits, base) {
-            let changes = repo.diff(repo.tree_of(base)?, repo.commit(*tip)?.tree)?;
-            candidates.push(Candidate { commit: None, parent: base, changes });
-        }
-
-        let mut by_path: HashMap<RepoPath, Vec<usize>> = HashMap::new();
-        for (index, candidate) in candidates.iter().enumerate() {
-            for change in &candidate.changes {
-                by_path.entry(change.path.clone()).or_default().push(index);
-            }
-        }
-        Ok(Self { repo, candidates, by_path, resolved })
+        Ok(rewrites)
     }
 
     pub fn touches(&self, path: &RepoPath) -> bool {
-        self.by_path.contains_key(path)
+        self.changes.contains_key(path)
     }
 
-    /// Whether the first of `commits` was picked, or all of them were squashed.
-    pub fn has_work_of(&self, commits: &[Oid]) -> Result<bool> {
+    /// Whether the work of `span` is here, by itself or as part of all that its branch made, which is `commits`.
+    pub fn has_work_of(&self, span: Span, commits: &[Oid]) -> Result<bool> {
         let repo = self.repo;
-        let Some(first) = commits.first() else { return Ok(false) };
-        let own = repo.changes_of(*first)?;
-        for candidate in self.sharing_a_file(&own) {
-            if self.has_most_of(candidate, &own)? || self.is_picked(candidate, *first, &own)? {
+        let of_last = repo.changes_of(span.last)?;
+        let newest = commits.last().copied().unwrap_or(span.last);
+        if !of_last.iter().chain(&repo.changes_of(newest)?).any(|change| self.touches(&change.path)) {
+            return Ok(false);
+        }
+
+        let settled = self.settled_by_hand(commits.iter().chain([&span.first]))?;
+        if repo.merge_base(span.last, &[span.first])? == Some(span.first) {
+            let before = repo.commit(span.first)?.parents.first().copied().filter(|parent| repo.has(*parent));
+            if self.has_edits(&self.between(before, span.last)?, &settled)? {
                 return Ok(true);
             }
         }
 
-        for tip in commits.iter().rev().take(MAX_SQUASHED_TIPS) {
-            for candidate in self.sharing_a_file(&[repo.changes_of(*tip)?, own.clone()].concat()) {
-                let Some(fork_point) = repo.merge_base(*tip, candidate.parent.as_slice())? else { continue };
-                let whole = repo.diff(repo.commit(fork_point)?.tree, repo.commit(*tip)?.tree)?;
-                // Without the files of the first commit, it is other work of the same branch.
-                if shares_most_files(&own, &candidate.changes) && self.has_most_of(candidate, &whole)? {
-                    return Ok(true);
+        // Later commits may have changed the same lines again. Without those files, it is other work of the branch.
+        let whole = self.between(repo.merge_base(newest, &[self.tip])?, newest)?;
+        Ok(shares_most_files(&of_last, &whole) && self.has_edits(&whole, &settled)?)
+    }
+
+    fn between(&self, from: Option<Oid>, to: Oid) -> Result<Vec<Change>> {
+        self.repo.diff(self.repo.tree_of(from)?, self.repo.commit(to)?.tree)
+    }
+
+    /// The files of those `commits` that were picked with a conflict. Their lines may have become anything.
+    fn settled_by_hand<'c>(&self, commits: impl Iterator<Item = &'c Oid>) -> Result<HashSet<RepoPath>> {
+        let repo = self.repo;
+        let mut paths = HashSet::new();
+        for commit in commits {
+            for picked in &self.resolved {
+                if repo.authorship(*picked)? == repo.authorship(*commit)? {
+                    paths.extend(repo.changes_of(*picked)?.into_iter().map(|change| change.path));
                 }
             }
         }
-        Ok(false)
+        Ok(paths)
     }
 
-    /// Whether it is `commit`, which made `changes`, after a rebase that moved its lines or had a conflict.
-    fn is_picked(&self, candidate: &Candidate, commit: Oid, changes: &[Change]) -> Result<bool> {
-        let repo = self.repo;
-        let Some(picked) = candidate.commit else { return Ok(false) };
-        if repo.authorship(picked)? != repo.authorship(commit)?
-            || !shares_most_files(changes, &candidate.changes)
-        {
+    /// Whether each of the files is changed here too, with more than two thirds of the same edits in all.
+    fn has_edits(&self, changes: &[Change], settled: &HashSet<RepoPath>) -> Result<bool> {
+        if !changes.iter().all(|change| self.touches(&change.path)) {
             return Ok(false);
         }
-        // A script may well give two commits the same author, second and message.
-        Ok(self.resolved.contains(&picked)
-            || self.added_lines(changes)? == self.added_lines(&candidate.changes)?)
+        let mut known = self.edits.borrow_mut();
+        let mut total = 0;
+        let mut found = 0;
+        for change in changes.iter().take(MAX_FILES) {
+            if !known.contains_key(&change.path) {
+                known.insert(change.path.clone(), self.edits_of(&self.changes[&change.path])?);
+            }
+            let edits = self.edits_of(std::slice::from_ref(change))?;
+            total += edits.len();
+            if settled.contains(&change.path) {
+                found += edits.len();
+            } else {
+                found += edits.intersection(&known[&change.path]).count();
+            }
+        }
+        Ok(3 * found > 2 * total)
     }
 
-    fn added_lines(&self, changes: &[Change]) -> Result<Vec<Vec<u8>>> {
-        let mut lines = Vec::new();
-        for change in changes.iter().take(MAX_FILES) {
+    fn edits_of(&self, changes: &[Change]) -> Result<HashSet<Edit>> {
+        let mut edits = HashSet::new();
+        for change in changes {
             let before = self.repo.blob_or_empty(change.blob_before())?;
             let after = self.repo.blob_or_empty(change.blob_after())?;
-            lines.extend(LineDiff::new(&before, &after).added().map(|(_, line)| line.to_vec()));
+            if before == after {
+                edits.insert(Edit::Other(change.blob_after()));
+            }
+            edits.extend(LineDiff::new(&before, &after).added().map(|(_, line)| Edit::Added(line.to_vec())));
+            edits
+                .extend(LineDiff::new(&after, &before).added().map(|(_, line)| Edit::Removed(line.to_vec())));
         }
-        Ok(lines)
-    }
-
-    fn sharing_a_file(&self, changes: &[Change]) -> Vec<&Candidate> {
-        let indices: BTreeSet<&usize> =
-            changes.iter().filter_map(|change| self.by_path.get(&change.path)).flatten().collect();
-        indices.into_iter().map(|index| &self.candidates[*index]).collect()
-    }
-
-    /// Whether it makes the same edits to most of the files.
-    fn has_most_of(&self, candidate: &Candidate, changes: &[Change]) -> Result<bool> {
-        if !shares_most_files(changes, &candidate.changes) {
-            return Ok(false);
-        }
-        let theirs: Vec<Change> =
-            candidate.changes.iter().filter(|other| has_path(changes, &other.path)).cloned().collect();
-        let theirs = patch_fingerprints(self.repo, &theirs, MAX_FILES)?;
-        let ours = patch_fingerprints(self.repo, changes, MAX_FILES)?;
-        Ok(2 * ours.iter().filter(|patch| theirs.contains(patch)).count() > ours.len())
+        Ok(edits)
     }
 }
 
+/// `others` are sorted.
 fn shares_most_files(changes: &[Change], others: &[Change]) -> bool {
-    2 * changes.iter().filter(|change| has_path(others, &change.path)).count() > changes.len()
-}
-
-/// `changes` are sorted.
-fn has_path(changes: &[Change], path: &RepoPath) -> bool {
-    changes.binary_search_by(|change| change.path.cmp(path)).is_ok()
+    let is_shared = |change: &&Change| others.binary_search_by(|other| other.path.cmp(&change.path)).is_ok();
+    2 * changes.iter().filter(is_shared).count() > changes.len()
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::Project;
 use super::places::{Branch, Place, Written, id_key};
+use super::rewrites::Span;
 use crate::model::id::Oid;
 use crate::model::lineage::{Line, RefMove, commits_from_branch, commits_from_head};
 use crate::model::path::RepoPath;
@@ -17,6 +18,8 @@ pub(super) struct Trail {
     pub branch: Option<String>,
     /// The commits that hold it, oldest first, with their later versions on its branch.
     pub commits: Vec<Oid>,
+    /// The commits that made the work itself. `None` if there are none.
+    pub span: Option<Span>,
     /// What the merges of its branch led to.
     pub merges: Vec<Oid>,
     /// For work that was begun on a protected branch or a detached HEAD, and has gone nowhere yet: that place.
@@ -27,8 +30,8 @@ pub(super) struct Tracker<'a> {
     project: &'a Project,
     /// The reflog of each worktree's HEAD.
     head_logs: HashMap<String, Vec<RefMove>>,
-    /// Each local branch that has an id, by that id.
-    branches: HashMap<String, String>,
+    /// The local branches that have an id, by that id. A copy of a branch has the same one.
+    branches: HashMap<String, Vec<String>>,
 }
 
 impl<'a> Tracker<'a> {
@@ -38,10 +41,12 @@ impl<'a> Tracker<'a> {
         for name in repo.head_names() {
             head_logs.insert(name.clone(), repo.reflog(&name)?);
         }
-        let mut branches = HashMap::new();
+        let mut branches: HashMap<String, Vec<String>> = HashMap::new();
         for (name, _) in repo.references("refs/heads/")? {
             let name = &name["refs/heads/".len()..];
-            branches.extend(repo.config(&id_key(name)).map(|id| (id, name.to_owned())));
+            if let Some(id) = repo.config(&id_key(name)) {
+                branches.entry(id).or_default().push(name.to_owned());
+            }
         }
         Ok(Self { project, head_logs, branches })
     }
@@ -60,20 +65,31 @@ impl<'a> Tracker<'a> {
         self.head_logs.values().flatten().filter(|step| step.ends_conflict()).map(|step| step.new).collect()
     }
 
-    /// A run is at home in the first of its places that has led to commits, or else in the last.
     pub fn follow(&self, written: &Written) -> Result<Trail> {
         let paths: Vec<&RepoPath> = written.records.iter().flat_map(|record| &record.paths).collect();
         let Some(last) = written.places.last() else { return Ok(Trail::default()) };
-        let mut trail = Trail::default();
+        let mut trails = Vec::new();
         for place in &written.places {
             // A run that closed on the very commit where it began was about that commit.
             let awaits_commit = place.awaits_commit && (last.awaits_commit || last.head != place.head);
-            trail = self.follow_place(&Place { awaits_commit, ..place.clone() }, &paths)?;
-            if !trail.commits.is_empty() {
-                break;
-            }
+            let mut trail = self.follow_place(&Place { awaits_commit, ..place.clone() }, &paths)?;
+            trail.commits.retain(|commit| self.project.repo.has(*commit));
+            trails.push(trail);
         }
-        trail.commits.retain(|commit| self.project.repo.has(*commit));
+
+        let home = home_of(written, &trails);
+        let mut trail = trails[home].clone();
+        let Some(reached) = trail.commits.first().copied().or(written.places[home].head) else {
+            return Ok(trail);
+        };
+        let earlier = trails[..home].iter().find(|earlier| earlier.commits.contains(&reached));
+        if trail.commits.is_empty() && earlier.is_some() {
+            trail.commits.push(reached);
+        }
+        let is_going_on = written.run.is_some() && !written.is_closed;
+        let first = earlier.unwrap_or(&trail).commits.first();
+        let last = if is_going_on { trail.commits.last() } else { trail.commits.first() };
+        trail.span = first.zip(last).map(|(first, last)| Span { first: *first, last: *last });
         Ok(trail)
     }
 
@@ -100,13 +116,18 @@ impl<'a> Tracker<'a> {
 
     fn follow_branch(&self, place: &Place, branch: &Branch, moves: &[RefMove]) -> Result<Trail> {
         let repo = &self.project.repo;
-        let present_name = branch.id.as_ref().and_then(|id| self.branches.get(id));
+        let present_name = self.present_name(branch)?;
         let name_is_reused = present_name != Some(&branch.name)
             && repo.reference(&format!("refs/heads/{}", branch.name))?.is_some();
         let commits = match present_name {
             Some(name) => {
                 let log = repo.reflog(&format!("refs/heads/{name}"))?;
-                commits_from_branch(branch.mark.after(&log, place.head), !place.is_shared)
+                let moves = branch.mark.after(&log, place.head);
+                if let Some(restart) = self.restart(place, moves)? {
+                    let commits = commits_from_branch(&moves[..restart], !place.is_shared);
+                    return Ok(Trail { commits, ..Trail::default() });
+                }
+                commits_from_branch(moves, !place.is_shared)
             }
             None => {
                 commits_from_head(moves, Line { name: Some(&branch.name), tip: place.head, name_is_reused })
@@ -122,7 +143,45 @@ impl<'a> Tracker<'a> {
                 later.filter(|step| step.merges(present_name.unwrap_or(&branch.name))).map(|step| step.new),
             );
         }
-        Ok(Trail { branch: present_name.cloned(), commits, merges, waiting_at: None })
+        Ok(Trail { branch: present_name.cloned(), commits, merges, ..Trail::default() })
+    }
+
+    fn present_name(&self, branch: &Branch) -> Result<Option<&String>> {
+        let Some(names) = branch.id.as_ref().and_then(|id| self.branches.get(id)) else { return Ok(None) };
+        if let Some(name) = names.iter().find(|name| names.len() == 1 || **name == branch.name) {
+            return Ok(Some(name));
+        }
+        for name in names {
+            let log = self.project.repo.reflog(&format!("refs/heads/{name}"))?;
+            if log.iter().any(|step| step.renames(&branch.name)) {
+                return Ok(Some(name));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Where a branch was reset to published history, and went on with other files. Its name then means other work.
+    fn restart(&self, place: &Place, moves: &[RefMove]) -> Result<Option<usize>> {
+        let Project { repo, upstream, .. } = self.project;
+        for (index, step) in moves.iter().enumerate() {
+            let has_work = !place.is_shared || moves[..index].iter().any(RefMove::makes_commit);
+            if !step.is_reset() || !has_work || !repo.has(step.old) || !repo.has(step.new) {
+                continue;
+            }
+            let next = moves[index..].iter().find(|later| later.makes_commit() && repo.has(later.new));
+            let Some(next) = next else { continue };
+            if upstream.base(&[step.new])? != Some(step.new) {
+                continue;
+            }
+            let fork_point = repo.merge_base(step.old, &[step.new])?;
+            let dropped = repo.diff(repo.tree_of(fork_point)?, repo.commit(step.old)?.tree)?;
+            let dropped: HashSet<&RepoPath> = dropped.iter().map(|change| &change.path).collect();
+            let goes_on = repo.changes_of(next.new)?.iter().any(|change| dropped.contains(&change.path));
+            if !dropped.is_empty() && !goes_on {
+                return Ok(Some(index));
+            }
+        }
+        Ok(None)
     }
 
     /// Work that was begun on main is in the next commit that goes on from there, on whichever branch.
@@ -132,6 +191,10 @@ impl<'a> Tracker<'a> {
         let mut name = began_on;
         for (index, step) in moves.iter().enumerate() {
             name = step.switches_to().or(name);
+            // The next commit may be about anything. The run's next proof will show where it is.
+            if step.clears_worktree() && paths.is_empty() {
+                return Ok(Trail::default());
+            }
             if !step.makes_commit() || step.is_in_rebase() || !repo.has(step.new) {
                 continue;
             }
@@ -156,4 +219,17 @@ impl<'a> Tracker<'a> {
         let has_stayed = name == began_on && self.head_logs.contains_key(&place.head_name);
         Ok(Trail { waiting_at: has_stayed.then(|| place.clone()), ..Trail::default() })
     }
+}
+
+/// The index of the place that decides. A closed run is at home where it closed. An open one is in the first place that
+/// has led to commits, where a branch of its own counts before a guess from main.
+fn home_of(written: &Written, trails: &[Trail]) -> usize {
+    let last = trails.len() - 1;
+    if written.is_closed {
+        return last;
+    }
+    let mut with_commits = (0..trails.len()).filter(|index| !trails[*index].commits.is_empty());
+    let is_on_own_branch =
+        |index: &usize| written.places[*index].branch.as_ref().is_some_and(|branch| branch.id.is_some());
+    with_commits.clone().find(is_on_own_branch).or(with_commits.next()).unwrap_or(last)
 }

@@ -209,11 +209,7 @@ impl<'a> Content<'a> {
         };
         let Some(blob) = blob else { return Ok(false) };
         let at_tip = self.project.repo.blob_at(self.tip_tree, path)?;
-        Ok(if takes_unchanged {
-            self.blobs.contains(&blob) || at_tip == Some(blob)
-        } else {
-            self.blobs.contains(&blob) && at_tip.is_some()
-        })
+        Ok((self.blobs.contains(&blob) && at_tip.is_some()) || (takes_unchanged && at_tip == Some(blob)))
     }
 }
 

@@ -58,6 +58,81 @@ fn records_follow_their_branch_wherever_git_takes_it() {
     }
 }
 
+/// Commits one more line of `file`.
+fn edit(file: &str) -> String {
+    format!("echo line >>{file} && git add {file} && git commit -qm {file}")
+}
+
+#[test]
+fn a_branch_that_only_looks_like_another_takes_none_of_its_records() {
+    let open = "git anchors anchor secret --goal secret-goal --run true";
+    let close = "git anchors prove secret && git anchors close secret";
+    let (bump, hidden, other) = (edit("version"), edit("hidden"), edit("other"));
+    for steps in [
+        format!(
+            "git switch -qc private && {open} && {bump} && {hidden} && git switch -qc work main && {other} && {bump}"
+        ),
+        format!(
+            "git switch -qc private && {open} && {bump} && {hidden} && {close} && git switch -qc work main && {other} && git cherry-pick private~"
+        ),
+        format!(
+            "git switch -qc private && {open} && {hidden} && {bump} && {close} && git switch -qc work main && {other} && git cherry-pick private"
+        ),
+        format!("{open} && echo more >>a.txt && git stash -q && git switch -qc work && {other}"),
+        format!("git switch -qc work && {open} && {hidden} && git switch -qC work main && {other}"),
+        format!("git switch -qc work && {open} && {hidden} && git reset -q --hard origin/main && {other}"),
+        format!(
+            "git switch -qc work && {other} && git branch -c zcopy && git switch -q zcopy && {open} && {hidden}"
+        ),
+        format!(
+            "git switch -qc work && {other} && git branch private && git commit -q --amend -m new && git switch -q private && {open}"
+        ),
+        format!(
+            "git switch -qc work && {open} && git switch -qc private && {hidden} && {close} && git switch -q work && {other}"
+        ),
+        format!(
+            "{open} && git worktree add -q ../linked -b work && cd ../linked && {other} && git anchors sync"
+        ),
+    ] {
+        let repo = published();
+        repo.ok(&format!("{steps} && git push origin work"));
+        assert_eq!(arrived(&repo), marks::<&str>([]), "{steps}");
+    }
+}
+
+#[test]
+fn a_closed_run_goes_with_its_reworked_commits() {
+    let open = "git anchors anchor mine --goal mine-goal --run true";
+    let close = "git anchors prove mine && git anchors close mine";
+    let change = edit("a.txt");
+    for steps in [
+        format!(
+            "{open} && {change} && git reset -q --soft @~ && git switch -qc work && {change} && {close} && git push origin work"
+        ),
+        format!(
+            "git switch -qc work && {open} && {change} && {close} && git branch -c zcopy && git push origin work"
+        ),
+        format!(
+            "git switch -qc work && {open} && {change} && {close} && git switch -q main && git merge -q --squash work && echo more >>a.txt && git commit -qam all && git push"
+        ),
+    ] {
+        let repo = published();
+        repo.ok(&steps);
+        assert_eq!(arrived(&repo), ["mine-goal".to_owned()].into(), "{steps}");
+    }
+}
+
+#[test]
+fn a_teammates_amend_keeps_the_branchs_records() {
+    let repo = published();
+    repo.ok(&format!("git switch -qc work && {} && git push origin work", work("mine")));
+    let teammate = repo.teammate("teammate");
+    teammate.ok(
+        "git switch -q work && echo anew >mine && git commit -qa --amend -m anew && git push -f origin work",
+    );
+    repo.teammate("lead").run("git anchors report origin/work --text").says("mine-goal").says("mine-finding");
+}
+
 #[test]
 fn work_in_a_worktree_that_is_gone_arrives_with_its_merge() {
     let repo = published();

@@ -32,7 +32,7 @@ fn a_sound_branch_takes_a_few_lines_and_says_what_was_executed_here() {
         repo.ok("git anchors report"),
         format!(
             "work at {commit} (1 commit, 1 file): nothing needs a look\n\n\
-             Goal: Refund once (run refund, closed)\n✓ It is fixed: grep fixed a.txt (executed here)\n\n\
+             Goal: Refund once (run refund, closed)\n✓ It is fixed, by grep fixed a.txt (executed here)\n\n\
              Gates\n✓ lint passed: echo >>$WORLD/count; ! grep BAD a.txt (executed here)"
         )
     );
@@ -75,6 +75,8 @@ fn what_needs_a_look_comes_first_in_the_order_of_importance() {
     assert_eq!(kinds(&clone), expected);
 
     repo.run("git anchors status --text").says("1 dropped").says("1 stale").says("abandoned");
+    repo.ok("git anchors dismiss $(git anchors findings --text | head -1 | cut -c1-10) --reason 'Meant so'");
+    repo.run("git anchors report --text").says("Dismissed finding in a.txt").says("Meant so");
     let logged = column(&repo.anchors("log main..work").result(0)["records"], "kind");
     assert!(["amend", "close", "review", "result"].iter().all(|kind| logged.contains(kind)), "{logged}");
 }

@@ -76,6 +76,7 @@ pub enum ConcernKind {
     OpenRun,
     StaleRun,
     OpenFinding,
+    DismissedFinding,
     /// Something that the check could not see.
     Warning,
 }
@@ -162,6 +163,6 @@ pub struct EndedFinding {
     pub path: RepoPath,
     pub title: String,
     pub state: FindingState,
-    /// The test that resolved it, or the reason for dismissing it.
+    /// The test that resolved it, or the reason for overruling it.
     pub how: String,
 }

@@ -143,6 +143,7 @@ fn concern_lines(concern: &Concern) -> Vec<Line> {
         ConcernKind::OpenRun => ("Run ", " is still open"),
         ConcernKind::StaleRun => ("Run ", " was proven on other content than this"),
         ConcernKind::OpenFinding => ("Open finding in ", ""),
+        ConcernKind::DismissedFinding => ("Dismissed finding in ", ""),
         ConcernKind::Warning => ("Warning", ""),
     };
     let mark = if concern.kind == ConcernKind::FailedGate { Mark::Bad } else { Mark::Warning };
@@ -185,7 +186,7 @@ fn criterion_line(criterion: &BranchCriterion) -> Line {
     let mut line = Line::new(LineKind::Item(mark));
     line = match &criterion.run {
         Some(command) if *command == criterion.text => line.code(command),
-        Some(command) => line.quoted(&criterion.text).own(": ").code(command),
+        Some(command) => line.quoted(&criterion.text).own(", by ").code(command),
         None => line.quoted(&criterion.text),
     };
     let Some(basis) = &criterion.basis else {
