@@ -140,7 +140,8 @@ impl JudgeSession<'_> {
         for PendingCall { case_index, prompt } in self.plan_calls(&mut states)? {
             if let Some(cost) = judge.estimate(&prompt) {
                 likely_cost += cost.likely;
-                max_cost += cost.max;
+                // A reply that is no verdict is asked for once more.
+                max_cost += 2.0 * cost.max;
             }
             let case = &states[case_index].case;
             calls.push(PlannedCall {

@@ -1,13 +1,11 @@
-//! Reading a judge's reply. Whatever is not exactly right is an error, never a pass.
+//! Reading a judge's reply. A pass must be right in every item; a fail needs only its own.
 
 use serde::Deserialize;
 
 use super::JudgePrompt;
+use super::citation::Quotable;
 use crate::model::record::ItemAnswer;
 use crate::model::text::{one_line, shorten};
-
-/// A shorter quote could be found in any text by chance.
-const MIN_CITATION_BYTES: usize = 3;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,43 +25,41 @@ struct RawAnswer {
     remediation: String,
 }
 
-/// What a citation may quote.
-struct CitableText {
-    /// Each section of the prompt on one line, with and without diff signs.
-    texts: Vec<String>,
-    min_citation_bytes: usize,
-}
-
-impl CitableText {
-    fn new(prompt: &JudgePrompt) -> Self {
-        let mut texts = Vec::new();
-        for section in prompt.sections() {
-            texts.push(one_line(&section.text));
-            texts.push(one_line(&strip_diff_signs(&section.text)));
-        }
-
-        // Content that is shorter than the minimum must still be citable.
-        let judged_bytes: usize = prompt.judged.iter().map(|section| one_line(&section.text).len()).sum();
-        Self { texts, min_citation_bytes: judged_bytes.min(MIN_CITATION_BYTES) }
-    }
-
-    fn contains(&self, citation: &str) -> bool {
-        citation.len() >= self.min_citation_bytes && self.texts.iter().any(|text| text.contains(citation))
-    }
-}
-
-/// One answer for each item of the prompt, each with a citation that is really there.
+/// The answers whose citations are really there. Unless one of them is a fail, that is one for each item of the prompt.
 pub fn read(reply: &str, prompt: &JudgePrompt) -> Result<Vec<ItemAnswer>, String> {
     let mut answers = parse(reply)?;
-    answers.sort_by_key(|answer| answer.item);
-
+    answers.sort_by_key(|answer| (answer.item, answer.holds));
     let item_count = prompt.items.len();
-    if !answers.iter().map(|answer| answer.item).eq(1..=item_count) {
-        return Err(format!("the reply does not answer each item, from 1 to {item_count}, once"));
-    }
+    let is_complete = answers.iter().map(|answer| answer.item).eq(1..=item_count);
+    answers.retain(|answer| (1..=item_count).contains(&answer.item));
 
-    let citable = CitableText::new(prompt);
-    answers.into_iter().map(|answer| check_answer(answer, &citable)).collect()
+    let texts: Vec<Quotable> = prompt.sections().map(|section| Quotable::new(&section.text)).collect();
+    // Something that is absent cannot be quoted.
+    let is_sound = |answer: &RawAnswer| {
+        answer.citation.trim().is_empty() || texts.iter().any(|text| text.has(&answer.citation))
+    };
+    let (mut sound, invented): (Vec<RawAnswer>, Vec<RawAnswer>) = answers.into_iter().partition(is_sound);
+    sound.dedup_by_key(|answer| answer.item);
+
+    if sound.iter().all(|answer| answer.holds) {
+        if !is_complete {
+            return Err(format!("the reply does not answer each item, from 1 to {item_count}, once"));
+        }
+        if let Some(RawAnswer { item, citation, .. }) = invented.first() {
+            let citation = shorten(&one_line(citation), 120);
+            return Err(format!("the citation for item {item} is not in the content: \"{citation}\""));
+        }
+        let has_content = prompt.judged.iter().any(|section| !section.text.trim().is_empty());
+        if has_content && sound.iter().all(|answer| answer.citation.trim().is_empty()) {
+            return Err("the reply passes every item, and has no citation at all".to_owned());
+        }
+    }
+    Ok(sound.into_iter().map(RawAnswer::into_answer).collect())
+}
+
+/// Whether a reply says of any item that it does not hold, however it is cited.
+pub fn claims_a_fail(reply: &str) -> bool {
+    parse(reply).is_ok_and(|answers| answers.iter().any(|answer| !answer.holds))
 }
 
 fn parse(reply: &str) -> Result<Vec<RawAnswer>, String> {
@@ -77,27 +73,18 @@ fn parse(reply: &str) -> Result<Vec<RawAnswer>, String> {
     }
 }
 
-fn check_answer(answer: RawAnswer, citable: &CitableText) -> Result<ItemAnswer, String> {
-    let RawAnswer { item, citation, explanation, holds, remediation } = answer;
-    let citation = one_line(&citation);
-    if !citable.contains(&citation) {
-        let citation = shorten(&citation, 120);
-        return Err(format!("the citation for item {item} is not in the content: \"{citation}\""));
+impl RawAnswer {
+    fn into_answer(self) -> ItemAnswer {
+        let Self { item, citation, explanation, holds, remediation } = self;
+        let remediation = if !holds && remediation.trim().is_empty() { &explanation } else { &remediation };
+        ItemAnswer {
+            item,
+            holds,
+            citation: shorten(&one_line(&citation), 500),
+            explanation: shorten(explanation.trim(), 2000),
+            remediation: shorten(remediation.trim(), 2000),
+        }
     }
-
-    let remediation = if !holds && remediation.trim().is_empty() { explanation } else { remediation };
-    Ok(ItemAnswer {
-        item,
-        holds,
-        citation: shorten(&citation, 500),
-        remediation: shorten(remediation.trim(), 2000),
-    })
-}
-
-/// A quote from a diff may leave out the signs at the start of its lines.
-fn strip_diff_signs(text: &str) -> String {
-    let lines: Vec<&str> = text.lines().map(|line| line.strip_prefix(['+', '-']).unwrap_or(line)).collect();
-    lines.join(" ")
 }
 
 #[cfg(test)]
@@ -125,17 +112,9 @@ mod tests {
     }
 
     #[test]
-    fn a_citation_must_be_there_and_be_too_long_for_chance() {
-        for (content, citation, counts) in [
-            ("+one\n+  two", "one two", true),
-            ("+one\n+  two", "+one\n+ two", true),
-            ("+one\n+  two", "one", true),
-            ("+one\n+  two", "on", false),
-            ("+one\n+  two", "two one", false),
-            ("x", "x", true),
-            ("x", "", false),
-        ] {
-            assert_eq!(answer(content, citation, true, "").is_ok(), counts, "{citation:?} in {content:?}");
+    fn a_fail_needs_no_quote_but_a_pass_does_and_neither_may_invent_one() {
+        for (citation, holds, counts) in [("", false, true), ("", true, false), ("other", false, false)] {
+            assert_eq!(answer("words", citation, holds, "").is_ok(), counts, "{citation:?} {holds}");
         }
     }
 

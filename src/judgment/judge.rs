@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::backend::{self, Backend, Call};
+use super::backend::{self, Backend, Call, Usage};
 use super::budget::Budget;
 use super::prompt::reply_schema;
 use super::{Destination, JudgePrompt, JudgeResult, answers};
@@ -24,6 +24,9 @@ const AGENT_OVERHEAD_TOKENS: u32 = 30_000;
 /// The likely length of the answer to one item.
 const TOKENS_PER_ANSWER: usize = 100;
 
+/// Follows the material in a second call. It has none of the model's own words, which the content may have put there.
+const SECOND_TRY: &str = " An earlier reply was turned down. Answer each item once, under the schema, and copy each citation exactly.";
+
 /// The model that a policy names, with the way to reach it and the budget for its calls.
 pub struct Judge {
     pub settings: JudgeSettings,
@@ -31,6 +34,12 @@ pub struct Judge {
     budget: Budget,
     /// For one call.
     timeout: Duration,
+}
+
+struct Attempt {
+    result: JudgeResult,
+    /// What the model wrote, if that was no verdict.
+    unread_reply: Option<String>,
 }
 
 /// In the currency of the judge's `price`.
@@ -122,27 +131,44 @@ impl Judge {
         })
     }
 
-    /// Makes one call, unless `stopped` is set. Sets it if no later call can get through.
+    /// Asks, and once more if the model's reply is no verdict.
     fn ask(&self, prompt: &JudgePrompt, stopped: &AtomicBool) -> JudgeResult {
+        let Attempt { result: first, unread_reply } = self.call(prompt, "", stopped);
+        let Some(reply) = unread_reply else { return first };
+        let second = self.call(prompt, SECOND_TRY, stopped).result;
+        let Some((spent, more)) = first.usage.zip(second.usage) else { return first };
+
+        // A fail is not rolled again until it passes.
+        let is_reversed = second.is_pass() && answers::claims_a_fail(&reply);
+        JudgeResult {
+            answers: if is_reversed { first.answers } else { second.answers },
+            usage: Some(Usage {
+                input: spent.input.saturating_add(more.input),
+                output: spent.output.saturating_add(more.output),
+            }),
+            cost: first.cost + second.cost,
+            ..second
+        }
+    }
+
+    /// Makes one call, unless `stopped` is set. Sets it if no later call can get through.
+    fn call(&self, prompt: &JudgePrompt, postscript: &str, stopped: &AtomicBool) -> Attempt {
+        let not_asked = |reason| Attempt { result: JudgeResult::not_asked(reason), unread_reply: None };
         if stopped.load(Ordering::Relaxed) {
-            return JudgeResult::not_asked(
-                "not asked, since an earlier call showed that it would be in vain",
-            );
+            return not_asked("not asked, since an earlier call showed that it would be in vain");
         }
 
         let max_cost = self.estimate(prompt).map_or(0.0, |cost| cost.max);
         let call = Call {
             system: prompt.system(),
-            prompt: prompt.prompt(),
+            prompt: prompt.prompt() + postscript,
             schema: reply_schema(),
             items: &prompt.items,
             max_tokens: self.max_tokens(),
             timeout: self.timeout,
         };
         if !self.budget.reserve(max_cost) {
-            return JudgeResult::not_asked(
-                "the budget does not cover this call; raise `bounds.cost` or `budget_share`",
-            );
+            return not_asked("the budget does not cover this call; raise `bounds.cost` or `budget_share`");
         }
 
         let reply = self.backend.call(&call);
@@ -157,13 +183,24 @@ impl Judge {
         };
         self.budget.settle(max_cost, cost);
 
-        JudgeResult {
-            answers: reply.text.and_then(|text| answers::read(&text, prompt)),
-            usage: Some(reply.usage.unwrap_or_default()),
+        let usage = reply.usage.unwrap_or_default();
+        let answers = reply.text.clone().and_then(|text| answers::read(&text, prompt));
+        let unread_reply = reply.text.ok().filter(|_| answers.is_err());
+        let mut result = JudgeResult {
+            answers,
+            usage: Some(usage),
             cost,
             is_fatal: reply.is_fatal,
             sampled: reply.sampled,
+        };
+        // The other APIs refuse a prompt that is too long.
+        if self.settings.api == Api::Openai && result.is_pass() && prompt.is_cut_at(usage.input) {
+            result.answers = Err(format!(
+                "the server read only {} tokens, which is not all of the content; give its model a larger context",
+                usage.input
+            ));
         }
+        Attempt { result, unread_reply }
     }
 
     fn max_tokens(&self) -> u32 {

@@ -6,6 +6,7 @@ mod budget;
 mod builtin;
 mod calibrate;
 mod case;
+mod citation;
 mod judge;
 mod prompt;
 mod result;

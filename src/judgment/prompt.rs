@@ -65,7 +65,8 @@ impl JudgePrompt {
              Answer every item once, as JSON under the given schema:\n\
              - item: its number.\n\
              - citation: a short passage, copied exactly from one part of the material, that best supports your answer. \
-             Copy it without quotation marks, ellipses or line numbers. It is checked by a program.\n\
+             Copy it without quotation marks, ellipses or line numbers. It is checked by a program. Leave it empty if your \
+             answer rests on something being absent; but if every item holds, quote at least once.\n\
              - explanation: one sentence.\n\
              - holds: true or false. If the material does not show that the item holds, answer false.\n\
              - remediation: if false, what to change; otherwise empty.",
@@ -84,6 +85,17 @@ impl JudgePrompt {
             }
         }
         prompt + "Answer each item of the rubric."
+    }
+
+    /// Whether a server that counted `tokens` cannot have read it all. Hardly any token is longer than a word.
+    pub(super) fn is_cut_at(&self, tokens: u32) -> bool {
+        /// What a server may leave out of its count, such as the system message.
+        const UNCOUNTED_WORDS: usize = 500;
+
+        let words_in = |text: &str| {
+            text.split(|c: char| !c.is_alphanumeric() && c != '\'').filter(|word| !word.is_empty()).count()
+        };
+        tokens > 0 && words_in(&self.system()) + words_in(&self.prompt()) > tokens as usize + UNCOUNTED_WORDS
     }
 
     pub fn input_tokens(&self) -> TokenEstimate {

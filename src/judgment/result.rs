@@ -1,18 +1,18 @@
 //! The result of one call to a judge, and the records that follow from it.
 
 use super::backend::Usage;
+use super::citation::Quotable;
 use super::{Case, JudgePrompt};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::record::{FindingText, ItemAnswer, Spend, Verdict};
-use crate::model::text::one_line;
 
 /// A verdict lists no more paths than this, so that a huge change keeps its record small.
 const MAX_VERDICT_PATHS: usize = 200;
 
 /// What came of sending one prompt.
 pub struct JudgeResult {
-    /// One checked answer for each item, or why there are none.
+    /// The checked answers, or why there are none.
     pub answers: Result<Vec<ItemAnswer>, String>,
     /// `None` if no call was made.
     pub usage: Option<Usage>,
@@ -27,6 +27,10 @@ pub struct JudgeResult {
 impl JudgeResult {
     pub(super) fn not_asked(reason: &str) -> Self {
         Self { answers: Err(reason.to_owned()), usage: None, cost: 0.0, is_fatal: true, sampled: false }
+    }
+
+    pub(super) fn is_pass(&self) -> bool {
+        self.answers.as_ref().is_ok_and(|answers| answers.iter().all(|answer| answer.holds))
     }
 
     /// The record of what the call cost; `None` if none was made.
@@ -63,11 +67,15 @@ impl JudgeResult {
 fn finding_for(answer: &ItemAnswer, case: &Case, prompt: &JudgePrompt) -> FindingText {
     // A verdict on one file needs no path in its findings.
     let path = if case.target.is_some() { None } else { cited_path(&answer.citation, case, prompt) };
-    FindingText {
-        title: format!("Not so: {}", case.item(answer.item)),
-        detail: format!("cites: \"{}\"\nremedy: {}", answer.citation, answer.remediation),
-        path,
+    let mut lines = Vec::new();
+    if !answer.explanation.is_empty() && answer.explanation != answer.remediation {
+        lines.push(answer.explanation.clone());
     }
+    if !answer.citation.is_empty() {
+        lines.push(format!("cites: \"{}\"", answer.citation));
+    }
+    lines.push(format!("remedy: {}", answer.remediation));
+    FindingText { title: format!("Not so: {}", case.item(answer.item)), detail: lines.join("\n"), path }
 }
 
 /// The file whose part of the judged diff holds `citation`. The parts are in the order of the paths.
@@ -76,7 +84,7 @@ fn cited_path(citation: &str, case: &Case, prompt: &JudgePrompt) -> Option<RepoP
     for (index, path) in case.paths.iter().enumerate() {
         let end = case.paths.get(index + 1).and_then(|next_path| find_header(remaining, next_path));
         let (file_diff, rest) = remaining.split_at(end.unwrap_or(remaining.len()));
-        if one_line(file_diff).contains(citation) {
+        if Quotable::new(file_diff).has(citation) {
             return Some(path.clone());
         }
         remaining = rest;

@@ -83,7 +83,7 @@ pub fn decision_of(record: &Record, verdict: &Verdict, case: &Case) -> Decision 
     let first_path = case.paths.first().cloned().unwrap_or_default();
     let mut details = Vec::new();
     if verdict.passed {
-        if let Some(answer) = verdict.items.first() {
+        if let Some(answer) = verdict.items.iter().find(|answer| !answer.citation.is_empty()) {
             details.push(Detail::new(&first_path, None, format!("cites: \"{}\"", answer.citation)));
         }
     } else {

@@ -143,8 +143,10 @@ fn over_http_only_a_whole_and_cited_pass_is_a_pass() {
             assert_eq!(server.calls(), calls, "{api}");
             server.requests.lock().unwrap()[0].1.clone()
         };
-        for (body, expected) in replies(api) {
-            scripted(vec![(200, vec![], body)], expected, 1);
+        for (index, (body, expected)) in replies(api).into_iter().enumerate() {
+            // These are the model's own mistakes, which a second call may put right.
+            let calls = if (2..=5).contains(&index) { 2 } else { 1 };
+            scripted(vec![(200, vec![], body)], expected, calls);
         }
         let (pass, busy) =
             ((200, vec![], replies(api).remove(0).0), (429, vec![("retry-after", "0")], String::new()));

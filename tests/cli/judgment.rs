@@ -1,6 +1,6 @@
 //! Verdicts: what they are keyed by, what they block, and what they cost.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::backends::{Server, Stop, answers, reply};
 use crate::harness::{Ran, Repo, column, wait_until};
@@ -316,4 +316,57 @@ fn a_removed_sql_comment_does_not_move_a_finding_to_the_next_file() {
     repo.write("c.sql", "SELECT 1\n");
     repo.run("git anchors judge --base HEAD").exits(1);
     assert_eq!(column(&repo.anchors("findings").result(0)["findings"], "path"), "b.sql");
+}
+
+/// A judge that gives each of `replies` in turn, as a citation and an answer for each item.
+fn scripted(replies: &'static [&'static [(&'static str, bool)]]) -> Server {
+    Server::new(|call, _| {
+        let answer = |(index, (citation, holds)): (usize, &(&str, bool))| json!({ "item": index + 1, "citation": citation, "explanation": "It divides by zero", "holds": holds, "remediation": "Guard it" });
+        let answers: Vec<Value> = replies[call].iter().enumerate().map(answer).collect();
+        (200, vec![], reply("openai", &json!({ "answers": answers }), Stop::Normal))
+    })
+}
+
+#[test]
+fn a_sound_fail_is_never_lost_and_an_unsound_reply_is_asked_for_once_more() {
+    const INVENTED: &[(&str, bool)] = &[("invented", true), ("slab", true)];
+    const SOUND: &[(&str, bool)] = &[("“The slab … store”", true), ("", true)];
+    const FAIL_BESIDE_INVENTED: &[(&str, bool)] = &[("invented", true), ("slab", false)];
+    const LONE_FAIL: &[(&str, bool)] = &[("", false)];
+    const INVENTED_FAIL: &[(&str, bool)] = &[("invented", false), ("slab", true)];
+    for (replies, exit) in [
+        (&[FAIL_BESIDE_INVENTED][..], 1),
+        (&[LONE_FAIL], 1),
+        (&[SOUND], 0),
+        (&[INVENTED, SOUND], 0),
+        (&[INVENTED, INVENTED], 3),
+        (&[INVENTED_FAIL, SOUND], 3),
+    ] {
+        let server = scripted(replies);
+        let repo = judged_by(&server, "", GATES);
+        repo.write("b.md", "# The *slab* and its store\n");
+        repo.run("git anchors judge --gate clear").exits(exit);
+        assert_eq!(server.calls(), replies.len());
+        if exit == 1 {
+            repo.anchors("findings").says("It divides by zero").says("Guard it");
+        }
+    }
+}
+
+#[test]
+fn a_pass_on_a_prompt_that_the_server_cut_is_an_error() {
+    let repo = judged_by(&judge(), "", GATES);
+    repo.run("seq -f 'line %g' 20000 >b.md && git anchors judge --gate clear")
+        .exits(3)
+        .says("larger context");
+}
+
+#[test]
+fn a_servers_reason_is_shown_in_whatever_shape_it_comes() {
+    let error = json!({ "error": { "code": 403, "message": "The key is not valid" } });
+    for (status, body) in [(400, json!([error])), (200, error.clone())] {
+        let server = Server::new(move |_, _| (status, vec![], body.to_string()));
+        let repo = judged_by(&server, "", GATES);
+        repo.run("echo words >b.md && git anchors judge --gate clear").exits(3).says("The key is not valid");
+    }
 }

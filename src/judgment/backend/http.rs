@@ -4,7 +4,9 @@ use std::io::Read;
 use std::time::Duration;
 
 use serde_json::Value;
+use ureq::tls::{RootCerts, TlsConfig};
 
+use super::proxy::proxy_for;
 use super::wire::{HttpApi, is_out_of_quota};
 use super::{Backend, Call, Destination, MAX_REPLY_BYTES, Reply};
 use crate::model::refusal::{Kind, Refusal};
@@ -74,32 +76,39 @@ impl Http {
     }
 
     fn endpoint(&self) -> String {
-        format!("{}{}", self.base_url, self.api.path)
+        match self.base_url.split_once('?') {
+            Some((base, query)) => format!("{}{}?{query}", base.trim_end_matches('/'), self.api.path),
+            None => format!("{}{}", self.base_url, self.api.path),
+        }
     }
 
     fn sends_key(&self) -> bool {
         matches!(self.key, ApiKey::Sent(_))
     }
 
-    fn agent(&self, timeout: Duration) -> ureq::Agent {
+    fn agent(&self, timeout: Duration) -> Result<ureq::Agent, ureq::Error> {
+        let url = self.base_url.parse().map_err(|_| ureq::Error::BadUri(self.base_url.clone()))?;
         // A redirect could carry the content elsewhere.
-        let mut config = ureq::Agent::config_builder()
+        let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
+            .proxy(proxy_for(&url)?)
+            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
             .timeout_global(Some(timeout));
-        if is_loopback(&self.base_url) {
-            config = config.proxy(None);
-        }
-        config.build().new_agent()
+        Ok(config.build().new_agent())
     }
 
     fn post(&self, body: &Value, timeout: Duration) -> Result<Response, ureq::Error> {
-        let mut request = self.agent(timeout).post(self.endpoint()).content_type("application/json");
+        let mut request = self.agent(timeout)?.post(self.endpoint()).content_type("application/json");
         for (name, value) in self.api.headers {
             request = request.header(*name, *value);
         }
         if let ApiKey::Sent(key) = &self.key {
             request = request.header("authorization", format!("Bearer {key}"));
+            // Azure's URLs for a deployment take the key in a header of their own.
+            if self.base_url.contains("api-version=") {
+                request = request.header("api-key", key);
+            }
         }
         Response::read(request.send(body.to_string())?)
     }
@@ -208,8 +217,21 @@ impl Response {
             return Err(ureq::Error::BodyExceedsLimit(MAX_REPLY_BYTES));
         }
 
-        let body = serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
-        Ok(Self { status: response.status().as_u16(), body, should_retry, retry_after })
+        let mut body =
+            serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+        // Google puts its error in a list.
+        if let Value::Array(items) = &mut body
+            && items.len() == 1
+        {
+            body = items.remove(0);
+        }
+        // A router reports its provider's failure with status 200.
+        let mut status = response.status().as_u16();
+        if status == 200 && body["error"].is_object() {
+            let code = body["error"]["code"].as_u64().and_then(|code| u16::try_from(code).ok());
+            status = code.filter(|code| *code >= 400).unwrap_or(400);
+        }
+        Ok(Self { status, body, should_retry, retry_after })
     }
 
     fn is_retryable(&self) -> bool {
@@ -217,16 +239,18 @@ impl Response {
     }
 }
 
-fn is_loopback(url: &str) -> bool {
-    let Ok(url) = url.parse::<ureq::http::Uri>() else { return false };
-    matches!(url.host(), Some("localhost" | "127.0.0.1" | "[::1]"))
-}
-
 /// Whether the request cannot have reached a server, so that sending it again costs nothing.
 fn never_arrived(error: &ureq::Error) -> bool {
     match error {
-        ureq::Error::Io(error) => error.kind() == std::io::ErrorKind::ConnectionRefused,
-        ureq::Error::HostNotFound | ureq::Error::ConnectionFailed => true,
+        ureq::Error::Io(error) => {
+            error.kind() == std::io::ErrorKind::ConnectionRefused
+                || error.to_string().contains("peer certificate")
+        }
+        ureq::Error::HostNotFound
+        | ureq::Error::ConnectionFailed
+        | ureq::Error::BadUri(_)
+        | ureq::Error::InvalidProxyUrl
+        | ureq::Error::ConnectProxyFailed(_) => true,
         _ => false,
     }
 }

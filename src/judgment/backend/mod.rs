@@ -2,6 +2,7 @@
 
 mod http;
 mod program;
+mod proxy;
 mod wire;
 
 use std::path::Path;

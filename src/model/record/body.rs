@@ -268,6 +268,9 @@ pub struct ItemAnswer {
     pub holds: bool,
     /// The text that the judge quoted in support.
     pub citation: String,
+    /// The ledger has it in the finding that a fail opens.
+    #[serde(skip)]
+    pub explanation: String,
     pub remediation: String,
 }
 
