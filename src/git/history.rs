@@ -1,5 +1,7 @@
 //! Commits, and how they are related.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 use gix::objs::{CommitRefIter, Kind};
@@ -105,6 +107,15 @@ impl Repo {
         let stdout =
             run_with_input(&mut self.git(["rev-list", "--stdin"]), lines.collect::<String>().as_bytes())?;
         Ok(stdout.to_str_lossy().lines().filter_map(|line| line.parse().ok()).collect())
+    }
+
+    /// Those of `commits` that this clone has, and that are one of `tips` or lead to one.
+    pub fn those_under(&self, commits: impl Iterator<Item = Oid>, tips: &[Oid]) -> Result<HashSet<Oid>> {
+        let mut under: HashSet<Oid> = commits.filter(|commit| self.has(*commit)).collect();
+        for commit in self.commits(&under.iter().copied().collect::<Vec<_>>(), tips)? {
+            under.remove(&commit);
+        }
+        Ok(under)
     }
 
     /// The commits that `tip` has and `base` lacks, newest first. A short, straight line needs no start of git.

@@ -76,7 +76,7 @@ impl Example {
 
     fn report(&self, result: JudgeResult) -> ExampleReport {
         let (passed, error) = match result.answers {
-            Ok(answers) => (Some(answers.iter().all(|answer| answer.holds)), None),
+            Ok(_) => (Some(result.is_pass()), None),
             Err(error) => (None, Some(error)),
         };
         ExampleReport {

@@ -58,9 +58,11 @@ mod tests {
         for (text, citation, counts) in [
             ("+one\n+  two", "one two", true),
             ("+one\n+  two", "+one\n+ two", true),
+            ("+one\n+  two", "one", true),
             ("+one\n+  two", "on", false),
             ("+one\n+  two", "two one", false),
             ("x", "x", true),
+            ("x", "", false),
             ("# The *slab* [store](a.md)", "\"The slab store\"", true),
             ("It's a `name`", "It’s a name", true),
             ("one two three", "one … three", true),

@@ -60,12 +60,12 @@ impl RefMove {
 
     /// Whether `new` was made here, and is not a commit that the ref only moved to.
     pub fn makes_commit(&self) -> bool {
+        let is_fast_forward = self.message.ends_with(": fast-forward");
         if let Some(step) = self.rebase_step() {
             return ["pick", "squash", "fixup", "reword", "edit", "continue", "merge"].contains(&step)
-                && !self.message.ends_with(": fast-forward");
+                && !is_fast_forward;
         }
         let command = self.action().split(' ').next().unwrap_or_default();
-        let is_fast_forward = self.message.ends_with(": fast-forward");
         (["commit", "cherry-pick", "revert", "am"].contains(&command) && !is_fast_forward)
             || self.message.contains(": Merge made by")
     }

@@ -56,14 +56,8 @@ impl<'a> Matcher<'a> {
     /// Those of the trails' commits that the base has.
     pub(super) fn landed(&self, trails: &[Trail]) -> Result<HashSet<Oid>> {
         let Some(base) = self.work.base else { return Ok(HashSet::new()) };
-        let repo = &self.project.repo;
         let commits = trails.iter().flat_map(|trail| trail.commits.iter().chain(&trail.merges));
-        let mut landed: HashSet<Oid> =
-            commits.filter(|commit| !self.held.contains(commit) && repo.has(**commit)).copied().collect();
-        for commit in repo.commits(&landed.iter().copied().collect::<Vec<_>>(), &[base])? {
-            landed.remove(&commit);
-        }
-        Ok(landed)
+        self.project.repo.those_under(commits.filter(|commit| !self.held.contains(commit)).copied(), &[base])
     }
 
     pub(super) fn relation(&self, trail: &Trail, landed: &HashSet<Oid>) -> Result<Relation> {

@@ -81,7 +81,7 @@ impl<'a> Rewrites<'a> {
         }
 
         let settled = self.settled_by_hand(commits.iter().chain([&span.first]))?;
-        if repo.merge_base(span.last, &[span.first])? == Some(span.first) {
+        if repo.is_ancestor(span.first, span.last)? {
             let before = repo.commit(span.first)?.parents.first().copied().filter(|parent| repo.has(*parent));
             if self.has_edits(&self.between(before, span.last)?, &settled)? {
                 return Ok(true);
@@ -142,9 +142,9 @@ impl<'a> Rewrites<'a> {
             if before == after {
                 edits.insert(Edit::Other(change.blob_after()));
             }
-            edits.extend(LineDiff::new(&before, &after).added().map(|(_, line)| Edit::Added(line.to_vec())));
-            edits
-                .extend(LineDiff::new(&after, &before).added().map(|(_, line)| Edit::Removed(line.to_vec())));
+            let diff = LineDiff::new(&before, &after);
+            edits.extend(diff.added().map(|(_, line)| Edit::Added(line.to_vec())));
+            edits.extend(diff.removed().map(|line| Edit::Removed(line.to_vec())));
         }
         Ok(edits)
     }

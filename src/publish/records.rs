@@ -64,12 +64,7 @@ impl<'a> OutgoingRecords<'a> {
     pub fn add_commits_under(&mut self, tips: &[Oid]) -> Result<()> {
         let Project { repo, ledger, .. } = self.project;
         let records = ledger.unpublished(LedgerRef::Evidence)?.into_iter().flat_map(|note| note.records());
-        let mut commits: HashSet<Oid> =
-            records.filter_map(|record| commit_of(&record)).filter(|commit| repo.has(*commit)).collect();
-        for unpushed in repo.commits(&commits.iter().copied().collect::<Vec<_>>(), tips)? {
-            commits.remove(&unpushed);
-        }
-        self.commits.extend(commits);
+        self.commits.extend(repo.those_under(records.filter_map(|record| commit_of(&record)), tips)?);
         Ok(())
     }
 

@@ -53,8 +53,10 @@ pub(super) fn outgoing_records(project: &Project, mut works: Vec<Work>) -> Resul
         add(head, None)?;
     }
     // A record may be about any commit that was named to a command.
-    for commit in project.places.detached_commits() {
-        if repo.has(commit) && Some(commit) != repo.head()? && repo.commits(&[commit], &tips)?.is_empty() {
+    let detached = project.places.detached_commits();
+    let published = repo.those_under(detached.iter().copied(), &tips)?;
+    for commit in detached {
+        if published.contains(&commit) && Some(commit) != repo.head()? {
             add(commit, None)?;
         }
     }
