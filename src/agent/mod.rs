@@ -1,217 +1,127 @@
-//! Coding agents' hooks: a guard before each action, invariants after it, and the run at stop.
+//! Coding agents' hooks: a guard before each action, invariants after it, and the gates and the run at stop.
 
 mod before;
-mod format;
-mod shell;
-mod split;
-
-use std::fmt::Write;
-use std::sync::Arc;
-use std::time::Duration;
+mod briefing;
+mod command;
+mod git_hooks;
+mod invariants;
+mod own_hooks;
+mod payload;
+mod reach;
+mod reply;
+mod session;
+mod stop;
+mod unfinished;
 
 use anyhow::Result;
 
-pub use self::format::Payload;
-use self::format::{Event, Reply};
-use crate::assent::WaitMode;
-use crate::check::{self, Scope, Selection};
-use crate::install::Agent;
-use crate::model::actor::Actor;
-use crate::model::clause::Layer;
-use crate::model::console::SilentConsole;
-use crate::model::id::Digest;
-use crate::model::policy::Stage;
-use crate::model::refusal::{Kind, Refusal};
-use crate::model::report::{CriterionReport, GateReport, Occasion, RunReport, State};
-use crate::model::text;
+pub use self::payload::Payload;
+use self::payload::{Action, Event};
+use self::reach::Worktrees;
+use self::reply::Reply;
+use self::session::Session;
+use crate::install;
+use crate::model::agent::Agent;
+use crate::model::refusal::Refusal;
 use crate::project::Project;
-use crate::runs;
+use crate::system::variable;
 
-/// An agent is kept from stopping this many times in a row, and no more.
-const MAX_BLOCKED_STOPS: u32 = 5;
-/// How long to wait for an answer on the local page. It is within the timeout that `init` gives the hook.
-const ASSENT_TIMEOUT: Duration = Duration::from_mins(9);
-
-/// What to print for one payload: nothing, or one JSON object.
+/// What to print for one payload: nothing, or one JSON object. `registered` is whose settings name the hook.
 ///
 /// This never fails, because agents take a hook's exit code for a verdict.
-pub(crate) fn answer(agent: Agent, input: &[u8]) -> Option<String> {
+pub(crate) fn answer(registered: Agent, input: &[u8]) -> Option<String> {
     let payload = match Payload::parse(input) {
         Ok(payload) => payload,
-        Err(problem) => return Some(format::render_parse_error(&problem)),
+        Err(problem) => return Some(reply::render_parse_error(&problem)),
     };
-    let reply = match handle_event(agent, &payload) {
-        Ok(reply) => reply,
-        Err(error) => reply_to_error(&payload.event, &error),
+    let agent = sender(registered, &payload);
+    if agent != registered && has_hooks_of_its_own(agent, &payload) {
+        return reply::render(agent, &payload, Reply::Pass);
+    }
+
+    let reply = match (handle_event(agent, &payload), &payload.event) {
+        (Ok(reply), _) => reply,
+        // A stop that was not counted must not be refused, or the agent could be kept working for ever.
+        (Err(error), Event::Stop { .. } | Event::Prompt) => {
+            Reply::TellUser(Refusal::from_error(&error).in_full())
+        }
+        (Err(error), _) => Reply::TellAgent(Refusal::from_error(&error).in_full()),
     };
-    format::render(agent, &payload, reply)
+    reply::render(agent, &payload, reply)
 }
 
-fn reply_to_error(event: &Event, error: &anyhow::Error) -> Reply {
-    let refusal = Refusal::from_error(error);
-    if refusal.kind == Kind::NotARepository {
-        return Reply::Pass;
+fn sender(registered: Agent, payload: &Payload) -> Agent {
+    match (registered, payload.resembles) {
+        (Agent::Claude, Some(Agent::Cursor)) => Agent::Cursor,
+        (Agent::Claude, Some(Agent::Copilot)) if variable(Agent::Copilot.shell_variable()).is_some() => {
+            Agent::Copilot
+        }
+        _ => registered,
     }
-    match event {
-        // This stop was not counted, so an objection could keep the agent working for ever.
-        Event::Stop { .. } => Reply::TellUser(refusal.in_full()),
-        _ => Reply::Object(refusal.in_full()),
-    }
+}
+
+/// If so, it sends each event twice, and only one is to be answered.
+fn has_hooks_of_its_own(agent: Agent, payload: &Payload) -> bool {
+    let mut worktrees = Worktrees::default();
+    worktrees.add_start();
+    worktrees.add_around(&payload.cwd);
+    worktrees.0.first().is_some_and(|top| install::has_agent_hooks(top, agent))
 }
 
 fn handle_event(agent: Agent, payload: &Payload) -> Result<Reply> {
-    if matches!(payload.event, Event::Irrelevant) {
-        return Ok(Reply::Pass);
-    }
-
-    if let Some(folder) = &payload.cwd
-        && folder.is_dir()
-    {
-        std::env::set_current_dir(folder)?;
-    }
-    let project = Project::open(Arc::new(SilentConsole), None)?;
-    if let Some(model) = &payload.model {
-        project.learn_agent_model(&Actor::agent(vendor_of(agent), model));
-    }
-
-    let objection = match &payload.event {
-        Event::SessionStart => objection_to_unfinished_run(&project)?,
-        Event::BeforeAction(action) => before::objection(&project, action)?,
-        Event::AfterAction => objection_after_action(&project)?,
-        Event::Stop { repeated } => return reply_to_stop(&project, &payload.session, *repeated),
-        Event::Irrelevant => None,
+    let worktrees = match &payload.event {
+        Event::Irrelevant => return Ok(Reply::Pass),
+        Event::Stop { repeated } => return stop::reply(agent, payload, *repeated),
+        Event::SessionStart | Event::Prompt => Worktrees::of_agent(payload),
+        Event::BeforeAction(action) | Event::AfterAction(action) => Worktrees::of_action(payload, action),
     };
-    Ok(objection.map_or(Reply::Pass, Reply::Object))
-}
-
-fn vendor_of(agent: Agent) -> &'static str {
-    match agent {
-        Agent::Claude => "anthropic",
-        Agent::Codex => "openai",
-        Agent::Gemini => "google",
-    }
-}
-
-fn objection_after_action(project: &Project) -> Result<Option<String>> {
-    let broken = broken_invariants(project, WaitMode::AtMost(ASSENT_TIMEOUT))?;
-    if broken.is_empty() {
-        return Ok(None);
-    }
-    Ok(Some(describe_invariants(&broken)))
-}
-
-/// The gates of the `action` stage that block the worktree.
-fn broken_invariants(project: &Project, wait: WaitMode) -> Result<Vec<GateReport>> {
-    // A broken policy is an error, even if no invariant is in force.
-    project.policies.on_disk()?;
-
-    let has_invariants = check::binding_policies(project)?
-        .iter()
-        .flat_map(|policy| &policy.gates)
-        .any(|gate| gate.stages.contains(&Stage::Action));
-    if !has_invariants && project.current_run()?.is_none() {
-        return Ok(Vec::new());
-    }
-
-    let scope = Scope::of(project, project.worktree_snapshot()?)?.asking("action", wait);
-    let report = check::check(project, &scope, &Selection::of_hook(Stage::Action), Occasion::Commit)?;
-    Ok(report.gates.into_iter().filter(|gate| gate.blocks).collect())
-}
-
-fn awaits_assent(gate: &GateReport) -> bool {
-    gate.layer == Layer::Assent && gate.decision.state == State::Pending
-}
-
-fn describe_invariants(broken: &[GateReport]) -> String {
-    let mut message = String::new();
-    for gate in broken {
-        let GateReport { name, layer, decision, .. } = gate;
-        let _ = writeln!(message, "The invariant {name} ({layer}) does not hold: {}", decision.summary);
-        for detail in decision.details.iter().take(10) {
-            let _ = writeln!(message, "  {detail}");
-        }
-        for line in text::tail(&decision.output, 15).lines() {
-            let _ = writeln!(message, "  | {line}");
-        }
-
-        if awaits_assent(gate) {
-            let next = decision.next.as_deref().unwrap_or_default();
-            let _ = writeln!(message, "Undo that change, or stop and tell the user. {next}");
-        } else {
-            message.push_str("Undo or repair that before you go on.\n");
+    for top in &worktrees.0 {
+        if let Some(project) = reach::open(top)?
+            && let Some(message) = handle_in(&project, agent, payload)?
+        {
+            return Ok(Reply::TellAgent(message));
         }
     }
-    message
+    Ok(Reply::Pass)
 }
 
-/// What the current run still lacks. If only assents are left, this asks for them and does not object.
-fn objection_to_unfinished_run(project: &Project) -> Result<Option<String>> {
-    let Some(run) = project.current_run()? else { return Ok(None) };
-    let snapshot = project.worktree_snapshot()?;
-    let report = runs::report(project, &run, Some(snapshot.tree))?;
+/// What one worktree has to say to the agent, if anything.
+fn handle_in(project: &Project, agent: Agent, payload: &Payload) -> Result<Option<String>> {
+    let session = Session::new(project, agent, payload);
+    let is_adopted = session.is_adopted();
+    // Without a note of the start, stop goes by HEAD. That is no reason to deny an action.
+    let begin = || is_adopted && session.begin().is_ok();
 
-    let unproven: Vec<_> =
-        report.criteria.iter().filter(|criterion| criterion.status.is_unproven()).collect();
-    if !unproven.is_empty() && unproven.iter().all(|criterion| criterion.layer == Layer::Assent) {
-        for request in runs::assent_requests(project, &run, snapshot)? {
-            project.assent_queue().post(&request)?;
+    match &payload.event {
+        Event::SessionStart if is_adopted => {
+            session.forget_old();
+            session.announce(&Action::Other);
+            begin();
+            briefing::describe(project)
         }
-        return Ok(None);
+        Event::Prompt => {
+            session.end_delegation();
+            begin();
+            Ok(None)
+        }
+        Event::BeforeAction(action) => {
+            let mut objection = before::objection(project, action)?;
+            if objection.is_none() && agent == Agent::Gemini {
+                objection = git_hooks::objection(project, action)?;
+            }
+            if objection.is_none() && is_adopted {
+                begin();
+                session.announce(action);
+            }
+            Ok(objection)
+        }
+        Event::AfterAction(action) => {
+            session.withdraw(action);
+            if agent == Agent::Gemini && is_adopted {
+                git_hooks::publish_after_push(project, action);
+            }
+            invariants::objection_after_action(project)
+        }
+        Event::SessionStart | Event::Stop { .. } | Event::Irrelevant => Ok(None),
     }
-
-    let run_name = project.name_of_run(&run)?;
-    Ok(Some(describe_unfinished_run(&report, &run_name, &unproven)))
-}
-
-fn describe_unfinished_run(report: &RunReport, run_name: &str, unproven: &[&CriterionReport]) -> String {
-    let mut message = format!("The run `{}` is not closed, so the work is not done.\n", report.slug);
-    for criterion in unproven.iter().take(20) {
-        let status = text::variant_name(criterion.status);
-        let summary = text::shorten(&text::one_line(&criterion.text), 200);
-        let _ = writeln!(message, "  {} is {status}: {summary}", criterion.id);
-    }
-    let _ = writeln!(message, "Next: {}", report.next.as_deref().unwrap_or_default());
-    let _ = write!(message, "If it cannot be done: git anchors close {run_name} --abandon --reason TEXT");
-    message
-}
-
-/// Keeps the agent working while there is an objection, up to [`MAX_BLOCKED_STOPS`] times in a row.
-fn reply_to_stop(project: &Project, session: &str, repeated: bool) -> Result<Reply> {
-    let objection = objection_to_stopping(project)?;
-
-    let counters = project.repo.worktree_store().folder("holds");
-    let key = Digest::of(&session).short();
-    counters.expire(Duration::from_hours(24));
-    let Some(objection) = objection else {
-        counters.remove(&key);
-        return Ok(Reply::Pass);
-    };
-
-    let mut blocked_stops: u32 = counters.load(&key).unwrap_or(0);
-    // Once the agent has been allowed to stop, the count starts again with the user's next turn.
-    if !repeated && blocked_stops > MAX_BLOCKED_STOPS {
-        blocked_stops = 0;
-    }
-    blocked_stops += 1;
-    counters.save(&key, &blocked_stops)?;
-
-    if blocked_stops > MAX_BLOCKED_STOPS {
-        return Ok(Reply::TellUser(format!("the agent stopped with work unproven. {objection}")));
-    }
-    Ok(Reply::Object(objection))
-}
-
-fn objection_to_stopping(project: &Project) -> Result<Option<String>> {
-    let broken = match broken_invariants(project, WaitMode::None) {
-        Ok(broken) => broken,
-        Err(error) => return Ok(Some(Refusal::from_error(&error).in_full())),
-    };
-    // The agent has to stop in order to tell the user that a change needs their assent.
-    if broken.iter().any(awaits_assent) {
-        return Ok(None);
-    }
-    if !broken.is_empty() {
-        return Ok(Some(describe_invariants(&broken)));
-    }
-    objection_to_unfinished_run(project)
 }

@@ -49,6 +49,14 @@ impl ResultCache {
         self.0.cache(&format!("{key}.rewritten"), &(snapshot, rewritten));
     }
 
+    pub fn failure<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
+        self.load(&format!("{key}.failed"))
+    }
+
+    pub fn insert_failure(&self, key: Digest, failure: &impl Serialize) {
+        self.0.cache(&format!("{key}.failed"), failure);
+    }
+
     fn load<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         if system::age(&self.0.path(name))? > LIFETIME {
             return None;
@@ -65,6 +73,7 @@ impl ResultCache {
         pass.output.drain(..start);
         self.0.cache(&key.to_string(), &pass);
         self.0.remove(&format!("{key}.rewritten"));
+        self.0.remove(&format!("{key}.failed"));
 
         if system::age(&self.0.path("swept")).is_none_or(|age| age > LIFETIME) {
             self.0.expire(LIFETIME);

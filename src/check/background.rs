@@ -13,6 +13,31 @@ use crate::model::report::State;
 use crate::model::run::Run;
 use crate::model::text;
 
+const SHOWN_MESSAGES: usize = 20;
+const MAX_MESSAGE_BYTES: usize = 1000;
+
+/// What the change is for, as far as the session's own run does not tell: its closed runs, and its commits' messages.
+pub fn intent(session: &JudgeSession) -> Result<Vec<Section>> {
+    let JudgeSession { project, scope, .. } = *session;
+    let mut sections = Vec::new();
+    if session.run.is_none() {
+        let closed_runs = Evaluator::new(project, scope).closed_runs()?;
+        sections
+            .extend(closed_runs.iter().filter(|closed| closed.is_certain()).map(|closed| plan(&closed.run)));
+    }
+
+    let Some(head) = scope.heads.first() else { return Ok(sections) };
+    let mut messages = Vec::new();
+    for commit in project.repo.commits(&[*head], scope.base.as_slice())?.into_iter().take(SHOWN_MESSAGES) {
+        messages.push(text::shorten(text::of_file(&project.repo.message(commit)?).trim(), MAX_MESSAGE_BYTES));
+    }
+    if !messages.is_empty() {
+        sections
+            .push(Section::new("the author's commit messages, which prove nothing", messages.join("\n\n")));
+    }
+    Ok(sections)
+}
+
 pub fn plan(run: &Run) -> Section {
     let mut text =
         format!("goal: {}\nplan: {}", run.anchor.goal, run.anchor.plan.as_deref().unwrap_or("none"));

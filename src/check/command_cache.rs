@@ -1,18 +1,33 @@
 //! Which jobs the cache answers, and which results it is given.
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::Evaluator;
 use crate::cache::{CacheKeys, CachedPass, CommandInput, ResultCache};
 use crate::exec::{CommandResult, Job, JobState, Reuse, Target, Verdict};
 use crate::model::content::Snapshot;
 use crate::model::id::{Digest, Oid};
+use crate::model::path::RepoPath;
 use crate::model::report::Rewritten;
+use crate::model::suite::TestRun;
 
 pub(super) struct CommandCache<'a> {
     keys: CacheKeys<'a>,
     cache: ResultCache,
     target: Target<'a>,
+    reuses_failures: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct CachedFailure {
+    verdict: Verdict,
+    output: String,
+    changed: Vec<RepoPath>,
+    ran_in_copy: bool,
+    tests: Option<TestRun>,
+    /// For a command that called git, the state of git in which it failed.
+    git_state: Option<Digest>,
 }
 
 impl Evaluator<'_> {
@@ -22,6 +37,7 @@ impl Evaluator<'_> {
             keys: CacheKeys::new(executor.worktree, executor.installed)?,
             cache: ResultCache::new(&self.project.repo),
             target: executor.target,
+            reuses_failures: self.scope.reuses_failures,
         })
     }
 }
@@ -34,7 +50,7 @@ impl CommandCache<'_> {
         if self.target.reuse != Reuse::Results || !matches!(job.state, JobState::Due) {
             return Ok(());
         }
-        let Some(pass) = self.cache.get(key) else { return Ok(()) };
+        let Some(pass) = self.cache.get(key) else { return self.look_up_failure(job, key, tree) };
         let fits_git = pass.git_states.is_empty() || pass.git_states.contains(&self.git_state(tree)?);
         if fits_git && pass.took <= job.command.timeout {
             let result = CommandResult {
@@ -49,12 +65,39 @@ impl CommandCache<'_> {
         Ok(())
     }
 
+    fn look_up_failure(&self, job: &mut Job, key: Digest, tree: Oid) -> Result<()> {
+        if self.reuses_failures
+            && let Some(failure) = self.cache.failure::<CachedFailure>(key)
+            && (failure.git_state.is_none() || failure.git_state == Some(self.git_state(tree)?))
+        {
+            let CachedFailure { verdict, output, changed, ran_in_copy, tests, .. } = failure;
+            let result = CommandResult {
+                is_cached: true,
+                output,
+                changed,
+                ran_in_copy,
+                tests,
+                ..CommandResult::new(verdict)
+            };
+            job.state = JobState::Done(result);
+        }
+        Ok(())
+    }
+
     /// Takes in the result of a job that ran on `tree`.
     pub fn record(&mut self, job: &Job, tree: Oid) -> Result<()> {
         let Some(result) = job.result().filter(|result| !result.is_cached) else { return Ok(()) };
         let Some(key) = self.key(job, tree)? else { return Ok(()) };
         if !result.has_passed() {
             self.cache.remove(key);
+            if self.reuses_failures {
+                let CommandResult { verdict, output, changed, ran_in_copy, tests, git, .. } = result.clone();
+                let git_state = if git.called_git { Some(self.git_state(tree)?) } else { None };
+                self.cache.insert_failure(
+                    key,
+                    &CachedFailure { verdict, output, changed, ran_in_copy, tests, git_state },
+                );
+            }
             return Ok(());
         }
         let pass = CachedPass {

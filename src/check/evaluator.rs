@@ -32,6 +32,8 @@ pub struct Evaluator<'a> {
     pub(super) commit_changes: RefCell<HashMap<Oid, Rc<letter::CommitChanges>>>,
     runs_old_tests: bool,
     occasion: Option<Occasion>,
+    /// What failed on one of these trees already only warns.
+    earlier_trees: Vec<Oid>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -46,6 +48,7 @@ impl<'a> Evaluator<'a> {
             commit_changes: RefCell::default(),
             runs_old_tests: false,
             occasion: None,
+            earlier_trees: Vec::new(),
         }
     }
 
@@ -59,6 +62,12 @@ impl<'a> Evaluator<'a> {
     #[must_use]
     pub fn on(self, occasion: Occasion) -> Self {
         Self { runs_old_tests: occasion != Occasion::Commit, occasion: Some(occasion), ..self }
+    }
+
+    /// Lets a gate block only for what did not fail on one of these trees. They are tried only after a failure.
+    #[must_use]
+    pub fn excusing_failures_on(self, earlier_trees: Vec<Oid>) -> Self {
+        Self { earlier_trees, ..self }
     }
 
     /// One report for each requirement, in their order.
@@ -120,6 +129,13 @@ impl<'a> Evaluator<'a> {
         if matches!(self.occasion, Some(Occasion::Push | Occasion::Verify)) && decision.state == State::Failed
         {
             decision.fails_on_base = !decision.only_warns && self.fails_on_base(step).unwrap_or(false);
+        }
+        if matches!(decision.state, State::Failed | State::Error)
+            && decision.rewritten.is_none()
+            && !decision.only_warns
+        {
+            let failed_on = |tree: &Oid| self.failed_already(step, &decision, *tree).unwrap_or(false);
+            decision.only_warns = self.earlier_trees.iter().any(failed_on);
         }
         Some(self.report(step, decision))
     }

@@ -264,6 +264,10 @@ impl JudgeSession<'_> {
         if states.iter().any(|state| state.decision.state == State::Pending && state.case.needs_results) {
             with_results.push(background::results(self)?);
         }
+        let mut with_intent = without_results.clone();
+        if states.iter().any(|state| state.decision.state == State::Pending && state.case.target.is_none()) {
+            with_intent.extend(background::intent(self)?);
+        }
 
         let mut calls = Vec::new();
         let mut asked = HashSet::new();
@@ -271,7 +275,11 @@ impl JudgeSession<'_> {
             if decision.state != State::Pending {
                 continue;
             }
-            let background = if case.needs_results { &with_results } else { &without_results };
+            let background = match (case.needs_results, &case.target) {
+                (true, _) => &with_results,
+                (false, None) => &with_intent,
+                (false, Some(_)) => &without_results,
+            };
             match case.brief(&self.project.repo, background)? {
                 Ok(prompt) if asked.insert((case.subject, case.key)) => {
                     calls.push(PendingCall { case_index, prompt });

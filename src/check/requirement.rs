@@ -112,7 +112,7 @@ impl Requirement {
         }
     }
 
-    pub(super) fn is_blocking(&self) -> bool {
+    pub fn is_blocking(&self) -> bool {
         self.gate().is_none_or(|in_force| in_force.gate.blocking)
     }
 
@@ -120,7 +120,7 @@ impl Requirement {
         self.gate()?.replaced.as_ref()
     }
 
-    pub(super) fn waits_for(&self) -> &[String] {
+    pub fn waits_for(&self) -> &[String] {
         self.gate().map_or(&[], |gate| &gate.waits_for)
     }
 }

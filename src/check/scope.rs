@@ -28,6 +28,8 @@ pub struct Scope {
     pub landing: Landing,
     pub all_files: bool,
     pub reuse: Reuse,
+    /// Whether a command that has failed on this content counts as failed again, without running.
+    pub reuses_failures: bool,
     pub message: Option<PathBuf>,
     pub trust: TrustPolicy,
     /// Verdicts that this process got from the judge itself.
@@ -103,6 +105,7 @@ impl Scope {
             landing: Landing::Proposed,
             all_files: false,
             reuse: Reuse::Results,
+            reuses_failures: false,
             message: None,
             trust: TrustPolicy::Local,
             own_verdicts: Vec::new(),

@@ -37,7 +37,7 @@ impl Trial<'_> {
     pub fn has_passed_on(&self, tree: Oid) -> Result<bool> {
         let mut job = self.job(tree, &[])?;
         self.evaluator.command_cache()?.look_up(&mut job, tree)?;
-        Ok(job.result().is_some())
+        Ok(job.result().is_some_and(CommandResult::has_passed))
     }
 
     /// A failure in the copy tells nothing about the content, unless the snapshot passes there.

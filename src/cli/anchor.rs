@@ -1,4 +1,7 @@
+use std::collections::BTreeMap;
+
 use anyhow::Result;
+use clap::ArgMatches;
 
 use super::input;
 use crate::model::document::Text;
@@ -30,10 +33,15 @@ pub struct Args {
     test: Vec<String>,
 }
 
-pub fn run(project: &Project, args: Args) -> Result<RunReport> {
+/// `matches` tell in which order the flags were given.
+pub fn run(project: &Project, args: Args, matches: &ArgMatches) -> Result<RunReport> {
     let slug = args.slug.parse()?;
-    let body = match args.goal {
-        Some(goal) => body_from_flags(goal, args.criterion, args.run, args.test),
+    let body = match &args.goal {
+        Some(goal) => AnchorBody {
+            goal: Text(goal.clone()),
+            criteria: criteria(args, matches),
+            ..AnchorBody::default()
+        },
         None => {
             input::body("{goal: TEXT, criteria: [{text: TEXT, run: CMD}]}; or use --goal and --criterion")?
         }
@@ -41,21 +49,18 @@ pub fn run(project: &Project, args: Args) -> Result<RunReport> {
     runs::anchor(project, &slug, body)
 }
 
-fn body_from_flags(
-    goal: String,
-    descriptions: Vec<String>,
-    commands: Vec<String>,
-    tests: Vec<String>,
-) -> AnchorBody {
-    let mut criteria = Vec::new();
-    for description in descriptions {
-        criteria.push(CriterionSpec { text: Some(Text(description)), ..CriterionSpec::default() });
+fn criteria(args: Args, matches: &ArgMatches) -> Vec<CriterionSpec> {
+    let positions = |flag: &str| matches.indices_of(flag).into_iter().flatten();
+    let mut criteria = BTreeMap::new();
+    for (position, description) in positions("criterion").zip(args.criterion) {
+        criteria
+            .insert(position, CriterionSpec { text: Some(Text(description)), ..CriterionSpec::default() });
     }
-    for command in commands {
-        criteria.push(CriterionSpec { run: Some(Text(command)), ..CriterionSpec::default() });
+    for (position, command) in positions("run").zip(args.run) {
+        criteria.insert(position, CriterionSpec { run: Some(Text(command)), ..CriterionSpec::default() });
     }
-    for name in tests {
-        criteria.push(CriterionSpec { test: Some(Text(name)), ..CriterionSpec::default() });
+    for (position, name) in positions("test").zip(args.test) {
+        criteria.insert(position, CriterionSpec { test: Some(Text(name)), ..CriterionSpec::default() });
     }
-    AnchorBody { goal: Text(goal), criteria, ..AnchorBody::default() }
+    criteria.into_values().collect()
 }

@@ -7,7 +7,8 @@ use clap::ValueEnum;
 use super::{Answer, input, shown};
 use crate::assent::WaitMode;
 use crate::check::{self, Scope, Selection};
-use crate::install::{self, Agent, EarlierHook};
+use crate::install::{self, EarlierHook};
+use crate::model::agent::Agent;
 use crate::model::policy::Stage;
 use crate::model::push::PushedRef;
 use crate::model::refusal::{Exit, Kind};
@@ -23,7 +24,7 @@ const MAX_STDIN_BYTES: usize = 64 << 20;
 pub struct Args {
     /// The hook
     name: Name,
-    /// What git passed to the hook, or the agent: claude, codex or gemini
+    /// What git passed to the hook, or the agent: claude, codex, copilot, cursor or gemini
     arguments: Vec<OsString>,
     /// A hook to run first, with the same arguments and input, if it is there
     #[arg(long, value_name = "FILE", hide = true)]
@@ -76,7 +77,7 @@ pub fn run(project: &Project, args: Args) -> Answer {
         }
         Name::Agent => Err(Kind::Usage
             .because("that is no agent")
-            .suggest("run exactly: git anchors hook agent claude|codex|gemini")
+            .suggest("run exactly: git anchors hook agent claude|codex|copilot|cursor|gemini")
             .into()),
     }
 }

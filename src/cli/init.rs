@@ -1,6 +1,7 @@
 use anyhow::Result;
 
-use crate::install::{self, Agent};
+use crate::install;
+use crate::model::agent::Agent;
 use crate::model::report::SetupReport;
 use crate::project::Project;
 

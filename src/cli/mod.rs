@@ -9,12 +9,13 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use clap::{CommandFactory, FromArgMatches};
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use crate::model::actor::Actor;
 use crate::model::refusal::{Exit, Kind, Refusal};
+use crate::model::report::RunReport;
 use crate::model::text;
-use crate::project::Project;
+use crate::project::{GivenName, Project};
 use crate::system;
 use crate::ui::{AnyReport, Format, Output, Terminal};
 
@@ -113,6 +114,11 @@ const RUN_COMMANDS: [&str; 10] =
 
 type Answer = Result<Box<dyn AnyReport>>;
 
+/// An agent reads an envelope, and pays for each word.
+fn shown_run(report: Result<RunReport>, format: Format) -> Answer {
+    shown(if format == Format::Json { report.map(RunReport::shortened) } else { report })
+}
+
 fn shown(report: Result<impl AnyReport + 'static>) -> Answer {
     Ok(Box::new(report?))
 }
@@ -129,8 +135,8 @@ pub fn main() -> ExitCode {
 fn parse_and_answer(arguments: &[OsString]) -> Result<Exit, clap::Error> {
     let matches = Cli::command().try_get_matches_from(arguments)?;
     let cli = Cli::from_arg_matches(&matches)?;
-    let output = output(matches.subcommand_name().unwrap_or_default(), cli.json, cli.text);
-    Ok(answer(&output, cli))
+    let (name, matches) = matches.subcommand().unwrap_or(("", &matches));
+    Ok(answer(&output(name, cli.json, cli.text), cli, matches))
 }
 
 /// The definition of the command line, from which its manuals are generated.
@@ -149,34 +155,50 @@ fn output(command: &str, json: bool, text: bool) -> Output {
     Output { format, command: command.to_owned() }
 }
 
-fn answer(output: &Output, cli: Cli) -> Exit {
+fn answer(output: &Output, cli: Cli, matches: &ArgMatches) -> Exit {
     let mut project = None;
     let answer = match cli.command {
         Command::Completions(args) => shown(completions::run(&args)),
         Command::Man(args) => shown(man::run(&args)),
         Command::Schema(args) => shown(schema::run(&args)),
-        command => open(cli.by).and_then(|opened| dispatch(project.insert(opened), command, output.format)),
+        command => open(&output.command, cli.by)
+            .and_then(|opened| dispatch(project.insert(opened), command, matches, output.format)),
     };
     match answer {
         Ok(report) => output.report(&*report, || project.as_ref()?.repo.program("GIT_PAGER").ok()),
-        Err(error) => output.refusal(&Refusal::from_error(&error)),
+        Err(error) => {
+            let refusal = Refusal::from_error(&error);
+            let is_sandboxed =
+                refusal.kind == Kind::Io && project.is_some_and(|project| project.repo.is_read_only());
+            output.refusal(&if is_sandboxed { read_only(&refusal.message) } else { refusal })
+        }
     }
 }
 
-fn open(by: Option<Actor>) -> Result<Project> {
+fn read_only(problem: &str) -> Refusal {
+    Kind::Io.because(format!("the git folder is read-only here, as in an agent's sandbox: {problem}")).suggest(
+        "run this command outside the sandbox; in Codex, ask for that with `sandbox_permissions: require_escalated`",
+    )
+}
+
+fn open(command: &str, by: Option<Actor>) -> Result<Project> {
     let invalid = |problem: String| {
         Kind::Usage.because(format!("ANCHORS_BY is not valid: {problem}")).suggest("correct it, or unset it")
     };
-    let by = match (by, system::variable("ANCHORS_BY")) {
-        (None, Some(name)) => Some(name.parse().map_err(invalid)?),
-        (by, _) => by,
-    };
-    let project = Project::open(Arc::new(Terminal::default()), by)?;
+    let mut given = GivenName { flag: by, variable: None };
+    if let (None, Some(name)) = (&given.flag, system::variable("ANCHORS_BY")) {
+        given.variable = Some(name.parse().map_err(invalid)?);
+    }
+    let project = Project::open(Arc::new(Terminal::default()))?.identify(command, given)?;
+    // These run commands before they write, and that time would be lost.
+    if ["anchor", "prove", "evidence", "close"].contains(&command) && project.repo.is_read_only() {
+        return Err(read_only("nothing could be recorded").into());
+    }
     Output::set_colour(project.repo.config("color.ui").as_deref());
     Ok(project)
 }
 
-fn dispatch(project: &Project, command: Command, format: Format) -> Answer {
+fn dispatch(project: &Project, command: Command, matches: &ArgMatches, format: Format) -> Answer {
     match command {
         Command::Init(args) => shown(init::run(project, &args)),
         Command::Check(args) => shown(check::run(project, &args)),
@@ -185,16 +207,16 @@ fn dispatch(project: &Project, command: Command, format: Format) -> Answer {
         Command::Report(args) => report::run(project, &args),
         Command::Doctor(args) => shown(doctor::run(project, &args)),
         Command::Uninstall(args) => shown(uninstall::run(project, &args)),
-        Command::Anchor(args) => shown(anchor::run(project, args)),
-        Command::Claim(args) => shown(claim::run(project, args)),
-        Command::Amend(args) => shown(amend::run(project, &args)),
+        Command::Anchor(args) => shown_run(anchor::run(project, args, matches), format),
+        Command::Claim(args) => shown_run(claim::run(project, args), format),
+        Command::Amend(args) => shown_run(amend::run(project, &args), format),
         Command::Validate(args) => shown(validate::run(project, args)),
-        Command::Evidence(args) => shown(evidence::run(project, &args)),
-        Command::Fail(args) => shown(fail::run(project, &args)),
-        Command::Set(args) => shown(set::run(project, &args)),
+        Command::Evidence(args) => shown_run(evidence::run(project, &args), format),
+        Command::Fail(args) => shown_run(fail::run(project, &args), format),
+        Command::Set(args) => shown_run(set::run(project, &args), format),
         Command::Status(args) => status::run(project, &args),
-        Command::Close(args) => shown(close::run(project, &args)),
-        Command::Prove(args) => shown(prove::run(project, &args)),
+        Command::Close(args) => shown_run(close::run(project, &args), format),
+        Command::Prove(args) => shown_run(prove::run(project, &args), format),
         Command::Review(args) => review::run(project, &args, format),
         Command::Findings(args) => shown(findings::run(project, &args)),
         Command::Resolve(args) => shown(resolve::run(project, &args)),

@@ -16,8 +16,12 @@ pub struct Args {
     /// Run a command that came from another clone without asking
     #[arg(long)]
     yes: bool,
+    /// Close the run if that leaves nothing to prove
+    #[arg(long, conflicts_with = "rev")]
+    close: bool,
 }
 
 pub fn run(project: &Project, args: &Args) -> Result<RunReport> {
-    runs::prove(project, &args.slug, args.rev.as_deref(), args.yes)
+    let report = runs::prove(project, &args.slug, args.rev.as_deref(), args.yes)?;
+    if args.close { runs::close_if_proven(project, &args.slug, report) } else { Ok(report) }
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::git::GitUse;
 use crate::model::path::RepoPath;
 use crate::model::refusal::Refusal;
@@ -26,7 +28,7 @@ pub struct CommandResult {
     pub copy: Option<Box<CopyNote>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verdict {
     /// It exited as expected.
     Passed,

@@ -1,13 +1,14 @@
 //! Starting git, and keeping our repository away from the gits that gates start.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, bail};
 use bstr::ByteSlice;
 
 use super::Repo;
+use crate::system::files;
 use crate::system::process::file_with;
 
 /// What `git rev-parse --local-env-vars` lists, and what a hook is told about the commit being made.
@@ -66,10 +67,27 @@ impl Repo {
         Ok(run_checked(&mut self.git(["var", variable]))?.trim().to_str_lossy().into_owned())
     }
 
-    /// Where git looks for hooks.
+    /// A copy of the index in `folder`, after a `git add` with each of these arguments in its own folder.
+    pub fn index_after_adding(&self, additions: &[(PathBuf, Vec<String>)], folder: &Path) -> Result<PathBuf> {
+        let index = folder.join("index");
+        let original = self.git_dir.join("index");
+        // Git tells by the index's own time which of its entries it cannot trust.
+        if let Ok(metadata) = original.metadata() {
+            files::copy(&original, &index, &metadata)?;
+        }
+        for (folder, arguments) in additions {
+            run_checked(self.git(["add"]).args(arguments).current_dir(folder).env("GIT_INDEX_FILE", &index))?;
+        }
+        Ok(index)
+    }
+
+    /// Where git looks for hooks, unless the environment has switched them off, as Gemini CLI's shell does.
     pub fn hooks_dir(&self) -> Result<PathBuf> {
-        let path =
-            run_checked(&mut self.git(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]))?;
+        let mut git = self.git(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]);
+        if self.config("core.hooksPath").is_none() {
+            git.env_remove("GIT_CONFIG_COUNT");
+        }
+        let path = run_checked(&mut git)?;
         Ok(path.trim_end().to_path_lossy().into_owned())
     }
 }

@@ -42,6 +42,11 @@ impl<'t> LineDiff<'t> {
         self.changes().flat_map(DiffOp::old_range).map(|index| self.before[index])
     }
 
+    /// Where the new text has each change. A removal is an empty range.
+    pub fn changed_ranges(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
+        self.changes().map(DiffOp::new_range)
+    }
+
     /// The line above each place that changed.
     pub fn places(&self) -> impl Iterator<Item = &'t [u8]> {
         self.changes().filter_map(|change| {

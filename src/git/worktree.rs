@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use bstr::ByteSlice;
 
 use super::{Blobs, Checkout, Repo, Scan};
@@ -46,6 +46,12 @@ impl Worktree {
         }
         let checkout = Checkout::of_worktree(&self.repo)?;
         Ok(self.checkout.get_or_init(|| checkout))
+    }
+
+    /// Takes `index` for the one that git is about to commit. Call it before anything else.
+    pub fn use_index(&self, index: PathBuf) -> Result<()> {
+        let checkout = Checkout::in_place(&self.repo, index)?;
+        self.checkout.set(checkout).map_err(|_| anyhow!("the index has been read already"))
     }
 
     /// The files as they were when this was first asked, with the untracked ones that are not ignored.

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
-use super::{Agent, agents, fetches_ledger, hooks};
+use super::{agents, fetches_ledger, hooks};
 use crate::check::{Evaluator, Scope, unused_patterns};
 use crate::judgment::Judge;
+use crate::model::agent::Agent;
 use crate::model::policy::Policy;
 use crate::model::record::LedgerRef;
 use crate::model::refusal::Refusal;
@@ -40,6 +41,14 @@ fn check_agents(project: &Project, report: &mut SetupReport) -> Result<()> {
     for agent in Agent::ALL {
         if !agents::is_installed(root, agent) {
             continue;
+        }
+        let missing = agents::missing_events(root, agent)?;
+        if !missing.is_empty() {
+            let name = agent.name();
+            report.warn(
+                format!("{name} lacks our hook on {}", missing.join(", ")),
+                format!("git anchors init --agent {name}"),
+            );
         }
         if can_start("git-anchors".as_ref(), root)? {
             report.ok(format!("{} has our hooks", agent.name()));

@@ -8,10 +8,11 @@ mod starter;
 
 use anyhow::Result;
 
-pub use self::agents::Agent;
+pub use self::agents::{hooked_events, is_installed as has_agent_hooks, settings_path as agent_settings};
 pub use self::doctor::doctor;
 pub use self::earlier::EarlierHook;
 pub use self::hooks::announce_message_gates;
+use crate::model::agent::Agent;
 use crate::model::policy::FILE_NAMES;
 use crate::model::report::SetupReport;
 use crate::model::text;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::builtin::{self, Precheck};
-use super::{JudgePrompt, Section};
+use super::{JudgePrompt, Section, enclosing};
 use crate::git::Repo;
 use crate::model::clause::{Builtin, Condition, JudgeQuestion, Judgment};
 use crate::model::content::{Change, Entry};
@@ -16,6 +16,8 @@ use crate::model::text::is_binary;
 
 /// More than this is refused before any call. A model with a smaller window refuses for itself.
 pub const MAX_CONTENT_BYTES: u64 = 2 << 20;
+/// How much of the functions around a change is sent with it.
+const MAX_SURROUNDING_BYTES: u64 = 64 << 10;
 
 /// What the cases of one gate are worked out from.
 #[derive(Clone, Copy)]
@@ -211,7 +213,7 @@ impl Case {
             if is_binary(&content) {
                 return Ok(Err(format!("{path} is not text; exclude it with a `!` pattern")));
             }
-            reference.push(Section::new(format!("file {path}"), content.to_str_lossy()));
+            reference.push(Section::new(format!("file {path}"), content.to_str_lossy()).of_file(path, 1));
         }
 
         // The target, which is the first file, is what is judged. Without one, the diff is.
@@ -233,11 +235,21 @@ impl Case {
         }
         reference.extend_from_slice(background);
 
-        let prompt =
+        let mut prompt =
             JudgePrompt { items: inputs.items.clone(), guidance: inputs.guidance.clone(), judged, reference };
         let prompt_bytes: u64 = prompt.sections().map(|section| section.text.len() as u64).sum();
         if prompt_bytes > MAX_CONTENT_BYTES {
             return Ok(Err(too_large_message()));
+        }
+        if self.target.is_none() {
+            // These only help, so they must not make a change too large to judge.
+            let mut room = (MAX_CONTENT_BYTES - prompt_bytes).min(MAX_SURROUNDING_BYTES);
+            for section in enclosing::sections(repo, &inputs.changes)? {
+                if let Some(left) = room.checked_sub(section.text.len() as u64) {
+                    room = left;
+                    prompt.reference.push(section);
+                }
+            }
         }
         Ok(Ok(prompt))
     }

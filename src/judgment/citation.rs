@@ -38,6 +38,18 @@ impl Quotable {
     }
 }
 
+/// The index of the line of `text` on which the first passage that has `citation` starts.
+pub(super) fn line_of(citation: &str, text: &str) -> Option<usize> {
+    let lines: Vec<&str> = text.lines().collect();
+    let indices: Vec<usize> = (0..lines.len()).collect();
+    let has = |first: usize, last: usize| Quotable::new(&lines[first..=last].join("\n")).has(citation);
+    let last = indices.partition_point(|last| !has(0, *last));
+    if citation.is_empty() || last == lines.len() {
+        return None;
+    }
+    indices[..=last].partition_point(|first| has(*first, last)).checked_sub(1)
+}
+
 fn has_in_order(text: &str, parts: &[&str]) -> bool {
     parts.iter().try_fold(text, |rest, part| Some(rest.split_once(part)?.1)).is_some()
 }

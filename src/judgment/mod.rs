@@ -7,6 +7,7 @@ mod builtin;
 mod calibrate;
 mod case;
 mod citation;
+mod enclosing;
 mod judge;
 mod prompt;
 mod result;

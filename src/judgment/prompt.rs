@@ -5,17 +5,25 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use crate::model::id::Digest;
+use crate::model::path::RepoPath;
 
 /// A named piece of the material, such as a file or a diff.
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Section {
     pub name: String,
     pub text: String,
+    /// For a file or a part of one: its path, and the number of the first line.
+    #[serde(skip)]
+    pub(super) place: Option<(RepoPath, usize)>,
 }
 
 impl Section {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into() }
+        Self { name: name.into(), text: text.into(), place: None }
+    }
+
+    pub(super) fn of_file(self, path: &RepoPath, first_line: usize) -> Self {
+        Self { place: Some((path.clone(), first_line)), ..self }
     }
 }
 
@@ -80,7 +88,7 @@ impl JudgePrompt {
         let fence = self.fence();
         let mut prompt = String::new();
         for (role, sections) in [("REFERENCE", &self.reference), ("JUDGED", &self.judged)] {
-            for Section { name, text } in sections {
+            for Section { name, text, .. } in sections {
                 let _ = writeln!(prompt, "BEGIN {fence} {role}: {name}\n{}\nEND {fence}\n", text.trim_end());
             }
         }

@@ -1,7 +1,7 @@
 //! The result of one call to a judge, and the records that follow from it.
 
 use super::backend::Usage;
-use super::citation::Quotable;
+use super::citation::line_of;
 use super::{Case, JudgePrompt};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
@@ -65,8 +65,7 @@ impl JudgeResult {
 }
 
 fn finding_for(answer: &ItemAnswer, case: &Case, prompt: &JudgePrompt) -> FindingText {
-    // A verdict on one file needs no path in its findings.
-    let path = if case.target.is_some() { None } else { cited_path(&answer.citation, case, prompt) };
+    let place = cited_place(&answer.citation, case, prompt);
     let mut lines = Vec::new();
     if !answer.explanation.is_empty() && answer.explanation != answer.remediation {
         lines.push(answer.explanation.clone());
@@ -75,21 +74,53 @@ fn finding_for(answer: &ItemAnswer, case: &Case, prompt: &JudgePrompt) -> Findin
         lines.push(format!("cites: \"{}\"", answer.citation));
     }
     lines.push(format!("remedy: {}", answer.remediation));
-    FindingText { title: format!("Not so: {}", case.item(answer.item)), detail: lines.join("\n"), path }
+    FindingText {
+        title: format!("Not so: {}", case.item(answer.item)),
+        detail: lines.join("\n"),
+        line: place.as_ref().and_then(|(_, line)| *line),
+        // A verdict on one file needs no path in its findings.
+        path: if case.target.is_some() { None } else { place.map(|(path, _)| path) },
+    }
 }
 
-/// The file whose part of the judged diff holds `citation`. The parts are in the order of the paths.
-fn cited_path(citation: &str, case: &Case, prompt: &JudgePrompt) -> Option<RepoPath> {
-    let mut remaining = prompt.judged.first()?.text.as_str();
-    for (index, path) in case.paths.iter().enumerate() {
-        let end = case.paths.get(index + 1).and_then(|next_path| find_header(remaining, next_path));
+/// The judged file that has `citation`, and the line there, unless the file is gone.
+fn cited_place(citation: &str, case: &Case, prompt: &JudgePrompt) -> Option<(RepoPath, Option<usize>)> {
+    if case.target.is_none()
+        && let Some(place) = place_in_diff(citation, &case.paths, &prompt.judged.first()?.text)
+    {
+        return Some(place);
+    }
+    prompt.sections().find_map(|section| {
+        let (path, first_line) = section.place.as_ref().filter(|(path, _)| case.paths.contains(path))?;
+        Some((path.clone(), Some(first_line + line_of(citation, &section.text)?)))
+    })
+}
+
+/// The parts of `diff` are in the order of `paths`.
+fn place_in_diff(citation: &str, paths: &[RepoPath], diff: &str) -> Option<(RepoPath, Option<usize>)> {
+    let mut remaining = diff;
+    for (index, path) in paths.iter().enumerate() {
+        let end = paths.get(index + 1).and_then(|next_path| find_header(remaining, next_path));
         let (file_diff, rest) = remaining.split_at(end.unwrap_or(remaining.len()));
-        if Quotable::new(file_diff).has(citation) {
-            return Some(path.clone());
+        if let Some(cited) = line_of(citation, file_diff) {
+            return Some((path.clone(), new_line_number(file_diff, cited)));
         }
         remaining = rest;
     }
     None
+}
+
+/// Where the line of a file's diff at `index` is in the new text. A removed line is where the next one is.
+fn new_line_number(diff: &str, index: usize) -> Option<usize> {
+    let mut number = None;
+    for line in diff.lines().take(index) {
+        if let Some(header) = line.strip_prefix("@@ ") {
+            number = header.split_once('+')?.1.split([',', ' ']).next()?.parse().ok();
+        } else if line.starts_with([' ', '+']) {
+            number = number.map(|number: usize| number + 1);
+        }
+    }
+    number.filter(|number| *number > 0)
 }
 
 /// Where the part about `path` starts. `--- ` alone does not tell, since a removed `-- comment` starts so too.

@@ -90,7 +90,7 @@ pub fn decision_of(record: &Record, verdict: &Verdict, case: &Case) -> Decision 
         for finding in &verdict.findings {
             let path = finding.path.as_ref().unwrap_or(&first_path);
             let text = format!("{}\n{}", finding.title, finding.detail);
-            details.push(Detail::new(path, None, text.trim()));
+            details.push(Detail::new(path, finding.line, text.trim()));
         }
     }
     Decision::holds_if(verdict.passed, summary).with_details(details)

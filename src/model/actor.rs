@@ -18,6 +18,12 @@ impl Actor {
         Self(format!("agent:{vendor}/{model}"))
     }
 
+    /// One of the agents that this one starts. They count as other writers, on the same model.
+    #[must_use]
+    pub fn in_role(&self, role: &str) -> Self {
+        Self(format!("{}#{role}", self.0))
+    }
+
     pub fn is_named(&self) -> bool {
         !self.0.starts_with("git:")
     }
@@ -37,8 +43,9 @@ impl Actor {
     }
 }
 
-/// A model's name without its vendor, its `[options]`, and its date or `latest`.
+/// A model's name without its vendor, its `[options]`, its role, and its date or `latest`.
 fn model_family(name: &str) -> String {
+    let name = name.split('#').next().unwrap_or(name);
     let without_vendor = name.rsplit('/').next().unwrap_or(name);
     let normalized = without_vendor.to_lowercase().replace(['.', '_', ':'], "-");
     let without_options = normalized.split('[').next().unwrap_or(&normalized);
@@ -88,7 +95,7 @@ mod tests {
     fn a_model_is_the_same_under_another_vendor_or_date() {
         let holder: Actor = "agent:acme/Big-4.5-20260101".parse().unwrap();
         assert!(holder.runs_on("router/big-4-5"));
-        assert!(holder.runs_on("big-4.5:latest"));
+        assert!(holder.in_role("a/b").runs_on("big-4.5:latest"));
         assert!(!holder.runs_on("big-4.5-mini"));
         assert!(!"human:big".parse::<Actor>().unwrap().runs_on("human:big"));
     }

@@ -50,6 +50,7 @@ impl Section<'_> {
             title: self.title.trim().to_owned(),
             detail: self.lines.join("\n").trim().to_owned(),
             path: None,
+            line: None,
         }
     }
 }
@@ -80,6 +81,8 @@ pub struct Finding {
     /// The short form of `hash`, which users type.
     pub id: String,
     pub path: RepoPath,
+    /// In the content that was reviewed or judged.
+    pub line: Option<usize>,
     pub gate: String,
     pub title: String,
     pub state: FindingState,
@@ -117,6 +120,7 @@ impl Finding {
                 findings.push(Self {
                     id: hash.short(),
                     path,
+                    line: reported.line,
                     gate: gate.clone(),
                     title: reported.title.clone(),
                     state: current_state(&steps, layer),
@@ -132,6 +136,14 @@ impl Finding {
             }
         }
         findings
+    }
+
+    /// As `path:line`, or only the path.
+    pub fn place(&self) -> String {
+        match self.line {
+            Some(line) => format!("{}:{line}", self.path),
+            None => self.path.to_string(),
+        }
     }
 
     /// A new outcome for this finding, whose optional fields the caller fills in.

@@ -165,6 +165,13 @@ impl Globs {
     }
 }
 
+impl std::fmt::Display for Globs {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let texts: Vec<&str> = self.patterns.iter().map(|pattern| pattern.text.as_str()).collect();
+        f.write_str(&texts.join(" "))
+    }
+}
+
 /// Whether `path` is a target under `paths`. Without any, every file is.
 pub fn covers(paths: Option<&Globs>, path: &RepoPath) -> bool {
     paths.is_none_or(|paths| paths.matches(path))

@@ -1,11 +1,13 @@
 //! Clauses, policy, records, standing and reports. Nothing here does I/O.
 
 pub mod actor;
+pub mod agent;
 pub mod ci;
 pub mod clause;
 pub mod console;
 pub mod content;
 pub mod document;
+pub mod excerpt;
 pub mod finding;
 pub mod globs;
 pub mod id;

@@ -77,6 +77,16 @@ pub fn tail(text: &str, lines: usize) -> &str {
     &text[start_by_lines.max(start_by_bytes)..]
 }
 
+/// A program's output as a terminal would leave it: without colours, and without lines that it drew over.
+pub fn plain(output: &str) -> String {
+    let stripped = anstream::adapter::strip_str(output).to_string();
+    let lines: Vec<&str> = stripped
+        .split('\n')
+        .map(|line| line.trim_end_matches('\r').rsplit('\r').next().unwrap_or(line))
+        .collect();
+    lines.join("\n")
+}
+
 /// Words with single spaces between them, so that re-wrapping a text does not change it.
 pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")

@@ -103,6 +103,13 @@ impl Kept {
         }
     }
 
+    /// Keeps a snapshot of the worktree for as long as there is room.
+    pub fn keep_snapshot(&self, tree: Oid) -> Result<()> {
+        let added_bytes = self.keep(&self.objects_of(tree)?)?;
+        self.sweep_if_due(added_bytes);
+        Ok(())
+    }
+
     /// What a snapshot has beyond a commit that is there to stay. An amend replaces HEAD, so that is not one.
     fn objects_of(&self, snapshot: Oid) -> Result<ObjectList> {
         let repo = &self.repo;

@@ -4,6 +4,7 @@
 
 mod approval;
 mod belonging;
+mod callers;
 mod kept;
 mod matcher;
 mod places;
@@ -23,6 +24,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use self::belonging::{Belongings, Progress, Work};
+pub use self::callers::{Caller, Callers, GivenName};
 pub use self::kept::Kept;
 pub use self::places::Places;
 pub use self::policies::Policies;
@@ -51,11 +53,12 @@ pub struct Project {
     pub worktree: Worktree,
     installed: OnceCell<Installed>,
     named_actor: Option<Actor>,
+    /// What `--by` said, where the agent's hook knew better. It may still tell the model.
+    given_name: Option<Actor>,
 }
 
 impl Project {
-    /// `named_actor` is what the user calls themselves, if they said.
-    pub fn open(console: Arc<dyn Console>, named_actor: Option<Actor>) -> Result<Self> {
+    pub fn open(console: Arc<dyn Console>) -> Result<Self> {
         let repo = Repo::discover()?;
         let policies = Rc::new(Policies::new(repo.clone()));
         let upstream = Rc::new(Upstream::new(repo.clone(), policies.clone()));
@@ -80,13 +83,29 @@ impl Project {
             ledger,
             kept,
             places,
+            named_actor: None,
+            given_name: None,
+        })
+    }
+
+    /// Finds out who is running `subcommand`, in whose name records are then written.
+    pub fn identify(self, subcommand: &str, given: GivenName) -> Result<Self> {
+        let given_name = given.flag.clone();
+        let named_actor = Callers::of(&self.repo).identify(subcommand, given)?;
+        Ok(Self {
+            given_name: given_name.filter(|name| Some(name) != named_actor.as_ref()),
             named_actor,
+            ..self
         })
     }
 
     /// The repository as it is now.
     pub fn reopen(&self) -> Result<Self> {
-        Self::open(self.console.clone(), self.named_actor.clone())
+        Ok(Self {
+            named_actor: self.named_actor.clone(),
+            given_name: self.given_name.clone(),
+            ..Self::open(self.console.clone())?
+        })
     }
 
     /// The worktree, with the untracked files that are not ignored.
@@ -128,10 +147,8 @@ impl Project {
     /// The model of the agent that works in this worktree, if it told us lately.
     pub fn agent_model(&self) -> Option<Actor> {
         let store = self.repo.worktree_store();
-        if system::age(&store.path("model"))? >= Duration::from_hours(24) {
-            return None;
-        }
-        store.load("model")
+        let is_recent = system::age(&store.path("model")).is_some_and(|age| age < Duration::from_hours(24));
+        if is_recent { store.load("model") } else { self.given_name.clone() }
     }
 
     pub fn learn_agent_model(&self, model: &Actor) {

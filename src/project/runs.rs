@@ -81,8 +81,15 @@ impl Project {
         runs.retain(|id| *id != run.id);
         if run.is_open() {
             runs.push(run.id);
+        } else {
+            self.repo.worktree_store().save("closed", &run.id)?;
         }
         self.repo.worktree_store().save("runs", &runs)
+    }
+
+    /// The id of the last run that was closed in this worktree.
+    pub fn last_closed_run(&self) -> Option<Oid> {
+        self.repo.worktree_store().load("closed")
     }
 
     fn anchored_here(&self) -> Vec<Oid> {

@@ -26,7 +26,7 @@ pub fn findings(project: &Project) -> Result<Vec<Finding>> {
     let evidence_tree = project.ledger.tree(LedgerRef::Evidence)?;
     let key = Digest::of(&(reviews_tree, evidence_tree));
     let mut findings =
-        project.repo.listings().memo("findings", key, || load_findings(project, &[Tag::Findings]))?;
+        project.repo.listings().memo("all-findings", key, || load_findings(project, &[Tag::Findings]))?;
 
     let root = project.repo.root()?;
     let mut added_files = AddedFilesCache::new();

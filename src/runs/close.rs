@@ -48,6 +48,14 @@ pub fn close(project: &Project, name: &str, reason: Option<&str>) -> Result<RunR
     Ok(RunReport { rewritten, ..report(project, &run, Some(tree))? })
 }
 
+/// Closes the run that `proven` reports on, unless something is left to prove.
+pub fn close_if_proven(project: &Project, name: &str, proven: RunReport) -> Result<RunReport> {
+    if proven.closed.is_some() || proven.criteria.iter().any(|criterion| criterion.status.is_unproven()) {
+        return Ok(proven);
+    }
+    close(&project.reopen()?, name, None)
+}
+
 /// Whoever reads that the work is done is to learn first that it changed what "done" means.
 fn rewritten_tests(project: &Project, scope: &Scope) -> Result<Vec<RewrittenGate>> {
     let evaluator = Evaluator::new(project, scope).with_old_tests();

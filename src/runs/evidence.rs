@@ -113,8 +113,8 @@ fn require_validator(project: &Project, run: &Run, action: &str) -> Result<(), R
             run.holder
         ))
         .suggest(format!(
-            "hand `git anchors validate {}` to a validator, who passes --by human:NAME or --by \
-             agent:VENDOR/MODEL",
+            "hand `git anchors validate {}` to a subagent or a person. One without our hooks passes --by \
+             agent:VENDOR/MODEL-validator or --by human:NAME",
             run.anchor.slug
         )))
 }

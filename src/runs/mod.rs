@@ -12,11 +12,11 @@ mod summary;
 use anyhow::Result;
 
 pub use self::anchor::anchor;
-pub use self::close::close;
+pub use self::close::{close, close_if_proven};
 pub use self::evidence::{EvidenceInput, evidence, prove};
 pub use self::packet::packet;
 pub use self::people::{assent_requests, judge_criteria, judged_criteria};
-pub use self::report::report;
+pub use self::report::{output, report};
 pub use self::summary::summaries;
 use crate::ledger::Draft;
 use crate::model::content::Snapshot;

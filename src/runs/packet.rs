@@ -8,9 +8,11 @@ use super::{current_snapshot, report};
 use crate::model::id::Oid;
 use crate::model::policy::{Policy, Setup, Validator};
 use crate::model::refusal::{Kind, Refusal};
-use crate::model::report::{NamedSetup, Packet};
+use crate::model::report::{CriterionReport, NamedSetup, Packet};
 use crate::model::run::Run;
 use crate::project::Project;
+
+const LISTED_FILES: usize = 100;
 
 pub fn packet(project: &Project, name: &str, gate: Option<String>, expected: Option<&str>) -> Result<Packet> {
     let policy = project.policies.on_disk_or_empty()?;
@@ -39,6 +41,10 @@ pub fn packet(project: &Project, name: &str, gate: Option<String>, expected: Opt
             .into());
     }
 
+    criteria.iter_mut().for_each(CriterionReport::shorten);
+    let base = project.upstream.base(project.repo.head()?.as_slice())?;
+    let changes = project.repo.diff(project.start_of(&run, base)?, snapshot)?;
+    let first_commit = run.anchor.head.filter(|head| project.repo.has(*head));
     let instructions = validator_instructions(&run, name, snapshot);
     Ok(Packet {
         slug: run.anchor.slug,
@@ -47,6 +53,9 @@ pub fn packet(project: &Project, name: &str, gate: Option<String>, expected: Opt
         rigor: run.anchor.rigor,
         goal: run.anchor.goal,
         criteria,
+        changed_count: changes.len(),
+        changed: changes.into_iter().take(LISTED_FILES).map(|change| change.path).collect(),
+        diff: first_commit.map(|commit| format!("git diff {}", commit.short())),
         setup: NamedSetup { setup: setup_of(&policy, setup_name.as_deref()), name: setup_name },
         fields: policy.fields.clone(),
         instructions,
@@ -64,7 +73,7 @@ fn nothing_to_validate(name: &str, gate: Option<&str>, gate_labels: &BTreeSet<St
 }
 
 fn validator_instructions(run: &Run, name: &str, snapshot: Oid) -> Vec<String> {
-    let flags = format!("--snapshot {} --by agent:VENDOR/MODEL", snapshot.short());
+    let flags = format!("--snapshot {} --by agent:VENDOR/MODEL-validator", snapshot.short());
     vec![
         format!(
             "You are a validator, not the holder ({}). Do not edit any file, and take none of its claims on \

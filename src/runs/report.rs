@@ -5,8 +5,10 @@ use anyhow::Result;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::record::{Body, Evidence, Record};
+use crate::model::refusal::Kind;
 use crate::model::report::{
-    AmendmentReport, Closed, CriterionReport, EvidenceReport, FailureReport, RunReport, TrailEntry,
+    AmendmentReport, Closed, CriterionReport, EvidenceReport, FailureReport, PlainReport, RunReport,
+    TrailEntry,
 };
 use crate::model::run::{Criterion, Proof, Run, Status};
 use crate::model::{globs, secrets, text};
@@ -173,8 +175,7 @@ fn evidence_report(project: &Project, record: &Record, evidence: &Evidence) -> E
     if let Some(grounded) = &mut grounded
         && let Some(output) = project.kept.output(record.id)
     {
-        grounded.output =
-            Some(text::tail(&secrets::mask(&output, system::variables()), SHOWN_LINES).to_owned());
+        grounded.output = Some(text::tail(&readable(&output), SHOWN_LINES).to_owned());
     }
     EvidenceReport {
         by: "validator",
@@ -185,6 +186,25 @@ fn evidence_report(project: &Project, record: &Record, evidence: &Evidence) -> E
         at: record.at.clone(),
         record: record.id,
     }
+}
+
+/// All that the latest command of a criterion printed, whether it passed or failed.
+pub fn output(project: &Project, name: &str, id: &str) -> Result<PlainReport> {
+    let (run, _) = project.find_run(name)?;
+    let criterion = run.criterion(id)?;
+    let is_about_it = |record: &&Record| matches!(&record.body, Body::Evidence(evidence) if evidence.criterion == criterion.id);
+    let latest = run.records.iter().rfind(is_about_it);
+    let Some(output) = latest.and_then(|record| project.kept.output(record.id)) else {
+        return Err(Kind::UnknownRecord
+            .because(format!("this clone has no output for {id}"))
+            .suggest(format!("run its command here: git anchors evidence {name} {id}"))
+            .into());
+    };
+    Ok(PlainReport { text: readable(&output) + "\n" })
+}
+
+fn readable(output: &str) -> String {
+    secrets::mask(&text::plain(output), system::variables())
 }
 
 fn failure_report(record: &Record) -> Option<FailureReport> {

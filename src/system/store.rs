@@ -43,6 +43,10 @@ impl Store {
         super::files::names_in(&self.0).into_iter().filter_map(|name| name.into_string().ok()).collect()
     }
 
+    pub fn exists(&self) -> bool {
+        self.0.exists()
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.path(name).exists()
     }

@@ -13,6 +13,7 @@ const BEFORE: &str =
 const BEFORE_SHELL: &str =
     r#"{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"make test"}}"#;
 const AFTER: &str = r#"{"hook_event_name":"PostToolUse","tool_name":"Edit"}"#;
+const STOP: &str = r#"{"hook_event_name":"Stop"}"#;
 
 /// Our arguments, their input, git's command, and how many times as long ours may take.
 const WORK: [(&str, &str, &[&str], f64); 14] = [
@@ -69,7 +70,31 @@ pub fn run() {
         }
         page(&repo, size);
     }
+    stop();
     one_loop();
+}
+
+/// An agent has changed a file, and the gates have passed on that.
+fn stop() {
+    for (files, size) in [(5000, "5,000"), (30_000, "30,000")] {
+        let repo = Repo::with_files(files)
+            .adopt("gates: [{ name: tests, run: 'true' }, { name: no-todo, forbid: TODO }]");
+        repo.sh(r#"echo '{"hook_event_name":"SessionStart"}' | git-anchors hook agent claude"#);
+        repo.write("../input", STOP);
+        let commands: [&[&str]; 2] = [&["git-anchors", "hook", "agent", "claude"], &["git-anchors", "check"]];
+        let timings = interleave(&commands, |words| {
+            repo.write(&file(0), &fresh());
+            repo.sh("git anchors check");
+            time(repo.command(words).stdin(std::fs::File::open(repo.outside("input")).unwrap()))
+        });
+        let (stop, check) = (timings[0].median, timings[1].median);
+        println!(
+            "| an agent's stop, on content that has passed | {size} | {stop:.1} | {:.0} | our `check` | {check:.1} | {:.2}× | 1× {} |",
+            timings[0].first,
+            stop / check,
+            verdict(stop <= check)
+        );
+    }
 }
 
 fn page(repo: &Repo, size: &str) {

@@ -102,6 +102,7 @@ pub fn reviews(repo: &Repo, count: usize) -> impl Iterator<Item = Note> {
         let finding = (number < 200).then(|| FindingText {
             title: format!("Finding {number}"),
             detail: String::new(),
+            line: None,
             path: None,
         });
         let review = Review {

@@ -19,7 +19,11 @@ pub struct Server {
 
 impl Server {
     pub fn new(respond: impl Fn(usize, &Value) -> Response + Send + 'static) -> Self {
-        let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+        Self::on("127.0.0.1", respond)
+    }
+
+    fn on(host: &str, respond: impl Fn(usize, &Value) -> Response + Send + 'static) -> Self {
+        let server = tiny_http::Server::http((host, 0)).unwrap();
         let (url, requests) = (format!("http://{}", server.server_addr()), Arc::new(Mutex::new(Vec::new())));
         let seen = requests.clone();
         std::thread::spawn(move || {
@@ -193,17 +197,19 @@ fn from_a_program_only_a_whole_and_cited_pass_is_a_pass() {
             format!("api: {api}")
         };
         let program = format!("../bin/{}", api.replace("command", "command-judge"));
-        repo.script(&program, "grep -q 'plain words' && cat $WORLD/reply");
+        let script =
+            |body: &str| repo.script(&program, &format!("[ \"$1\" != mcp ] || exec echo []; {body}"));
+        script("grep -q 'plain words' && cat $WORLD/reply");
         for (body, expected) in replies(api) {
             repo.write("../reply", &body);
             judge(&repo, &settings, expected);
         }
         let pass = quote(&replies(api).remove(0).0);
         for problem in ["429 rate limited", "quota exhausted", "prompt is too long"] {
-            repo.script(&program, &format!("printf %s {pass}; echo '{problem}' >&2; exit 1"));
+            script(&format!("printf %s {pass}; echo '{problem}' >&2; exit 1"));
             assert!(judge(&repo, &settings, "error").contains(problem));
         }
-        repo.script(&program, &format!("printf %s {pass}; sleep 600"));
+        script(&format!("printf %s {pass}; sleep 600"));
         assert!(judge(&repo, &format!("{settings}, timeout: 300ms"), "error").contains("timed out"));
     }
     repo.script("../bin/claude", "cat $WORLD/reply");
@@ -263,4 +269,53 @@ fn a_key_goes_only_to_its_vendor_or_to_the_users_own_url() {
         .omits("k1");
     let sent: Vec<_> = server.requests.lock().unwrap().iter().map(|(key, _)| key.clone()).collect();
     assert_eq!(sent, [None, Some("Bearer k1".to_owned())]);
+}
+
+#[test]
+fn a_call_takes_the_proxy_of_its_scheme_and_never_goes_round_it() {
+    let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = proxy.local_addr().unwrap();
+    let (sender, greetings) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        for mut connection in proxy.incoming().flatten() {
+            let mut greeting = [0; 64];
+            let length = std::io::Read::read(&mut connection, &mut greeting).unwrap();
+            sender.send(greeting[..length].to_vec()).unwrap();
+        }
+    });
+    // Only the usual address of loopback is reached without a proxy.
+    let server = Server::on("127.0.0.2", |_, _| (200, vec![], replies("openai").remove(0).0));
+    let repo = Repo::with_policy(&format!(
+        "judge: {{ api: openai, model: m, url: '{}' }}\ngates: [{{ name: g, rubric: Clear, paths: b.txt }}]",
+        server.url
+    ));
+    repo.write("b.txt", "plain words\n");
+
+    for (variables, greeting) in [
+        (format!("http_proxy=http://{address}"), &b"POST http://127.0.0.2:"[..]),
+        (format!("ALL_PROXY=socks5://{address}"), &[5]),
+    ] {
+        repo.run(&format!("{variables} git anchors judge")).exits(3);
+        assert!(greetings.try_iter().last().unwrap().starts_with(greeting), "{variables}");
+    }
+    assert_eq!(server.calls(), 0);
+    repo.ok(&format!("HTTPS_PROXY=http://{address} git anchors judge"));
+    assert_eq!((server.calls(), greetings.try_iter().count()), (1, 0));
+}
+
+#[test]
+fn a_deployment_of_azure_gets_its_query_and_its_header() {
+    let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+    let repo = Repo::with_policy(
+        "judge: { api: openai, model: m }\ngates: [{ name: g, rubric: Clear, paths: b.txt }]",
+    );
+    repo.write("b.txt", "plain words\n");
+    let url = format!("http://{}/deployments/d?api-version=1", server.server_addr());
+    let judging = repo.spawn(&format!("OPENAI_API_KEY=key ANCHORS_JUDGE_URL='{url}' git anchors judge"));
+
+    let request = server.recv_timeout(std::time::Duration::from_mins(1)).unwrap().unwrap();
+    assert_eq!(request.url(), "/deployments/d/chat/completions?api-version=1");
+    assert!(request.headers().iter().any(|header| header.field.equiv("api-key") && header.value == "key"));
+    request.respond(tiny_http::Response::from_string(replies("openai").remove(0).0)).unwrap();
+    crate::harness::Ran::of(judging).exits(0);
 }

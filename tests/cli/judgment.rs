@@ -370,3 +370,33 @@ fn a_servers_reason_is_shown_in_whatever_shape_it_comes() {
         repo.run("echo words >b.md && git anchors judge --gate clear").exits(3).says("The key is not valid");
     }
 }
+
+#[test]
+fn a_clause_is_judged_with_its_functions_and_its_purpose_and_a_finding_has_its_line() {
+    let repo = Repo::with_policy(
+        "judge: { api: command, command: 'cat >$WORLD/asked; cat $WORLD/reply' }
+gates: [{ name: cause, layer: judgment, clause: It fixes the cause }, { name: clear, rubric: Clear, paths: pay.py }]",
+    );
+    let code = format!(
+        "def far():\n    pass\n\ndef refund(amount):\n    lock()\n{}    return amount\n",
+        "    step()\n".repeat(9)
+    );
+    repo.sneak("pay.py", &code);
+    let repo = repo.published();
+    repo.ok("git switch -qc work && git anchors anchor r --goal 'Cap refunds' --run true");
+    repo.stage("pay.py", &code.replace("return amount", "return min(amount, 10)"));
+    repo.ok("git commit -qnm 'Stop at ten' && git anchors prove r --close");
+
+    for (gate, citation, line) in [("cause", "min(amount, 10)", 15), ("clear", "lock() step()", 5)] {
+        repo.write("../reply", &answers(1, false, citation).to_string());
+        repo.run(&format!("git anchors judge --gate {gate}")).exits(1).says(&format!("pay.py:{line}:"));
+        if gate == "cause" {
+            repo.run("cat ../asked")
+                .says("def refund(amount)")
+                .says("Cap refunds")
+                .says("Stop at ten")
+                .omits("def far");
+        }
+    }
+    repo.run("git anchors findings").says("pay.py:15").says("pay.py:5").says("So it is.");
+}

@@ -2,6 +2,7 @@
 
 mod harness;
 
+mod agent;
 mod agents;
 mod assent;
 mod backends;
@@ -30,6 +31,7 @@ mod runs;
 mod safety;
 mod scripts;
 mod simulation;
+mod stop;
 mod test_suites;
 mod trust;
 mod upgrade;

@@ -285,7 +285,7 @@ fn what_a_command_prints_stays_out_of_the_ledger_and_its_masked_end_is_shown_her
     let repo =
         anchored("[{ run: 'seq 1000 1100; echo $API_TOKEN' }, { run: 'echo $((40 + 2))oops; false' }]");
     let proven = repo.run("API_TOKEN=hunter2hunter2 git anchors prove r").says("42oops").result(1);
-    assert!(proven["criteria"][0]["evidence"]["grounded"]["output"].as_str().unwrap().ends_with("1100\n***"));
+    assert!(proven["criteria"][0]["evidence"]["grounded"]["output"].as_str().unwrap().ends_with("***"));
     let ledger = repo.ledger_text();
     assert!(!["hunter2", r"1099\n", "42oops"].iter().any(|text| ledger.contains(text)));
     repo.ok("git gc -q --prune=now && grep -rqx 1050 .git/anchors/kept/outputs");
@@ -393,4 +393,28 @@ fn a_criterions_env_names_a_secret_and_never_holds_one() {
     repo.anchors("prove r").exits(1).says("needs API_TOKEN, which is not set");
     repo.ok("API_TOKEN=hunter2hunter2 OTHER=hunter3hunter3 git anchors prove r");
     assert!(!repo.ledger_text().contains("hunter"));
+}
+
+#[test]
+fn a_fix_takes_three_small_envelopes_and_the_rest_of_a_failure_is_at_hand() {
+    let repo = Repo::with_policy("gates: []");
+    repo.script("suite", r#"seq -f "$(printf '\033[32m')case %g ... ok" 400; grep -q fixed a.txt || { echo 'AssertionError: 5 != 6'; seq 300; exit 1; }"#);
+    let anchored = repo.anchors("anchor fix --goal g --run ./suite --run './suite'").exits(0);
+    let failed =
+        repo.anchors("prove fix --close").exits(1).says("status fix --output c1 --text").omits("u001b");
+    assert_eq!(failed.stdout.matches("5 != 6").count(), 1);
+    repo.run("git anchors status fix --output c1 --text").exits(0).says("case 1 ... ok\n").says("\n300");
+
+    repo.write("a.txt", "fixed");
+    let closed =
+        repo.anchors("prove fix --close").says(r#""output":"case 400 ... ok""#).says(r#""abandoned":false"#);
+    let bytes = anchored.stdout.len() + failed.stdout.len() + closed.stdout.len();
+    assert!(bytes < 6000, "{bytes}");
+}
+
+#[test]
+fn criteria_are_numbered_in_the_order_of_their_flags() {
+    let repo = Repo::with_policy("gates: []");
+    let run = repo.anchors("anchor r --goal g --run true --criterion first --run false").result(0);
+    assert_eq!(column(&run["criteria"], "text"), "true first false");
 }

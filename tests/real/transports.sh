@@ -119,3 +119,18 @@ git config --global core.sshCommand "ssh -F '$WORLD/ssh_config'"
 serve "$(PATH=$PATH:/usr/sbin command -v sshd)" -D -e -f "$WORLD/sshd_config"
 await 20 listens "$port"
 exercise ssh "ssh://127.0.0.1:$port$WORLD/ssh.git"
+
+step "a judge behind a private authority is reached only once the machine trusts that"
+repository private-judge
+certify() { ok openssl req -x509 -newkey rsa:2048 -nodes -days 2 -keyout "$WORLD/$1.key" -out "$WORLD/$1.pem" -subj "/CN=$1" "${@:2}"; }
+certify authority
+certify judge -CA "$WORLD/authority.pem" -CAkey "$WORLD/authority.key" -addext subjectAltName=IP:127.0.0.1 \
+  -addext basicConstraints=CA:FALSE
+port=$(free_port)
+serve python3 "$HERE/scripted_model.py" "$port" "$WORLD" "$WORLD/judge.pem" "$WORLD/judge.key"
+await 30 listens "$port"
+write .anchors.yml "judge: { api: openai, model: m, url: 'https://127.0.0.1:$port' }" "gates: [{ name: g, rubric: Clear }]"
+exits 3 git anchors judge
+says certificate
+exits 3 env SSL_CERT_FILE="$WORLD/authority.pem" git anchors judge
+says 404

@@ -20,6 +20,7 @@ trap cleanup EXIT
 
 # Nothing of the caller's repository, forge or build may leak in, but its toolchain must be found.
 unset "${!GIT_@}" "${!GITHUB_@}" "${!GITLAB_@}" "${!CI@}" "${!XDG_@}" "${!ANCHORS_@}" CARGO_TARGET_DIR VIRTUAL_ENV
+unset "${!CLAUDE@}" "${!CODEX_@}" "${!COPILOT_@}" "${!CURSOR_@}" "${!GEMINI_@}"
 export RUSTUP_HOME=${RUSTUP_HOME:-$HOME/.rustup}
 export HOME=$WORLD/home NO_COLOR=1 GIT_CONFIG_NOSYSTEM=1 GIT_TERMINAL_PROMPT=0 GIT_CEILING_DIRECTORIES=$WORLD
 mkdir "$HOME"

@@ -64,7 +64,7 @@ pub fn describe(swap: &Swap, result: &CommandResult, not_compared: Option<String
 }
 
 fn plain_output(result: &CommandResult) -> String {
-    anstream::adapter::strip_str(&result.output).to_string()
+    text::plain(&result.output)
 }
 
 fn end_of_output(result: &CommandResult) -> String {

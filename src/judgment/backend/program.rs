@@ -49,7 +49,11 @@ impl Claude {
             .args(["--output-format", "json"])
             .args(["--json-schema", &call.schema.to_string()])
             .args(["--tools", ""])
-            .args(["--strict-mcp-config", "--setting-sources=", "--no-session-persistence"])
+            // A login may be set up in the user's settings. Their hooks, plug-ins and memories are no judge's.
+            .args(["--strict-mcp-config", "--setting-sources=user", "--no-session-persistence"])
+            .args(["--settings", r#"{"disableAllHooks":true}"#])
+            .env("CLAUDE_CODE_SAFE_MODE", "1")
+            .env("CLAUDE_CODE_DISABLE_CLAUDE_MDS", "1")
             .args(["--system-prompt", &call.system])
             .arg(format!("--model={}", self.model));
         command
@@ -88,6 +92,19 @@ impl Backend for Codex {
 }
 
 impl Codex {
+    /// The features that would let judged content reach the machine or the network.
+    const TOOLS: [&str; 9] = [
+        "apps",
+        "browser_use",
+        "computer_use",
+        "hooks",
+        "image_generation",
+        "multi_agent",
+        "plugins",
+        "shell_tool",
+        "view_image",
+    ];
+
     fn command(&self, call: &Call, folder: &Path) -> io::Result<Command> {
         let schema_file = folder.join("schema.json");
         std::fs::write(&schema_file, call.schema.to_string())?;
@@ -98,9 +115,25 @@ impl Codex {
             .arg(schema_file)
             .args(["--sandbox", "read-only"])
             .args(["--skip-git-repo-check", "--ephemeral"])
+            .args(["--config", r#"web_search="disabled""#])
+            .args(["--config", &Self::without_mcp_servers(folder, call.timeout)?])
+            .args(Self::TOOLS.map(|feature| format!("--config=features.{feature}=false")))
             .arg(format!("--model={}", self.model))
             .arg("-");
         Ok(command)
+    }
+
+    /// The user's settings must be read, since they may name the provider, so each server is switched off by name.
+    fn without_mcp_servers(folder: &Path, timeout: Duration) -> io::Result<String> {
+        let mut list = Command::new("codex");
+        list.args(["mcp", "list", "--json"]).current_dir(folder);
+        let (finished, stderr) = process::converse(list, b"", timeout)?;
+        let servers: Vec<Value> = serde_json::from_str(&finished.output).map_err(|_| {
+            io::Error::other(format!("codex did not list its MCP servers: {}", shorten(&stderr, 300)))
+        })?;
+        let entries: Vec<String> =
+            servers.iter().map(|server| format!("{}={{enabled=false}}", server["name"])).collect();
+        Ok(format!("mcp_servers={{{}}}", entries.join(",")))
     }
 
     /// The output is one JSON event a line. The last of each kind counts.

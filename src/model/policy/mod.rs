@@ -40,6 +40,7 @@ pub struct PolicySpec {
     judge: Option<JudgeSettings>,
     bounds: Option<Bounds>,
     assent: Option<AssentSettings>,
+    agents: Option<AgentSettings>,
     /// The protected branches. Default: the remote's default branch.
     #[serde(default)]
     branches: List<Text>,
@@ -67,6 +68,7 @@ pub struct Policy {
     pub judge: Option<JudgeSettings>,
     pub cost_bound: Option<f64>,
     pub transport: Option<Transport>,
+    pub agents: AgentSettings,
     pub branches: Vec<String>,
     pub trust: Vec<TrustedKey>,
     pub copy: CopySettings,

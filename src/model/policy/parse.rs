@@ -51,6 +51,7 @@ impl Policy {
             judge: spec.judge,
             cost_bound: spec.bounds.and_then(|bounds| bounds.cost),
             transport: spec.assent.map(|assent| assent.transport),
+            agents: spec.agents.unwrap_or_default(),
             branches: spec.branches.0.into_iter().map(|branch| branch.0).collect(),
             trust: spec.trust.unwrap_or_default(),
             copy: CopySettings {

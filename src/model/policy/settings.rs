@@ -44,6 +44,20 @@ pub struct AssentSettings {
     pub transport: Transport,
 }
 
+/// What coding agents' hooks do.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "the form `{ check_at_stop: false }`")]
+pub struct AgentSettings {
+    /// Whether the blocking letter gates are decided when an agent that changed something stops.
+    pub check_at_stop: bool,
+}
+
+impl Default for AgentSettings {
+    fn default() -> Self {
+        Self { check_at_stop: true }
+    }
+}
+
 /// Where a person is asked: on the terminal, on the page of `serve`, or wherever they answer first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

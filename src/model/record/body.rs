@@ -322,6 +322,8 @@ pub struct FindingText {
     pub detail: String,
     /// The file, where a verdict is about several.
     pub path: Option<RepoPath>,
+    /// In the content that was reviewed or judged.
+    pub line: Option<usize>,
 }
 
 /// A step towards the end of a finding.

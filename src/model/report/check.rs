@@ -38,7 +38,7 @@ pub struct Decision {
     pub summary: String,
     pub details: Vec<Detail>,
     /// What the command printed. Left out of reports when it passed.
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(skip_serializing_if = "String::is_empty", serialize_with = "without_colours")]
     pub output: String,
     pub signed_by: Option<String>,
     /// What to do about it.
@@ -66,6 +66,10 @@ pub struct Decision {
     /// The subjects of the records that it rests on, which a push takes along.
     #[serde(skip)]
     pub subjects: Vec<Oid>,
+}
+
+fn without_colours<S: serde::Serializer>(output: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&crate::model::text::plain(output))
 }
 
 /// How the kept copy differs from the worktree.

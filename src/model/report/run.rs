@@ -1,6 +1,6 @@
 //! Runs as their users see them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -13,6 +13,10 @@ use crate::model::policy::{FieldType, Setup};
 use crate::model::record::Grounded;
 use crate::model::refusal::Exit;
 use crate::model::run::{Rigor, Slug, Status};
+use crate::model::{excerpt, text};
+
+/// How much of its failures' outputs an envelope has.
+const FAILURE_BYTES: usize = 1200;
 
 /// One run in full, as every command on a run shows it.
 #[derive(Clone, Debug, Serialize)]
@@ -37,6 +41,47 @@ pub struct RunReport {
     pub rewritten: Vec<RewrittenGate>,
     /// The suggested next step.
     pub next: Option<String>,
+}
+
+impl RunReport {
+    /// The same with each failure's output once and cut to what matters, and the last line of each pass's.
+    #[must_use]
+    pub fn shortened(mut self) -> Self {
+        self.criteria.iter_mut().for_each(CriterionReport::shorten);
+        let mut earlier: Vec<(String, String)> = Vec::new();
+        let failure_count = self
+            .attempts
+            .iter()
+            .map(|attempt| &attempt.decision.output)
+            .filter(|output| !output.is_empty())
+            .collect::<BTreeSet<_>>()
+            .len();
+        for GateReport { name, decision, .. } in &mut self.attempts {
+            let id = name.rsplit('/').next().unwrap_or(name);
+            let output = std::mem::take(&mut decision.output);
+            if output.is_empty() {
+                continue;
+            }
+            decision.output = if let Some((first, _)) = earlier.iter().find(|(_, known)| *known == output) {
+                format!("as for {first}")
+            } else if let Some(excerpt) = excerpt::cut(&output, FAILURE_BYTES / failure_count.min(3)) {
+                format!("{excerpt}\nAll of it: git anchors status {} --output {id} --text", self.slug)
+            } else {
+                output.clone()
+            };
+            earlier.push((id.to_owned(), output));
+        }
+        self
+    }
+}
+
+impl CriterionReport {
+    pub fn shorten(&mut self) {
+        let grounded = self.evidence.as_mut().and_then(|evidence| evidence.grounded.as_mut());
+        if let Some(output) = grounded.and_then(|grounded| grounded.output.as_mut()) {
+            *output = text::shorten(text::tail(output, 1).trim(), 100);
+        }
+    }
 }
 
 impl Report for RunReport {
@@ -167,6 +212,11 @@ pub struct Packet {
     pub rigor: Rigor,
     pub goal: String,
     pub criteria: Vec<CriterionReport>,
+    /// The first of the files that the work has changed.
+    pub changed: Vec<RepoPath>,
+    pub changed_count: usize,
+    /// A command that shows how the tracked ones differ from the commit that the run began on.
+    pub diff: Option<String>,
     pub setup: NamedSetup,
     pub fields: BTreeMap<String, FieldType>,
     pub instructions: Vec<String>,

@@ -1,5 +1,6 @@
 //! Shell scripts: their structure, and the checks that keep one from hiding a failure.
 
+mod calls;
 mod checks;
 mod idioms;
 mod parser;
@@ -7,6 +8,7 @@ mod program;
 mod syntax;
 mod words;
 
+pub use self::calls::{Call, base_name, calls};
 pub use self::checks::Dialect;
 pub use self::parser::parse;
 pub use self::program::{Replacement, ScriptFault, ShellProgram};

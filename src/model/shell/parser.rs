@@ -153,7 +153,9 @@ impl<'t> Parser<'t> {
                 if word.is_empty() {
                     break;
                 }
-                if !words.is_empty() || !is_assignment(word) {
+                if words.is_empty() && is_assignment(word) {
+                    expansions.assignments.push(word.to_owned());
+                } else {
                     words.push(word.to_owned());
                 }
             }
@@ -265,7 +267,7 @@ impl<'t> Parser<'t> {
     }
 }
 
-fn is_assignment(word: &str) -> bool {
+pub(super) fn is_assignment(word: &str) -> bool {
     let after_name = word.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
     after_name.len() < word.len() && (after_name.starts_with('=') || after_name.starts_with("+="))
 }

@@ -61,6 +61,10 @@ pub(super) struct Branch {
 pub(super) struct Expansions {
     /// The scripts inside `$(…)`, backticks and `<(…)`.
     pub substitutions: Vec<Vec<Statement>>,
+    /// The `NAME=value` words in front of the program.
+    pub assignments: Vec<String>,
+    /// The files that its output is redirected to.
+    pub outputs: Vec<String>,
     /// Whether a word uses `$?`.
     pub reads_status: bool,
     /// Whether a word uses bash's `PIPESTATUS`.

@@ -86,6 +86,9 @@ impl<'t> Parser<'t> {
         if matches!(operator, "<<" | "<<-") {
             self.here_documents.push(target.replace(['\'', '"', '\\'], ""));
         }
+        if operator.contains('>') && operator != ">&" {
+            expansions.outputs.push(target.to_owned());
+        }
         (!target.is_empty()).then_some(true)
     }
 

@@ -105,7 +105,8 @@ impl Render for FindingsReport {
         for finding in &self.findings {
             render_headline(page, finding);
             let opinion = if finding.layer.is_some() { ", as an opinion" } else { "" };
-            let Finding { path, gate, by, .. } = finding;
+            let Finding { gate, by, .. } = finding;
+            let path = finding.place();
             page.line(DIM, format!("    {path}  {gate}  by {by} on {}{opinion}", when(&finding.at)));
             page.quote(&finding.detail);
             for step in &finding.steps {

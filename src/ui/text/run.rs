@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 
-use super::{Render, check, rewritten, when, widest};
+use super::{Render, check, more, rewritten, when, widest};
 use crate::model::report::{CriterionReport, Packet, RunList, RunReport, RunSummary, State};
 use crate::model::run::Status;
 use crate::model::text::{self, variant_name};
@@ -192,6 +192,14 @@ impl Render for Packet {
 
         render_criteria(page, &self.criteria);
         page.end();
+
+        if self.changed_count > 0 {
+            page.line(PLAIN, format!("Changed: {}", text::list(&self.changed, self.changed.len())));
+            more(page, "    ", self.changed_count, self.changed.len());
+        }
+        if let Some(command) = &self.diff {
+            page.line(PLAIN, format!("To read the change: {command}"));
+        }
 
         let setup = &self.setup.setup;
         if let Some(before) = &setup.before {

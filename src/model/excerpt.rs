@@ -1,0 +1,87 @@
+//! The part of a failed command's output that tells why it failed.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::text;
+
+const MAX_LINE_BYTES: usize = 200;
+/// A runner's summary is in its last lines.
+const LAST_LINES: usize = 4;
+/// The values of a failed comparison, or the source line of a diagnostic, follow the line that names it.
+const FOLLOWING_LINES: usize = 2;
+
+static SHOWS_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)error|fail|panick|assert|expected|received|^E |^> |[✗✕×●]|\w\.\w+:\d+")
+        .expect("it is valid")
+});
+static SHOWS_PASS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[✓✔]|\bPASS(ED)?\b|\.\.\. ok$|^ok |^=== RUN").expect("it is valid"));
+
+/// About `budget` bytes of `output`, without colours: its end, and the first lines that tell of a failure.
+///
+/// `None` if all of it fits. A line of only `…` stands where lines were left out.
+pub fn cut(output: &str, budget: usize) -> Option<String> {
+    let plain = text::plain(output);
+    if plain.len() <= budget {
+        return None;
+    }
+    let lines: Vec<String> = plain
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .map(|line| text::shorten(line.trim_end(), MAX_LINE_BYTES))
+        .collect();
+
+    let telling: Vec<usize> = (0..lines.len())
+        .filter(|index| SHOWS_FAILURE.is_match(&lines[*index]) && !SHOWS_PASS.is_match(&lines[*index]))
+        .collect();
+    let last = (0..lines.len()).rev();
+    let mut by_importance: Vec<usize> = last.clone().take(LAST_LINES).collect();
+    by_importance.extend(telling.iter().flat_map(|index| *index..=index + FOLLOWING_LINES));
+    if telling.is_empty() {
+        by_importance.extend(last);
+    }
+
+    let mut is_kept = vec![false; lines.len()];
+    let mut used = 0;
+    for index in by_importance {
+        if index >= lines.len() || is_kept[index] {
+            continue;
+        }
+        used += lines[index].len() + 1;
+        if used > budget {
+            break;
+        }
+        is_kept[index] = true;
+    }
+
+    let mut shown: Vec<&str> = Vec::new();
+    for (line, is_kept) in lines.iter().zip(is_kept) {
+        if is_kept {
+            shown.push(line);
+        } else if shown.last() != Some(&"…") {
+            shown.push("…");
+        }
+    }
+    Some(shown.join("\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_among_many_passes_is_kept_with_the_summary() {
+        let passes = "test handles_errors ... \x1b[32mok\x1b[0m\n".repeat(500);
+        let output =
+            format!("{passes}thread 'a' panicked at src/a.rs:3:\n left: 1\n right: 2\n{passes}1 of 1001\n");
+        let excerpt = cut(&output, 600).unwrap();
+        assert!(
+            excerpt.starts_with("…\nthread 'a' panicked at src/a.rs:3:\n left: 1\n right: 2\n…\n"),
+            "{excerpt}"
+        );
+        assert!(excerpt.ends_with("... ok\n1 of 1001") && excerpt.len() < 700, "{excerpt}");
+        assert_eq!(cut("short", 600), None);
+    }
+}
