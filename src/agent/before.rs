@@ -61,15 +61,20 @@ fn objection_to_call(project: &Project, call: &Call) -> Result<Option<String>> {
         command::as_anchors(call).is_some_and(|ours| matches!(ours.name, "uninstall" | "assent"));
     let written_files = command::written_files(call);
     let root = project.repo.root()?;
+    // Another repository is asked by itself, if it uses us.
+    let folder = command::folder(call);
+    let is_elsewhere = command::has_known_folder(call)
+        && reach::top_of(&folder).is_some()
+        && !reach::is_part_of(&folder, root);
     for (applies, objection) in [
-        (command::skips_hooks(call), SKIPS_HOOKS),
+        (command::skips_hooks(call) && !is_elsewhere, SKIPS_HOOKS),
         (
             command::writes_ledger_refs(call) || written_files.iter().any(|file| is_in_ledger(project, file)),
             WRITES_LEDGER,
         ),
         (command::takes_name_of_person(call), TAKES_NAME_OF_PERSON),
         (is_for_a_person && !asks_for_help, FOR_A_PERSON),
-        (written_files.iter().any(|file| own_hooks::are_in(root, file)), own_hooks::WRITES_THEIR_FILE),
+        (own_hooks::are_written_by(root, call), own_hooks::WRITES_THEIR_FILE),
     ] {
         if applies {
             return Ok(Some(objection.to_owned()));

@@ -9,7 +9,10 @@ const READING_PROGRAMS: [&str; 16] = [
     "cat", "ls", "grep", "rg", "head", "tail", "wc", "pwd", "cd", "echo", "diff", "stat", "jq", "true",
     "sleep", "which",
 ];
-const READING_GIT_SUBCOMMANDS: [&str; 11] = [
+const READING_GIT_SUBCOMMANDS: [&str; 14] = [
+    "describe",
+    "rev-list",
+    "merge-base",
     "status",
     "diff",
     "log",
@@ -74,11 +77,22 @@ pub(super) fn folder(call: &Call) -> PathBuf {
     folder
 }
 
+/// Whether [`folder`] is really where it works.
+pub(super) fn has_known_folder(call: &Call) -> bool {
+    let options = as_git(call).map(|git| git.options).unwrap_or_default();
+    !call.is_lost
+        && options.iter().all(|word| {
+            !word.contains(['$', '`']) && !word.starts_with("--git-dir") && !word.starts_with("--work-tree")
+        })
+}
+
 /// The files and folders that it writes, moves away or removes by name.
 pub(super) fn written_files(call: &Call) -> Vec<PathBuf> {
     let edits_in_place = |word: &String| {
-        word.starts_with("--in-place")
-            || (word.starts_with('-') && !word.starts_with("--") && word.contains('i'))
+        let after_flags = |letters: &str| {
+            letters.trim_start_matches(|letter| "0anlpErsz".contains(letter)).starts_with('i')
+        };
+        word.starts_with("--in-place") || word.strip_prefix('-').is_some_and(after_flags)
     };
     let mut files: Vec<&String> = call.outputs.iter().collect();
     let operands: Vec<&String> = call.operands().collect();
@@ -86,6 +100,7 @@ pub(super) fn written_files(call: &Call) -> Vec<PathBuf> {
     match (call.program(), operands.split_last()) {
         ("rm" | "unlink" | "tee" | "sponge" | "truncate" | "chmod" | "touch", _) => files.extend(operands),
         ("sed" | "perl", _) if call.arguments().iter().any(edits_in_place) => files.extend(operands),
+        ("git", _) if as_git(call).is_some_and(|git| takes_files_from_commit(&git)) => files.extend(operands),
         ("git", _) if as_git(call).is_some_and(|git| matches!(git.name, "rm" | "mv")) => {
             files.extend(operands);
         }
@@ -104,6 +119,15 @@ pub(super) fn written_files(call: &Call) -> Vec<PathBuf> {
         _ => {}
     }
     files.iter().map(|file| normalize(&folder.join(file))).collect()
+}
+
+/// As in `git checkout REV -- FILE`. Putting back what HEAD or the index has only undoes an edit.
+fn takes_files_from_commit(git: &Subcommand) -> bool {
+    match (git.name, git.arguments) {
+        ("checkout", [revision, separator, ..]) => separator == "--" && revision != "HEAD",
+        ("restore", words) => words.iter().any(|word| word == "-s" || word.starts_with("--source")),
+        _ => false,
+    }
 }
 
 pub(super) fn skips_hooks(call: &Call) -> bool {
@@ -153,6 +177,10 @@ pub(super) fn only_reads(call: &Call) -> bool {
         return !EXECUTING_ANCHORS_SUBCOMMANDS.contains(&ours.name);
     }
     match as_git(call) {
+        Some(git) if matches!(git.name, "branch" | "remote") => git
+            .arguments
+            .iter()
+            .all(|word| ["-v", "-vv", "-a", "-r", "--list", "--show-current"].contains(&word.as_str())),
         Some(git) => git.name == "anchors" || READING_GIT_SUBCOMMANDS.contains(&git.name),
         None => READING_PROGRAMS.contains(&call.program()),
     }
@@ -251,7 +279,7 @@ mod tests {
     use super::*;
 
     fn parse(line: &str) -> Vec<Call> {
-        crate::model::shell::calls(line, Path::new("/r")).unwrap()
+        crate::model::shell::calls(line, Path::new("/r"), "/home").unwrap()
     }
 
     #[test]

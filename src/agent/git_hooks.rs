@@ -27,6 +27,8 @@ const PUSH_OPTIONS_WITH_VALUE: [&str; 5] = ["-o", "--push-option", "--repo", "--
 
 const COMMIT_ALONE: &str = "the gates must see what is committed, and here they cannot tell. Stage it with \
                             `git add` first, then run `git commit` as a command of its own, without paths.";
+const UNKNOWN_FOLDER: &str =
+    "the gates cannot tell in which folder git would run. Name it without variables.";
 const PUSH_ALONE: &str = "the gates must see what is pushed, and here they cannot tell. Run \
                           `git push REMOTE BRANCH` as a command of its own.";
 
@@ -34,7 +36,14 @@ const PUSH_ALONE: &str = "the gates must see what is pushed, and here they canno
 pub(super) fn objection(project: &Project, action: &Action) -> Result<Option<String>> {
     let Action::Shell(calls) = action else { return Ok(None) };
     for (index, call) in calls.iter().enumerate() {
+        let lost = command::as_git(call).filter(|_git| !command::has_known_folder(call));
+        if lost.is_some_and(|git| matches!(git.name, "commit" | "push")) {
+            return Ok(Some(UNKNOWN_FOLDER.to_owned()));
+        }
         let Some(git) = git_in(project, call) else { continue };
+        if git.arguments.iter().any(|word| word == "--dry-run") {
+            continue;
+        }
         let earlier = &calls[..index];
         let objection = match git.name {
             "commit" if has_gates(project, [Stage::Commit, Stage::Message])? => {

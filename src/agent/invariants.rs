@@ -71,7 +71,16 @@ pub(super) fn describe_gates(gates: &[GateReport]) -> String {
     let mut message = String::new();
     for gate in gates {
         let _ = writeln!(message, "✗ {}: {}", gate.name, gate.decision.summary);
-        message += &evidence_against(gate, gates.len());
+        let new = &gate.decision.new_failures;
+        if new.is_empty() {
+            message += &evidence_against(gate, gates.len());
+        } else {
+            // Its output may be all about the older failures.
+            let _ = writeln!(message, "  It failed before too. New are {}:", new.len());
+            for failure in new.iter().take(SHOWN_DETAILS) {
+                let _ = writeln!(message, "  {}", text::shorten(failure, 200));
+            }
+        }
         if let Some(next) = &gate.decision.next {
             let _ = writeln!(message, "  {next}");
         }

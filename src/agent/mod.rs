@@ -76,7 +76,7 @@ fn handle_event(agent: Agent, payload: &Payload) -> Result<Reply> {
         Event::BeforeAction(action) | Event::AfterAction(action) => Worktrees::of_action(payload, action),
     };
     for top in &worktrees.0 {
-        if let Some(project) = reach::open(top)?
+        if let Some(project) = reach::open(top, agent, payload)?
             && let Some(message) = handle_in(&project, agent, payload)?
         {
             return Ok(Reply::TellAgent(message));
@@ -89,19 +89,20 @@ fn handle_event(agent: Agent, payload: &Payload) -> Result<Reply> {
 fn handle_in(project: &Project, agent: Agent, payload: &Payload) -> Result<Option<String>> {
     let session = Session::new(project, agent, payload);
     let is_adopted = session.is_adopted();
-    // Without a note of the start, stop goes by HEAD. That is no reason to deny an action.
-    let begin = || is_adopted && session.begin().is_ok();
-
+    // Without a note of the start, stop goes by HEAD. So a failure to take one is passed over.
     match &payload.event {
         Event::SessionStart if is_adopted => {
             session.forget_old();
             session.announce(&Action::Other);
-            begin();
+            let _ = session.begin_before_acting();
             briefing::describe(project)
         }
-        Event::Prompt => {
+        Event::Prompt if is_adopted => {
             session.end_delegation();
-            begin();
+            let _ = session.begin_before_acting();
+            Ok(None)
+        }
+        Event::BeforeAction(_) if !is_adopted && !install::has_agent_hooks(project.repo.root()?, agent) => {
             Ok(None)
         }
         Event::BeforeAction(action) => {
@@ -110,18 +111,20 @@ fn handle_in(project: &Project, agent: Agent, payload: &Payload) -> Result<Optio
                 objection = git_hooks::objection(project, action)?;
             }
             if objection.is_none() && is_adopted {
-                begin();
+                let _ = session.begin();
+                session.note_action();
                 session.announce(action);
             }
             Ok(objection)
         }
         Event::AfterAction(action) => {
             session.withdraw(action);
+            session.note_action();
             if agent == Agent::Gemini && is_adopted {
                 git_hooks::publish_after_push(project, action);
             }
             invariants::objection_after_action(project)
         }
-        Event::SessionStart | Event::Stop { .. } | Event::Irrelevant => Ok(None),
+        Event::SessionStart | Event::Prompt | Event::Stop { .. } | Event::Irrelevant => Ok(None),
     }
 }

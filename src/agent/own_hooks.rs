@@ -2,10 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use super::command;
 use super::payload::{Content, FileEdit};
 use super::reach::real_path;
 use crate::install;
 use crate::model::agent::Agent;
+use crate::model::shell::Call;
+use crate::system::files::normalize;
 
 pub(super) const REMOVES_THEM: &str = "this edit would remove or switch off our hooks. Leave them as they are; only a person may uninstall them.";
 pub(super) const WRITES_THEIR_FILE: &str = "this command would change a file that holds our hooks. To change \
@@ -18,13 +21,38 @@ const SWITCHES: [&str; 4] = ["disableAllHooks", "hooksConfig", "hooks = false", 
 const SETTINGS_FOLDERS: [&str; 6] =
     [".claude", ".codex", ".cursor", ".gemini", ".github/copilot", ".github/hooks"];
 
-/// Whether `path` is a file with our hooks, or a folder around one.
-pub(super) fn are_in(root: &Path, path: &Path) -> bool {
-    let path = real_path(path);
-    // A worktree as a whole may be removed, and `.` is the operand of many commands.
-    path != root
-        && path.starts_with(root)
-        && files(root).any(|file| file.starts_with(&path) && count(&read(&file), &MARKERS) > 0)
+/// Whether `call` names a file with our hooks, a folder around one, or a pattern for either.
+pub(super) fn are_written_by(root: &Path, call: &Call) -> bool {
+    let mut written = command::written_files(call);
+    if call.is_lost {
+        // It may be at the top of the worktree.
+        written.extend(
+            written
+                .clone()
+                .iter()
+                .filter_map(|path| Some(root.join(path.strip_prefix(normalize(&call.folder)).ok()?))),
+        );
+    }
+    let names_it = |path: &PathBuf, file: &Path| {
+        let path = real_path(path);
+        let pattern = path
+            .to_str()
+            .filter(|path| path.contains('*'))
+            .and_then(|path| globset::GlobBuilder::new(path).literal_separator(true).build().ok());
+        // A shell's `*` passes over names that start with a dot, and a worktree as a whole may be removed.
+        let pattern = pattern.filter(|_pattern| {
+            path.starts_with(root)
+                && path.strip_prefix(root).is_ok_and(|rest| rest.to_string_lossy().starts_with('.'))
+        });
+        let mut around = file.ancestors().take_while(|folder| *folder != root);
+        around.any(|folder| {
+            folder == path
+                || pattern.as_ref().is_some_and(|pattern| pattern.compile_matcher().is_match(folder))
+        })
+    };
+    call.program() != "chmod"
+        && files(root)
+            .any(|file| written.iter().any(|path| names_it(path, &file)) && count(&read(&file), &MARKERS) > 0)
 }
 
 pub(super) fn are_removed_by(root: &Path, edit: &FileEdit) -> bool {

@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::model::agent::Agent;
 use crate::model::shell::{self, Call};
 use crate::model::text;
+use crate::system::variable;
 
 /// A model's or a subagent's name is cut to this length.
 const MAX_NAME_BYTES: usize = 70;
@@ -166,7 +167,7 @@ fn parse_action(tool: &str, input: &Value, cwd: &Path) -> Action {
             let Some(script) = field(&["command"]) else { return Action::Other };
             let folder =
                 cwd.join(field(&["dir_path", "working_directory", "workdir", "cwd"]).unwrap_or_default());
-            match shell::calls(script, &folder) {
+            match shell::calls(script, &folder, &variable("HOME").unwrap_or_default()) {
                 Some(calls) => Action::Shell(calls),
                 None => Action::UnknownShell(script.to_owned()),
             }

@@ -7,6 +7,8 @@ use anyhow::Result;
 
 use super::command;
 use super::payload::{Action, Payload};
+use super::session::Session;
+use crate::model::agent::Agent;
 use crate::model::console::SilentConsole;
 use crate::model::refusal::{Kind, Refusal};
 use crate::project::Project;
@@ -101,13 +103,13 @@ fn superproject(top: &Path) -> Option<PathBuf> {
     modules.contains(top.strip_prefix(&outer).ok()?.to_str()?).then_some(outer)
 }
 
-/// Makes `top` the current folder, so only the project that was opened last may be used.
-///
 /// `None` if git itself would not work there.
-pub(super) fn open(top: &Path) -> Result<Option<Project>> {
-    std::env::set_current_dir(top)?;
-    match Project::open(Arc::new(SilentConsole)) {
-        Ok(project) => Ok(Some(project)),
+pub(super) fn open(top: &Path, agent: Agent, payload: &Payload) -> Result<Option<Project>> {
+    match Project::open(Arc::new(SilentConsole), top) {
+        Ok(project) => {
+            let actor = Session::new(&project, agent, payload).caller().actor();
+            Ok(Some(project.acting_as(actor)))
+        }
         Err(error) if matches!(Refusal::from_error(&error).kind, Kind::NotARepository | Kind::Untrusted) => {
             Ok(None)
         }

@@ -83,6 +83,27 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
+    /// The same before the agent's first action. The person may go on editing until they write a message.
+    pub fn begin_before_acting(&self) -> Result<()> {
+        if self.store.has(&self.idle_name())
+            || self.start().is_none()
+            || self.store.has(&self.finished_name())
+        {
+            self.finish();
+            self.begin()?;
+            self.store.save(&self.idle_name(), &())?;
+        }
+        Ok(())
+    }
+
+    pub fn note_action(&self) {
+        self.store.remove(&self.idle_name());
+    }
+
+    fn idle_name(&self) -> String {
+        format!("idle-{}", self.worktree)
+    }
+
     /// The agent has stopped with nothing broken. What changes until it begins again is not its doing.
     pub fn finish(&self) {
         if self.start().is_some() {
@@ -92,6 +113,7 @@ impl<'a> Session<'a> {
 
     pub fn resume(&self) {
         self.store.remove(&self.finished_name());
+        self.note_action();
     }
 
     fn finished_name(&self) -> String {
@@ -125,21 +147,26 @@ impl<'a> Session<'a> {
             Action::UnknownShell(_) | Action::Other => {}
         }
 
-        let callers = Callers::of(&self.project.repo);
-        let subagent = self.subagent();
-        let model = self.model().or_else(|| callers.get(&self.caller_key(None))?.model);
-        if let (None, Some(model)) = (&subagent, &model) {
+        let caller = Caller { subcommands, ..self.caller() };
+        if let (false, Some(model)) = (caller.is_subagent, &caller.model) {
             self.project.learn_agent_model(model);
         }
-        let caller = Caller {
+        Callers::of(&self.project.repo).note(&self.caller_key(self.subagent().as_deref()), &caller);
+    }
+
+    /// Who has sent the payload. Not every payload tells the model, so an earlier one's may stand in.
+    pub fn caller(&self) -> Caller {
+        let subagent = self.subagent();
+        Caller {
             agent: self.agent,
-            model,
+            model: self
+                .model()
+                .or_else(|| Callers::of(&self.project.repo).get(&self.caller_key(None))?.model),
             role: self.role(subagent.as_deref()),
             is_subagent: subagent.is_some(),
-            subcommands,
+            subcommands: Vec::new(),
             at: SystemTime::now(),
-        };
-        callers.note(&self.caller_key(subagent.as_deref()), &caller);
+        }
     }
 
     /// A subagent's name must not outlast its command, or its parent's next script could run under it.

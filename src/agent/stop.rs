@@ -41,7 +41,7 @@ struct Findings {
 /// Keeps the agent working while there is an objection, up to [`MAX_HOLDS`] times in a row.
 pub(super) fn reply(agent: Agent, payload: &Payload, repeated: bool) -> Result<Reply> {
     let mut worktrees = Worktrees::of_agent(payload);
-    let own_count = worktrees.0.len();
+    let own = worktrees.0.clone();
     if variable("CLAUDE_PROJECT_DIR").is_some() {
         worktrees.add_start();
     }
@@ -51,12 +51,12 @@ pub(super) fn reply(agent: Agent, payload: &Payload, repeated: bool) -> Result<R
     let mut next = 0;
     while let Some(top) = worktrees.0.get(next).cloned() {
         next += 1;
-        let Some(project) = reach::open(&top)? else { continue };
+        let Some(project) = reach::open(&top, agent, payload)? else { continue };
         let session = Session::new(&project, agent, payload);
         session.worktrees().iter().for_each(|top| worktrees.add_around(top));
 
         let mut found = Findings::default();
-        let stop = Stop { project: &project, session: &session, is_own: next <= own_count };
+        let stop = Stop { project: &project, session: &session, is_own: own.contains(&top) };
         if let Err(error) = stop.examine(&mut found) {
             found.objections.push(Refusal::from_error(&error).in_full());
         }
@@ -127,13 +127,15 @@ impl Stop<'_> {
         if has_changed {
             session.resume();
             let mut gates = self.decide_gates(&start)?;
-            // The agent has to stop in order to tell the user that a change needs their assent.
-            if gates.iter().any(|gate| gate.blocks && invariants::awaits_assent(gate)) {
-                return Ok(());
-            }
+            let awaits_assent = gates.iter().any(|gate| gate.blocks && invariants::awaits_assent(gate));
             self.put_rewritten_tests(&gates, &start, findings)?;
             gates.retain(|gate| gate.decision.state.exit() != Exit::Yes && gate.decision.rewritten.is_none());
             sort_failures(gates, tree, findings);
+            // The agent can change nothing until it has stopped and told the user of that.
+            if awaits_assent {
+                findings.notices.append(&mut findings.objections);
+                return Ok(());
+            }
         }
 
         if let Some(run) = project.current_run()? {
@@ -243,7 +245,7 @@ fn sort_failures(gates: Vec<GateReport>, tree: Oid, findings: &mut Findings) {
             _ if gate.blocks => broken.push(gate),
             _ => findings
                 .notices
-                .push(format!("{name} does not pass, nor did it before this work: {}", decision.summary)),
+                .push(format!("{name} does not pass, nor did it before this work ({}). It shows no new failure, but may end before it gets to these changes.", decision.summary)),
         }
     }
     if broken.is_empty() {
@@ -264,7 +266,7 @@ fn start_at_head(project: &Project) -> Result<Start> {
         top: project.repo.root()?.to_owned(),
         tree: project.repo.tree_of(head)?,
         head,
-        head_moves: usize::MAX,
+        head_moves: project.repo.reflog(&project.repo.own_head_name())?.len(),
         last_closed_run: None,
     })
 }

@@ -5,7 +5,7 @@ mod queue;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub use self::queue::{AssentQueue, WaitMode};
+pub use self::queue::{Asker, AssentQueue, WaitMode};
 use crate::git::Repo;
 use crate::ledger::Ledger;
 use crate::model::clause::Layer;
@@ -18,7 +18,7 @@ use crate::model::report::{Decision, State};
 use crate::model::trust::TrustPolicy;
 
 /// A question that waits for a person.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
     /// A new request in the same slot takes the place of the old one.
     pub slot: String,
@@ -26,6 +26,18 @@ pub struct Request {
     pub purpose: Purpose,
     /// Where the person may answer.
     pub transport: Transport,
+    /// The queue keeps this with the asker.
+    #[serde(skip)]
+    pub content: Option<WatchedContent>,
+}
+
+/// The files of a worktree that a request is about. It lapses when they change.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WatchedContent {
+    /// Empty for all files.
+    pub patterns: Vec<String>,
+    pub digest: Digest,
+    pub is_staged: bool,
 }
 
 /// What the answer is recorded as.
@@ -35,6 +47,27 @@ pub enum Purpose {
     Assent { on: AssentKind, subjects: Vec<(Oid, String)>, paths: Vec<RepoPath> },
     /// Evidence on one criterion of a run, for the snapshot that was shown.
     Criterion { run: Oid, criterion: Digest, snapshot: Oid, scope: Digest },
+}
+
+impl Purpose {
+    /// Whether both ask the same of a person, though perhaps about other content.
+    pub fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Criterion { criterion, .. }, Self::Criterion { criterion: other, .. }) => {
+                criterion == other
+            }
+            (Self::Assent { on, subjects, .. }, Self::Assent { on: other_on, subjects: others, .. }) => {
+                on == other_on
+                    && subjects.iter().map(|(_, gate)| gate).eq(others.iter().map(|(_, gate)| gate))
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether it is about running a command once, and not about content.
+    pub fn is_action(&self) -> bool {
+        matches!(self, Self::Assent { on: AssentKind::Action, .. })
+    }
 }
 
 impl Request {

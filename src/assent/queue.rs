@@ -1,10 +1,12 @@
 //! Where requests wait, and where the first answer to each is taken.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
-use super::{Purpose, Request, answer_verb};
+use super::{Purpose, Request, WatchedContent, answer_verb};
 use crate::git::Repo;
 use crate::ledger::{Draft, Ledger};
 use crate::model::actor::Actor;
@@ -13,6 +15,7 @@ use crate::model::console::{Answer, Console};
 use crate::model::id::Digest;
 use crate::model::policy::Transport;
 use crate::model::record::{Assent, Body, Evidence, LedgerRef};
+use crate::system;
 use crate::system::store::{Lock, Store};
 
 /// Held by `git anchors serve` for as long as it runs.
@@ -31,11 +34,27 @@ pub enum WaitMode {
     None,
 }
 
+/// Where a request came from.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Asker {
+    request: Digest,
+    pub by: Actor,
+    pub at: String,
+    /// Its top folder.
+    pub worktree: PathBuf,
+    pub branch: Option<String>,
+    pub content: Option<WatchedContent>,
+    /// The lock of a command that waits to act. If that is freed, the command was ended and the request with it.
+    lock: Option<String>,
+}
+
 /// The requests that wait for a person. They are files, so one process can ask and another answer.
 pub struct AssentQueue<'a> {
     pub repo: &'a Repo,
     pub ledger: &'a Ledger,
     pub console: &'a dyn Console,
+    /// Who the requests are shown as coming from.
+    pub asker: Actor,
     /// Who the answers are recorded as coming from.
     pub person: Actor,
 }
@@ -57,24 +76,51 @@ impl AssentQueue<'_> {
         self.requests().names().iter().any(|slot| slot.starts_with(&prefix))
     }
 
-    /// The waiting requests of all worktrees, one for each purpose.
+    /// The waiting requests of all worktrees. Several may have one purpose.
     pub fn pending(&self) -> Vec<Request> {
         let store = self.requests();
         store.expire(REQUEST_LIFETIME);
+        self.askers().expire(REQUEST_LIFETIME);
 
-        let mut requests: Vec<Request> = Vec::new();
-        for slot in store.names() {
-            let Some(request) = store.load::<Request>(&slot) else { continue };
-            let is_duplicate = requests.iter().any(|other| other.purpose == request.purpose);
-            if !is_duplicate {
-                requests.push(request);
-            }
+        let mut requests: Vec<Request> = store.names().iter().filter_map(|slot| store.load(slot)).collect();
+        for request in requests.extract_if(.., |request| self.is_abandoned(request)) {
+            self.withdraw(&request.slot);
         }
         requests
     }
 
+    pub fn asker_of(&self, request: &Request) -> Option<Asker> {
+        self.askers().load::<Asker>(&request.slot).filter(|asker| asker.request == request.id())
+    }
+
+    /// A request that is there already keeps its asker.
     pub fn post(&self, request: &Request) -> Result<()> {
+        if self.is_waiting(request) {
+            return Ok(());
+        }
+        self.post_from(self.new_asker(request)?, request)
+    }
+
+    /// Posts `request` in the name of one who asked the same about earlier content.
+    pub fn post_from(&self, asker: Asker, request: &Request) -> Result<()> {
+        self.askers().save(
+            &request.slot,
+            &Asker { request: request.id(), content: request.content.clone(), ..asker },
+        )?;
         self.requests().save(&request.slot, request)
+    }
+
+    fn new_asker(&self, request: &Request) -> Result<Asker> {
+        let head = self.repo.symbolic_target("HEAD")?;
+        Ok(Asker {
+            request: request.id(),
+            by: self.asker.clone(),
+            at: system::now(),
+            worktree: self.repo.root()?.to_owned(),
+            branch: head.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned)),
+            content: None,
+            lock: None,
+        })
     }
 
     pub fn withdraw(&self, slot: &str) {
@@ -83,11 +129,31 @@ impl AssentQueue<'_> {
 
     /// Posts the request, and waits for the answer where there is anybody to give one.
     pub fn ask(&self, request: &Request, wait: WaitMode) -> Result<()> {
-        self.post(request)?;
         if wait == WaitMode::None {
-            return Ok(());
+            return self.post(request);
         }
-        self.ledger.wait_for_others(|| self.wait_for_answer(request, wait))
+        let asker = self.new_asker(request)?;
+        if !request.purpose.is_action() {
+            self.post_from(asker, request)?;
+            return self.ledger.wait_for_others(|| self.wait_for_answer(request, wait));
+        }
+
+        let lock_name = format!("lock-{}", system::random_token()?);
+        let _lock = self.askers().lock(&lock_name, Duration::from_secs(1))?;
+        self.post_from(Asker { lock: Some(lock_name.clone()), ..asker.clone() }, request)?;
+        self.ledger.wait_for_others(|| self.wait_for_answer(request, wait))?;
+        // Nobody was there to answer. The request stays, for when the command is run again.
+        self.askers().save(&request.slot, &asker)?;
+        self.askers().remove(&lock_name);
+        Ok(())
+    }
+
+    fn is_abandoned(&self, request: &Request) -> bool {
+        request.purpose.is_action()
+            && self
+                .asker_of(request)
+                .and_then(|asker| asker.lock)
+                .is_some_and(|lock| !self.askers().is_locked(&lock))
     }
 
     fn wait_for_answer(&self, request: &Request, wait: WaitMode) -> Result<()> {
@@ -158,7 +224,13 @@ impl AssentQueue<'_> {
     }
 
     fn is_waiting(&self, request: &Request) -> bool {
-        self.requests().load::<Request>(&request.slot).as_ref() == Some(request)
+        let is_same =
+            |posted: Request| posted.purpose == request.purpose && posted.question == request.question;
+        self.requests().load(&request.slot).is_some_and(is_same) && !self.is_abandoned(request)
+    }
+
+    fn askers(&self) -> Store {
+        self.repo.store().folder("askers")
     }
 
     fn requests(&self) -> Store {

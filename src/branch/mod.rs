@@ -83,7 +83,10 @@ impl<'a> Branch<'a> {
         }
         let mut ended_findings = Vec::new();
         for finding in self.findings(&belongings, &changes)? {
-            let concern = |kind| Concern::new(kind, &finding.path.to_string(), &finding.title);
+            let concern = |kind| Concern {
+                finding: Some(finding.id.clone()),
+                ..Concern::new(kind, &finding.path.to_string(), &finding.title)
+            };
             match finding.state {
                 FindingState::Open => {
                     attention.push(Concern {
@@ -93,10 +96,12 @@ impl<'a> Branch<'a> {
                 }
                 FindingState::Dismissed => attention.push(Concern {
                     reason: Some(how_it_ended(&finding)),
+                    by: finding.ended_by.as_ref().map(ToString::to_string),
                     ..concern(ConcernKind::DismissedFinding)
                 }),
                 FindingState::Overruled | FindingState::Resolved => ended_findings.push(EndedFinding {
                     how: how_it_ended(&finding),
+                    id: finding.id,
                     path: finding.path,
                     title: finding.title,
                     state: finding.state,

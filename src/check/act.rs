@@ -150,7 +150,8 @@ fn take_assent(
         };
         let assent_queue = project.assent_queue();
         let slot = assent_queue.slot("grant", &action);
-        assent_queue.ask(&Request { slot, question, purpose, transport }, WaitMode::Unlimited)?;
+        assent_queue
+            .ask(&Request { slot, question, purpose, transport, content: None }, WaitMode::Unlimited)?;
     }
 
     project.ledger.with_lock(|| {

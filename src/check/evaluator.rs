@@ -134,8 +134,7 @@ impl<'a> Evaluator<'a> {
             && decision.rewritten.is_none()
             && !decision.only_warns
         {
-            let failed_on = |tree: &Oid| self.failed_already(step, &decision, *tree).unwrap_or(false);
-            decision.only_warns = self.earlier_trees.iter().any(failed_on);
+            decision = or_error(self.excuse(step, decision, &self.earlier_trees));
         }
         Some(self.report(step, decision))
     }

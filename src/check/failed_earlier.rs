@@ -1,10 +1,8 @@
 //! Whether a gate that fails did so before: on the base, or when an agent began its work.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use anyhow::Result;
-use regex::Regex;
 
 use super::plan::{Action, Step};
 use super::trial::Trial;
@@ -16,11 +14,17 @@ use crate::model::content::Snapshot;
 use crate::model::id::Oid;
 use crate::model::report::{Decision, Detail, State};
 use crate::model::suite::{TestCase, failures_in};
-use crate::model::text;
+use crate::model::{diagnostics, text};
 
-/// How linters and compilers name a place: `a.py:3`, `a.ts(3,5)`, or `3:5` below the file's name.
-static PLACE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\w\.\w+(:\d+|\(\d+,\d+\))|^\s+\d+:\d+\s").expect("it is valid"));
+/// How a failure compares with the same gate on earlier content.
+enum Change {
+    /// It passed there, or failed in a way that cannot be compared.
+    Broken,
+    /// It failed there too, but not for these tests or complaints.
+    Worse(Vec<String>),
+    /// It failed there for all that it fails for now. These were its failing tests.
+    NoWorse(BTreeSet<String>),
+}
 
 impl Evaluator<'_> {
     pub(super) fn fails_on_base(&self, step: &Step) -> Result<bool> {
@@ -33,7 +37,9 @@ impl Evaluator<'_> {
         let repo = &self.project.repo;
         let tree = repo.tree_of(self.scope.base)?;
         match (&step.action, &requirement.condition.clause) {
-            (Action::NeedsCommand(job), _) => self.command_fails_on(step, job, tree, "the base"),
+            (Action::NeedsCommand(job), _) => {
+                Ok(matches!(self.compare_command(step, job, tree, "the base")?, Change::NoWorse(_)))
+            }
             (_, Clause::Content(rule @ ContentRule::Count { .. })) => {
                 let facts = letter::Facts {
                     repo,
@@ -48,13 +54,30 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Whether the gate fails on the earlier content `tree` for all that it fails for now.
-    pub(super) fn failed_already(&self, step: &Step, now: &Decision, tree: Oid) -> Result<bool> {
-        if tree == self.scope.snapshot.tree {
-            return Ok(true);
+    /// A failure only warns if the gate failed on one of `earlier_trees` for all that it fails for now.
+    pub(super) fn excuse(
+        &self,
+        step: &Step,
+        mut decision: Decision,
+        earlier_trees: &[Oid],
+    ) -> Result<Decision> {
+        for tree in earlier_trees {
+            // Earlier content that cannot be tried excuses nothing.
+            match self.compare(step, &decision, *tree).unwrap_or(Change::Broken) {
+                Change::Broken => {}
+                Change::Worse(new) => decision.new_failures = new,
+                Change::NoWorse(failing) => {
+                    let rewritten = self.rewritten_since(step.requirement, *tree, &failing)?.map(Box::new);
+                    return Ok(Decision { only_warns: true, rewritten, ..decision });
+                }
+            }
         }
+        Ok(decision)
+    }
+
+    fn compare(&self, step: &Step, now: &Decision, tree: Oid) -> Result<Change> {
         if let Action::NeedsCommand(job) = &step.action {
-            return self.command_fails_on(step, job, tree, "the earlier content");
+            return self.compare_command(step, job, tree, "the earlier content");
         }
 
         let scope =
@@ -62,20 +85,25 @@ impl Evaluator<'_> {
         let reports =
             Evaluator::new(self.project, &scope).evaluate(std::slice::from_ref(step.requirement))?;
         let before = &reports[0].decision;
-        // A change that was too large already has other figures now.
-        if matches!(step.requirement.condition.clause, Clause::Content(ContentRule::MaxChangedLines(_))) {
-            return Ok(before.state == now.state);
+        if before.state != now.state {
+            return Ok(Change::Broken);
         }
-        let is_known = |detail: &Detail| {
+        // A change that was too large already has other figures now.
+        let is_about_size =
+            matches!(step.requirement.condition.clause, Clause::Content(ContentRule::MaxChangedLines(_)));
+        let is_known = |detail: &&Detail| {
             before.details.iter().any(|old| old.path == detail.path && old.text == detail.text)
         };
-        Ok(before.state == now.state
-            && now.details.len() <= before.details.len()
-            && now.details.iter().all(is_known))
+        let new: Vec<String> =
+            now.details.iter().filter(|detail| !is_known(detail)).map(ToString::to_string).collect();
+        if is_about_size || (new.is_empty() && now.details.len() <= before.details.len()) {
+            return Ok(Change::NoWorse(BTreeSet::new()));
+        }
+        Ok(Change::Worse(new))
     }
 
-    fn command_fails_on(&self, step: &Step, job: &Job, tree: Oid, name_of_tree: &str) -> Result<bool> {
-        let Some(now) = job.result().filter(|result| !result.has_passed()) else { return Ok(false) };
+    fn compare_command(&self, step: &Step, job: &Job, tree: Oid, name_of_tree: &str) -> Result<Change> {
+        let Some(now) = job.result().filter(|result| !result.has_passed()) else { return Ok(Change::Broken) };
         let trial =
             Trial { evaluator: self, requirement: step.requirement, command: job.command, files: &job.files };
         let changes = self.project.repo.diff(tree, self.scope.snapshot.tree)?;
@@ -85,30 +113,43 @@ impl Evaluator<'_> {
         let old_files = trial.job(tree, &[])?.files;
         let names_old_file = old_files.iter().any(|path| now.output.contains(&path.to_string()));
         if (old_files.len() < job.files.len() && !names_old_file) || trial.has_passed_on(tree)? {
-            return Ok(false);
+            return Ok(Change::Broken);
         }
         self.project.console.notice(&format!("{} failed, so it is tried on {name_of_tree}", job.name));
         let before = trial.run(CopyContent::whole(tree), &[])?;
-        Ok(!before.has_passed() && is_no_worse(now, &before, &changed_files))
+        Ok(compare_results(now, &before, &changed_files))
     }
 }
 
-/// Compares two failures of one command: by their tests, or else by the places and files that they name.
-fn is_no_worse(now: &CommandResult, before: &CommandResult, changed_files: &[String]) -> bool {
-    if matches!(now.verdict, Verdict::Error { .. }) || matches!(before.verdict, Verdict::Error { .. }) {
-        return now.verdict == before.verdict;
-    }
+/// Compares a failure with an earlier result: by their tests, or else by the complaints and the files that they name.
+fn compare_results(now: &CommandResult, before: &CommandResult, changed_files: &[String]) -> Change {
+    let has_error =
+        matches!(now.verdict, Verdict::Error { .. }) || matches!(before.verdict, Verdict::Error { .. });
     let tests_now = failing_tests(now);
     let tests_before = failing_tests(before);
-    if !tests_now.is_empty() || !tests_before.is_empty() {
-        return !tests_now.is_empty() && tests_now.is_subset(&tests_before);
+    // Without a failing test, a suite that had some has not even run.
+    if before.has_passed()
+        || (has_error && now.verdict != before.verdict)
+        || (tests_now.is_empty() && !tests_before.is_empty())
+    {
+        return Change::Broken;
     }
 
-    let output_now = text::plain(&now.output);
-    let output_before = text::plain(&before.output);
-    let places = |output: &str| output.lines().filter(|line| PLACE.is_match(line)).count();
-    let is_newly_named = |file: &String| output_now.contains(file) && !output_before.contains(file);
-    places(&output_now) <= places(&output_before) && !changed_files.iter().any(is_newly_named)
+    let mut new: Vec<String> = tests_now.difference(&tests_before).cloned().collect();
+    if tests_now.is_empty() && !has_error {
+        let output_now = text::plain(&now.output);
+        let output_before = text::plain(&before.output);
+        new = diagnostics::new_in(&output_now, &output_before);
+        if new.is_empty() {
+            new.extend(
+                changed_files
+                    .iter()
+                    .filter(|file| output_now.contains(*file) && !output_before.contains(*file))
+                    .cloned(),
+            );
+        }
+    }
+    if new.is_empty() { Change::NoWorse(tests_before) } else { Change::Worse(new) }
 }
 
 fn failing_tests(result: &CommandResult) -> BTreeSet<String> {

@@ -99,6 +99,7 @@ impl Evaluator<'_> {
             question,
             purpose: Purpose::Assent { on: AssentKind::Policy, subjects, paths: Vec::new() },
             transport: Transport::Cli,
+            content: None,
         }))
     }
 
@@ -157,6 +158,9 @@ impl Evaluator<'_> {
             question,
             purpose: Purpose::Assent { on, subjects, paths },
             transport: transport(requirement),
+            content: self
+                .project
+                .watched_content(requirement.condition.paths.as_ref(), self.scope.snapshot)?,
         })
     }
 

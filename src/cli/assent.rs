@@ -53,10 +53,10 @@ fn requests_to_ask(project: &Project, args: &Args, scope: &Scope) -> Result<Vec<
         return inbox::policy_change(project, scope);
     }
 
-    let requests_in_scope = inbox::gather(project, scope, true)?;
+    let requests_in_scope = inbox::gather(project, scope)?;
     if args.content.rev.is_some() {
         return Ok(requests_in_scope);
     }
     // Gathering has posted those to the queue, which also holds what other commands are waiting for.
-    Ok(project.assent_queue().pending())
+    Ok(inbox::Inbox::read(project)?.posted())
 }

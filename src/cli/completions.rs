@@ -89,7 +89,7 @@ fn with_candidates(subcommand: &str, argument: Arg) -> Arg {
 }
 
 fn load_candidates(source: CandidateSource) -> Result<Vec<CompletionCandidate>> {
-    let project = Project::open(Arc::new(SilentConsole))?;
+    let project = Project::open(Arc::new(SilentConsole), ".".as_ref())?;
     Ok(source(&project)?
         .into_iter()
         .map(|Candidate { name, description }| CompletionCandidate::new(name).help(Some(description.into())))

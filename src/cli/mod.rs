@@ -189,7 +189,7 @@ fn open(command: &str, by: Option<Actor>) -> Result<Project> {
     if let (None, Some(name)) = (&given.flag, system::variable("ANCHORS_BY")) {
         given.variable = Some(name.parse().map_err(invalid)?);
     }
-    let project = Project::open(Arc::new(Terminal::default()))?.identify(command, given)?;
+    let project = Project::open(Arc::new(Terminal::default()), ".".as_ref())?.identify(command, given)?;
     // These run commands before they write, and that time would be lost.
     if ["anchor", "prove", "evidence", "close"].contains(&command) && project.repo.is_read_only() {
         return Err(read_only("nothing could be recorded").into());

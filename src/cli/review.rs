@@ -22,11 +22,11 @@ pub struct Args {
     /// The gate whose question is answered
     #[arg(long)]
     gate: Option<String>,
-    /// What was found, each under a `### N. title` heading; `-` reads stdin
+    /// What was found, each under a `### N. title` heading that may name `PATH:LINE`; `-` reads stdin
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    #[arg(requires = "paths", conflicts_with_all = ["pending", "diff", "since", "all"])]
+    #[arg(requires = "paths", conflicts_with_all = ["pending", "diff", "since", "all", "page"])]
     findings: Option<String>,
-    /// List what is to review, the smallest change first
+    /// List what is to review: this branch's files first, and the smallest change first
     #[arg(long)]
     pending: bool,
     /// Only the targets that changed since this commit
@@ -35,6 +35,9 @@ pub struct Args {
     /// List every target, however many
     #[arg(long, requires = "pending")]
     all: bool,
+    /// List this page of the targets
+    #[arg(long, value_name = "N", conflicts_with_all = ["all", "diff"], requires = "pending")]
+    page: Option<usize>,
     /// Show the change since the last review, and record nothing
     #[arg(long, conflicts_with = "pending")]
     diff: bool,
@@ -47,7 +50,9 @@ pub fn run(project: &Project, args: &Args, format: Format) -> Answer {
     if records_review {
         let findings = read_findings(args)?;
         let targets = reviews::targets(project, &paths, gate)?;
-        return shown(reviews::record(project, targets, findings.as_deref()));
+        reviews::require_as_seen(project, &targets)?;
+        let findings = reviews::place_findings(findings.as_deref(), &targets)?;
+        return shown(reviews::record(project, targets, &findings));
     }
 
     if args.diff && !paths.is_empty() {
@@ -60,15 +65,25 @@ pub fn run(project: &Project, args: &Args, format: Format) -> Answer {
     };
     let pending = reviews::pending(project, gate, &paths, since)?;
     if args.diff {
-        return shown(reviews::diff(project, &pending.targets));
+        let report = reviews::diff(project, &pending)?;
+        reviews::note_as_seen(project, &report.targets);
+        // A file that is not due any more has been seen as it is, too.
+        for path in &paths {
+            reviews::note_as_seen(
+                project,
+                &reviews::targets(project, std::slice::from_ref(path), gate).unwrap_or_default(),
+            );
+        }
+        return shown(Ok(report));
     }
 
     let is_interactive =
         format == Format::Text && std::io::stdout().is_terminal() && project.console.has_terminal();
-    if args.pending || !is_interactive || pending.targets.is_empty() {
-        return shown(Ok(PendingReport { show_all: args.all, ..pending }));
+    if args.pending || !is_interactive || pending.is_empty() {
+        let page = if args.all { None } else { Some(args.page.unwrap_or(1)) };
+        return shown(Ok(PendingReport::new(pending, page, project.locate(".".as_ref())?)));
     }
-    shown(review_interactively(project, &pending.targets))
+    shown(review_interactively(project, &pending))
 }
 
 fn read_findings(args: &Args) -> Result<Option<String>> {
@@ -94,9 +109,9 @@ fn review_interactively(project: &Project, targets: &[DueTarget]) -> Result<Revi
             Choice::Quit => break,
         };
 
-        let reviewed =
-            Reviewed { path: target.path.clone(), gate: target.gate.to_string(), blob: target.blob };
-        let recorded = reviews::record(project, vec![reviewed], findings.as_deref())?;
+        let reviewed = vec![Reviewed::of(target)];
+        let findings = reviews::place_findings(findings.as_deref(), &reviewed)?;
+        let recorded = reviews::record(project, reviewed, &findings)?;
         report.reviewed.extend(recorded.reviewed);
         report.findings.extend(recorded.findings);
     }

@@ -4,7 +4,7 @@ use crate::model::report::SetupReport;
 use crate::project::Project;
 use crate::web;
 
-/// Serve a local page with the assents, runs, map, reviews and findings
+/// Serve a local page for reviewing: the report, assents, changes, findings and runs
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git anchors serve --port 7411")]
 pub struct Args {

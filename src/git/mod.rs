@@ -40,7 +40,7 @@ pub use self::refs::RefUpdate;
 pub use self::remote::PushOutcome;
 pub use self::scan::{Blobs, Scan};
 pub use self::scratch::{Head, ScratchRepo};
-pub use self::text::LineDiff;
+pub use self::text::{DiffRow, LineDiff};
 pub use self::trace::{GitTrace, GitUse};
 pub use self::worktree::{Worktree, WorktreeScan};
 use crate::model::content::Snapshot;
@@ -67,9 +67,9 @@ pub struct Repo {
 }
 
 impl Repo {
-    /// The repository that git itself would use here.
-    pub fn discover() -> Result<Rc<Self>> {
-        let gix = options().discover_with_environment_overrides(".").map_err(|error| {
+    /// The repository that git itself would use in `folder`.
+    pub fn discover(folder: &Path) -> Result<Rc<Self>> {
+        let gix = options().discover_with_environment_overrides(folder).map_err(|error| {
             Kind::NotARepository
                 .because(format!("no git repository can be opened here: {error}"))
                 .suggest("change to a repository, or create one with `git init`")
@@ -79,14 +79,15 @@ impl Repo {
         }
 
         // Another user's repository can name commands for us to run. Git knows whether the user trusts it.
-        let output =
-            command::run_unchecked(std::process::Command::new("git").args(["rev-parse", "--git-dir"]))?;
+        let output = command::run_unchecked(
+            std::process::Command::new("git").args(["rev-parse", "--git-dir"]).current_dir(folder),
+        )?;
         if !output.status.success() {
             let refusal = Kind::Untrusted
                 .because(format!("git refuses this repository: {}", command::error_summary(&output)));
             return Err(refusal.suggest("if you trust its owner, add it to git's `safe.directory`").into());
         }
-        Self::new(options().with_trust(gix::sec::Trust::Full).discover_with_environment_overrides(".")?)
+        Self::new(options().with_trust(gix::sec::Trust::Full).discover_with_environment_overrides(folder)?)
     }
 
     /// The repository of a submodule, if it is checked out.

@@ -22,6 +22,14 @@ pub struct LineDiff<'t> {
     operations: Vec<DiffOp>,
 }
 
+/// A line of a diff, with its number in each text that has it.
+#[derive(Clone, Copy)]
+pub struct DiffRow<'t> {
+    pub old: Option<usize>,
+    pub new: Option<usize>,
+    pub text: &'t [u8],
+}
+
 impl<'t> LineDiff<'t> {
     /// Line ends are not compared.
     pub fn new(before: &'t [u8], after: &'t [u8]) -> Self {
@@ -40,6 +48,22 @@ impl<'t> LineDiff<'t> {
 
     pub fn removed(&self) -> impl Iterator<Item = &'t [u8]> {
         self.changes().flat_map(DiffOp::old_range).map(|index| self.before[index])
+    }
+
+    /// Every line of both texts, in the order of a unified diff.
+    pub fn rows(&self) -> Vec<DiffRow<'t>> {
+        let mut rows = Vec::with_capacity(self.after.len());
+        for operation in &self.operations {
+            let removed = |old: usize| DiffRow { old: Some(old + 1), new: None, text: self.before[old] };
+            let added = |new: usize| DiffRow { old: None, new: Some(new + 1), text: self.after[new] };
+            if operation.tag() == DiffTag::Equal {
+                let pairs = operation.old_range().zip(operation.new_range());
+                rows.extend(pairs.map(|(old, new)| DiffRow { old: Some(old + 1), ..added(new) }));
+            } else {
+                rows.extend(operation.old_range().map(removed).chain(operation.new_range().map(added)));
+            }
+        }
+        rows
     }
 
     /// Where the new text has each change. A removal is an empty range.

@@ -12,6 +12,10 @@ const LAST_LINES: usize = 4;
 /// The values of a failed comparison, or the source line of a diagnostic, follow the line that names it.
 const FOLLOWING_LINES: usize = 2;
 
+/// The message itself, which goes before the frames that lead to it.
+static STATES_CAUSE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^E |^error|^\s*[\w.]*(Error|Exception):|panicked at|^\s*--> ").expect("it is valid")
+});
 static SHOWS_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)error|fail|panick|assert|expected|received|^E |^> |[✗✕×●]|\w\.\w+:\d+")
         .expect("it is valid")
@@ -38,6 +42,13 @@ pub fn cut(output: &str, budget: usize) -> Option<String> {
         .collect();
     let last = (0..lines.len()).rev();
     let mut by_importance: Vec<usize> = last.clone().take(LAST_LINES).collect();
+    for (index, line) in lines.iter().enumerate().filter(|(_, line)| STATES_CAUSE.is_match(line)) {
+        by_importance.extend(if line.trim_start().starts_with("-->") {
+            index.saturating_sub(1)..=index
+        } else {
+            index..=index + FOLLOWING_LINES
+        });
+    }
     by_importance.extend(telling.iter().flat_map(|index| *index..=index + FOLLOWING_LINES));
     if telling.is_empty() {
         by_importance.extend(last);
@@ -82,6 +93,12 @@ mod tests {
             "{excerpt}"
         );
         assert!(excerpt.ends_with("... ok\n1 of 1001") && excerpt.len() < 700, "{excerpt}");
+        let frames = "lib/parser.py:12: in parse\n    return self.item()\n".repeat(99);
+        assert!(
+            cut(&format!("{frames}E   Unexpected character\n{passes}"), 600)
+                .unwrap()
+                .contains("E   Unexpected")
+        );
         assert_eq!(cut("short", 600), None);
     }
 }

@@ -98,6 +98,8 @@ pub struct Finding {
     pub head: Option<Oid>,
     /// The outcomes that were recorded for it.
     pub steps: Vec<Outcome>,
+    /// Who recorded the last of them, if the finding has ended.
+    pub ended_by: Option<Actor>,
 }
 
 impl Finding {
@@ -117,13 +119,18 @@ impl Finding {
                     Some(path) => path.clone(),
                     None => record.body.paths().first().cloned().unwrap_or_default(),
                 };
+                let state = current_state(&steps, layer);
+                let is_step =
+                    |record: &&Record| matches!(&record.body, Body::Outcome(step) if step.finding == hash);
+                let last_step =
+                    if state == FindingState::Open { None } else { outcomes.iter().rfind(is_step) };
                 findings.push(Self {
                     id: hash.short(),
                     path,
                     line: reported.line,
                     gate: gate.clone(),
                     title: reported.title.clone(),
-                    state: current_state(&steps, layer),
+                    state,
                     detail: reported.detail.clone(),
                     by: record.by.clone(),
                     at: record.at.clone(),
@@ -132,6 +139,7 @@ impl Finding {
                     subject: record.subject(),
                     head,
                     steps,
+                    ended_by: last_step.map(|record| record.by.clone()),
                 });
             }
         }

@@ -78,6 +78,11 @@ impl Globs {
         Ok(Self { patterns, set })
     }
 
+    /// What [`Self::new`] was given.
+    pub fn texts(&self) -> Vec<String> {
+        self.patterns.iter().map(|pattern| pattern.text.clone()).collect()
+    }
+
     /// Matches just these files.
     pub fn of_paths(paths: &[RepoPath]) -> Result<Self, String> {
         // A byte that is no text, or white space at the end, is matched by `?`.
@@ -167,8 +172,7 @@ impl Globs {
 
 impl std::fmt::Display for Globs {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let texts: Vec<&str> = self.patterns.iter().map(|pattern| pattern.text.as_str()).collect();
-        f.write_str(&texts.join(" "))
+        f.write_str(&self.texts().join(" "))
     }
 }
 

@@ -6,6 +6,7 @@ pub mod ci;
 pub mod clause;
 pub mod console;
 pub mod content;
+pub mod diagnostics;
 pub mod document;
 pub mod excerpt;
 pub mod finding;

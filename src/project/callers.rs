@@ -93,7 +93,7 @@ impl Callers {
 }
 
 impl Caller {
-    fn actor(&self) -> Actor {
+    pub fn actor(&self) -> Actor {
         let actor = self.model.clone().unwrap_or_else(|| without_model(self.agent));
         match &self.role {
             Some(role) => actor.in_role(role),

@@ -16,7 +16,7 @@ mod trails;
 mod upstream;
 
 use std::cell::OnceCell;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -52,14 +52,16 @@ pub struct Project {
     pub places: Rc<Places>,
     pub worktree: Worktree,
     installed: OnceCell<Installed>,
+    /// Where it was opened.
+    folder: PathBuf,
     named_actor: Option<Actor>,
     /// What `--by` said, where the agent's hook knew better. It may still tell the model.
     given_name: Option<Actor>,
 }
 
 impl Project {
-    pub fn open(console: Arc<dyn Console>) -> Result<Self> {
-        let repo = Repo::discover()?;
+    pub fn open(console: Arc<dyn Console>, folder: &Path) -> Result<Self> {
+        let repo = Repo::discover(folder)?;
         let policies = Rc::new(Policies::new(repo.clone()));
         let upstream = Rc::new(Upstream::new(repo.clone(), policies.clone()));
         let trust_source = upstream.clone();
@@ -83,6 +85,7 @@ impl Project {
             ledger,
             kept,
             places,
+            folder: folder.to_owned(),
             named_actor: None,
             given_name: None,
         })
@@ -99,12 +102,22 @@ impl Project {
         })
     }
 
+    #[must_use]
+    pub fn acting_as(self, actor: Actor) -> Self {
+        Self { named_actor: Some(actor), ..self }
+    }
+
     /// The repository as it is now.
     pub fn reopen(&self) -> Result<Self> {
+        self.open_worktree(&self.folder)
+    }
+
+    /// Another worktree, for the same user.
+    pub fn open_worktree(&self, top: &Path) -> Result<Self> {
         Ok(Self {
             named_actor: self.named_actor.clone(),
             given_name: self.given_name.clone(),
-            ..Self::open(self.console.clone())?
+            ..Self::open(self.console.clone(), top)?
         })
     }
 
@@ -141,7 +154,13 @@ impl Project {
         // An answer is a person's, even to a question that an agent's command asked.
         let person =
             self.named_actor.clone().filter(|actor| !actor.is_agent()).unwrap_or_else(|| self.git_user());
-        AssentQueue { repo: &self.repo, ledger: &self.ledger, console: &*self.console, person }
+        AssentQueue {
+            repo: &self.repo,
+            ledger: &self.ledger,
+            console: &*self.console,
+            asker: self.author(),
+            person,
+        }
     }
 
     /// The model of the agent that works in this worktree, if it told us lately.

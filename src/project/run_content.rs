@@ -6,17 +6,50 @@ use anyhow::Result;
 
 use super::Project;
 use super::upstream::CommitRange;
-use crate::model::content::{Change, Edit, Entry};
+use crate::assent::WatchedContent;
+use crate::model::content::{Change, Edit, Entry, Snapshot, Source};
+use crate::model::globs::Globs;
 use crate::model::id::{Digest, Oid};
 use crate::model::run::{Criterion, Run};
 
 impl Project {
     /// The digest of the content that evidence for `criterion` is about.
     pub fn content_digest(&self, criterion: &Criterion, tree: Oid) -> Result<Digest> {
-        let Ok(Some(paths)) = criterion.spec.scope() else { return Ok(Digest::of(&tree)) };
+        self.digest_of_files(criterion.spec.scope().ok().flatten().as_ref(), tree)
+    }
+
+    /// What a request about `paths` in `snapshot` lapses with. A commit cannot change, so there it is nothing.
+    pub fn watched_content(
+        &self,
+        paths: Option<&Globs>,
+        snapshot: Snapshot,
+    ) -> Result<Option<WatchedContent>> {
+        if snapshot.commit().is_some() {
+            return Ok(None);
+        }
+        Ok(Some(WatchedContent {
+            patterns: paths.map(Globs::texts).unwrap_or_default(),
+            digest: self.digest_of_files(paths, snapshot.tree)?,
+            is_staged: snapshot.source == Source::Index,
+        }))
+    }
+
+    /// Whether the files are still as they were. `git commit -a` stages the worktree in an index of its own.
+    pub fn still_has(&self, content: &WatchedContent) -> Result<bool> {
+        let paths = Globs::new(&content.patterns).ok();
+        let holds_it =
+            |snapshot: Snapshot| Ok(self.digest_of_files(paths.as_ref(), snapshot.tree)? == content.digest);
+        match self.staged_snapshot() {
+            Ok(staged) if content.is_staged && holds_it(staged)? => Ok(true),
+            _ => holds_it(self.worktree_snapshot()?),
+        }
+    }
+
+    fn digest_of_files(&self, paths: Option<&Globs>, tree: Oid) -> Result<Digest> {
+        let Some(paths) = paths else { return Ok(Digest::of(&tree)) };
         let name = format!("content-{}", Digest::of(&paths).short());
         self.repo.listings().memo(&name, Digest::of(&(&paths, tree)), || {
-            let files = self.repo.files_matching(tree, &paths)?;
+            let files = self.repo.files_matching(tree, paths)?;
             // A pattern that matches nothing must not make evidence hold for ever.
             Ok(if files.is_empty() { Digest::of(&tree) } else { Digest::of(&files) })
         })

@@ -8,13 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use super::measure::measure;
 use super::review_gates;
+use crate::check::Scope;
 use crate::git::ListingCache;
 use crate::model::content::{Change, Entry};
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::policy::Gate;
 use crate::model::record::{LedgerRef, Tag};
-use crate::model::report::{DiffReport, DueTarget, PendingReport};
+use crate::model::report::{DiffReport, DueTarget, FileQuestion, Reviewed};
+use crate::model::text;
 use crate::project::Project;
 
 /// A target's content, and whether the gate's question was reviewed on it.
@@ -27,7 +29,7 @@ pub(super) struct ReviewStanding {
 /// How each target of `gate` stands in `tree`, sorted by path.
 pub(super) fn standing(project: &Project, gate: &Gate, tree: Oid) -> Result<Vec<(RepoPath, ReviewStanding)>> {
     let Some(question) = gate.question() else { return Ok(Vec::new()) };
-    derive_for_targets(project, "due", gate, tree, |files| {
+    derive_for_targets(project, "standing", gate, tree, |files| {
         let reviewed = are_reviewed(project, question, &files)?;
         Ok(files
             .into_iter()
@@ -50,7 +52,27 @@ fn unreviewed(project: &Project, gate: &Gate, files: Vec<(RepoPath, Oid)>) -> Re
     Ok(files.into_iter().zip(reviewed).filter(|(_, reviewed)| !reviewed).map(|(file, _)| file).collect())
 }
 
-/// Maps the gate's targets through `work`, with a cache. `work` sees only the files that changed,
+/// An image or an empty file has nothing for a reviewer to read.
+fn has_text(content: &[u8]) -> bool {
+    !text::is_data(content) && !text::of_file(content).trim().is_empty()
+}
+
+/// The gate's targets that have no text, sorted. A review does not change them, so they have a cache of their own.
+fn without_text(project: &Project, gate: &Gate, tree: Oid) -> Result<Vec<(RepoPath, ())>> {
+    project.repo.derive(Some(ListingCache::of("no-text", Digest::of(&gate.paths))), tree, |mut files| {
+        files.retain(|(path, _)| gate.covers(path));
+        let blobs: Vec<Oid> = files.iter().map(|(_, blob)| *blob).collect();
+        let have_text = project.repo.map_blobs(&blobs, |_, content| has_text(content))?;
+        Ok(files
+            .into_iter()
+            .zip(have_text)
+            .filter(|(_, has_text)| !has_text)
+            .map(|((path, _), _)| (path, ()))
+            .collect())
+    })
+}
+
+/// Maps the gate's targets that have text through `work`, with a cache. `work` sees only the files that changed,
 /// or all of them once the gate or the reviews have changed.
 fn derive_for_targets<T: Serialize + serde::de::DeserializeOwned>(
     project: &Project,
@@ -63,8 +85,33 @@ fn derive_for_targets<T: Serialize + serde::de::DeserializeOwned>(
     let key = Digest::of(&(gate.digest, gate.question(), project.ledger.tree(LedgerRef::Reviews)?));
     project.repo.derive(Some(ListingCache { name, key }), tree, |mut files| {
         files.retain(|(path, _)| gate.covers(path));
+        if !files.is_empty() {
+            let textless = without_text(project, gate, tree)?;
+            files.retain(|(path, _)| textless.binary_search_by(|(other, ())| other.cmp(path)).is_err());
+        }
         work(files)
     })
+}
+
+/// What the gates ask about one file, which has the content `blob`.
+pub fn questions_about(project: &Project, path: &RepoPath, blob: Oid) -> Result<Vec<FileQuestion>> {
+    let policy = project.policies.on_disk_or_empty()?;
+    let file = vec![(path.clone(), blob)];
+    let mut questions = Vec::new();
+    for gate in review_gates(&policy, None)?.into_iter().filter(|gate| gate.covers(path)) {
+        questions.push(FileQuestion {
+            gate: gate.name.clone(),
+            ask: gate.ask.clone().unwrap_or_default(),
+            is_due: !unreviewed(project, gate, file.clone())?.is_empty(),
+            last: measure(project, gate, file.clone())?
+                .pop()
+                .and_then(|(_, measured)| measured.measure.last_review),
+        });
+    }
+    if !questions.is_empty() && !has_text(&project.repo.blob(blob)?) {
+        questions.clear();
+    }
+    Ok(questions)
 }
 
 /// How many targets are to review in `tree`, under that tree's own policy.
@@ -103,18 +150,20 @@ pub fn due_among(project: &Project, tree: Oid, changes: &[Change]) -> Result<Vec
     for gate in review_gates(&policy, None)? {
         let targets = changes.iter().filter(|change| gate.covers(&change.path));
         let files = targets.filter_map(|change| Some((change.path.clone(), change.blob_after()?))).collect();
-        due.extend(unreviewed(project, gate, files)?.into_iter().map(|(path, _)| path));
+        let (paths, blobs): (Vec<RepoPath>, Vec<Oid>) = unreviewed(project, gate, files)?.into_iter().unzip();
+        let have_text = project.repo.map_blobs(&blobs, |_, content| has_text(content))?;
+        due.extend(paths.into_iter().zip(have_text).filter(|(_, has_text)| *has_text).map(|(path, _)| path));
     }
     Ok(due.into_iter().collect())
 }
 
-/// What is due within `paths`, gate by gate, and the smallest change first.
+/// What is due within `paths`: this branch's files and then the rest, each gate by gate and the smallest change first.
 pub fn pending(
     project: &Project,
     gate_name: Option<&str>,
     paths: &[RepoPath],
     since: Option<Oid>,
-) -> Result<PendingReport> {
+) -> Result<Vec<DueTarget>> {
     let policy = project.policies.require_on_disk()?;
     let tree = project.worktree_snapshot()?.tree;
     let gates = review_gates(&policy, gate_name)?;
@@ -124,16 +173,18 @@ pub fn pending(
     }
 
     let changed_paths = match since {
-        Some(commit) => Some(paths_changed_since(project, commit, tree)?),
+        Some(_) => Some(paths_changed_since(project, since, tree)?),
         None => None,
     };
+    let base = Scope::of(project, project.worktree_snapshot()?)?.base;
+    let on_branch = if gates.is_empty() { HashSet::new() } else { paths_changed_since(project, base, tree)? };
     let is_selected = |path: &RepoPath| {
         path.is_selected_by(paths) && changed_paths.as_ref().is_none_or(|changed| changed.contains(path))
     };
 
     let mut targets = Vec::new();
     for gate in gates {
-        let mut due = derive_for_targets(project, "sizes", gate, tree, |files| {
+        let mut due = derive_for_targets(project, "due-sizes", gate, tree, |files| {
             measure(project, gate, unreviewed(project, gate, files)?)
         })?;
         due.retain(|(path, _)| is_selected(path));
@@ -142,6 +193,7 @@ pub fn pending(
         let name: Rc<str> = gate.name.as_str().into();
         let ask: Rc<str> = gate.ask.as_deref().unwrap_or_default().into();
         targets.extend(due.into_iter().map(|(path, measured)| DueTarget {
+            on_branch: on_branch.contains(&path),
             path,
             gate: name.clone(),
             ask: ask.clone(),
@@ -150,11 +202,12 @@ pub fn pending(
             last: measured.measure.last_review,
         }));
     }
-    Ok(PendingReport { targets, folder: project.locate(".".as_ref())?, show_all: false })
+    targets.sort_by_key(|target| !target.on_branch);
+    Ok(targets)
 }
 
-fn paths_changed_since(project: &Project, commit: Oid, tree: Oid) -> Result<HashSet<RepoPath>> {
-    let old_tree = project.repo.tree_of(Some(commit))?;
+fn paths_changed_since(project: &Project, commit: Option<Oid>, tree: Oid) -> Result<HashSet<RepoPath>> {
+    let old_tree = project.repo.tree_of(commit)?;
     let changes = project.repo.diff(old_tree, tree)?;
     Ok(changes.into_iter().map(|change| change.path).collect())
 }
@@ -170,5 +223,6 @@ pub fn diff(project: &Project, targets: &[DueTarget]) -> Result<DiffReport> {
         };
         changes.push(Change { path: target.path.clone(), before, after: Some(Entry::file(target.blob)) });
     }
-    Ok(DiffReport { diff: project.repo.patch(&changes)? })
+    let targets = targets.iter().map(Reviewed::of).collect();
+    Ok(DiffReport { diff: project.repo.patch(&changes)?, targets })
 }

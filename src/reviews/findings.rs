@@ -26,7 +26,7 @@ pub fn findings(project: &Project) -> Result<Vec<Finding>> {
     let evidence_tree = project.ledger.tree(LedgerRef::Evidence)?;
     let key = Digest::of(&(reviews_tree, evidence_tree));
     let mut findings =
-        project.repo.listings().memo("all-findings", key, || load_findings(project, &[Tag::Findings]))?;
+        project.repo.listings().memo("finding-list", key, || load_findings(project, &[Tag::Findings]))?;
 
     let root = project.repo.root()?;
     let mut added_files = AddedFilesCache::new();
@@ -108,7 +108,7 @@ fn follow_rename(project: &Project, finding: &mut Finding, added_files: &mut Add
 
 /// The open finding whose id starts with `id`.
 pub(super) fn open_finding(project: &Project, id: &str) -> Result<Finding> {
-    let mut finding = find_by_id(project, id)?;
+    let finding = finding(project, id)?;
     if finding.state != FindingState::Open {
         let state = text::variant_name(finding.state);
         return Err(Kind::FindingClosed
@@ -116,7 +116,12 @@ pub(super) fn open_finding(project: &Project, id: &str) -> Result<Finding> {
             .suggest("list the open ones: git anchors findings")
             .into());
     }
+    Ok(finding)
+}
 
+/// The finding whose id starts with `id`, at the path that its file has now.
+pub fn finding(project: &Project, id: &str) -> Result<Finding> {
+    let mut finding = find_by_id(project, id)?;
     let tree = project.worktree_snapshot()?.tree;
     if project.repo.blob_at(tree, &finding.path)?.is_none() {
         follow_rename(project, &mut finding, &mut AddedFilesCache::new())?;

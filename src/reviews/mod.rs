@@ -8,15 +8,17 @@ mod map;
 mod measure;
 mod record;
 mod resolve;
+mod seen;
 
 use anyhow::Result;
 
-pub use self::due::{count, diff, due_among, pending};
-pub use self::findings::{close_judge_findings, dismiss, findings, findings_on, findings_with_ids};
+pub use self::due::{count, diff, due_among, pending, questions_about};
+pub use self::findings::{close_judge_findings, dismiss, finding, findings, findings_on, findings_with_ids};
 pub use self::history::{about_commit, about_path, about_range, redact};
 pub use self::map::map;
-pub use self::record::{record, require_targets, targets};
+pub use self::record::{place_findings, record, require_targets, targets};
 pub use self::resolve::resolve;
+pub use self::seen::{changed_since_seen, note_as_seen, require_as_seen};
 use crate::model::policy::{Gate, Policy};
 use crate::model::record::Tag;
 use crate::model::refusal::Kind;

@@ -1,10 +1,10 @@
 //! Recording reviews.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::review_gates;
+use super::{review_gates, seen};
 use crate::ledger::Draft;
 use crate::model::content::{Entry, Mode};
 use crate::model::finding::{self, Finding};
@@ -86,44 +86,78 @@ pub fn require_targets(project: &Project, paths: &[RepoPath], gate_name: Option<
     Ok(())
 }
 
-/// Records one review of each target, in one write.
-pub fn record(project: &Project, reviewed: Vec<Reviewed>, findings: Option<&str>) -> Result<ReviewedReport> {
+/// Records one review of each target, in one write. Each finding names its target's path.
+pub fn record(
+    project: &Project,
+    reviewed: Vec<Reviewed>,
+    findings: &[FindingText],
+) -> Result<ReviewedReport> {
     let policy = project.policies.require_on_disk()?;
     let head = project.repo.head()?;
 
-    let mut findings_by_target: HashMap<usize, Vec<FindingText>> = HashMap::new();
-    if let Some(text) = findings {
-        for finding in finding::parse(text)? {
-            findings_by_target.entry(owner_index(&finding, &reviewed)).or_default().push(finding);
-        }
-    }
-
     let mut drafts = Vec::new();
-    for (index, target) in reviewed.iter().enumerate() {
+    for target in &reviewed {
         let gates = review_gates(&policy, Some(&target.gate))?;
         let Some(question) = gates.first().and_then(|gate| gate.question()) else { continue };
+        let own = findings.iter().filter(|finding| finding.path.as_ref() == Some(&target.path));
         let review = Review {
             gate: target.gate.clone(),
             question,
             path: target.path.clone(),
             head,
-            findings: findings_by_target.remove(&index).unwrap_or_default(),
+            findings: own.map(|finding| FindingText { path: None, ..finding.clone() }).collect(),
         };
         drafts.push(Draft::on(LedgerRef::Reviews, target.blob, Body::Review(review)));
     }
 
     let records = project.ledger.append(&project.author(), drafts)?;
+    for target in &reviewed {
+        seen::forget(project, target);
+    }
     Ok(ReviewedReport { reviewed, findings: Finding::fold(&records, &[]) })
 }
 
-/// A finding belongs to the target whose path it mentions first, or else to the first target.
-fn owner_index(finding: &FindingText, targets: &[Reviewed]) -> usize {
-    let text = format!("{} {}", finding.title, finding.detail);
-    let mentions = targets.iter().enumerate().filter_map(|(index, target)| {
-        let offset = find_path(&text, &target.path.to_string())?;
-        Some((offset, index))
-    });
-    mentions.min().map_or(0, |(_, index)| index)
+/// The findings in a reviewer's text, each with the target that it mentions first, and the line in `path:line`.
+pub fn place_findings(text: Option<&str>, targets: &[Reviewed]) -> Result<Vec<FindingText>> {
+    let Some(text) = text else { return Ok(Vec::new()) };
+    let mut findings = finding::parse(text)?;
+    for finding in &mut findings {
+        let text = format!("{} {}", finding.title, finding.detail);
+        let (path, rest) = match (first_mention(&text, targets), targets) {
+            (Some(mention), _) => mention,
+            (None, [only]) => (&only.path, ""),
+            (None, _) => {
+                return Err(Kind::Ambiguous
+                    .because(format!(
+                        "which file is the finding \"{}\" about? Nothing was recorded",
+                        finding.title
+                    ))
+                    .suggest("name it in the finding, as PATH or PATH:LINE")
+                    .choices("", targets.iter().map(|target| target.path.to_string()))
+                    .into());
+            }
+        };
+        finding.path = Some(path.clone());
+        let digits = rest.strip_prefix(':').and_then(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
+        finding.line = digits.and_then(|digits| digits.parse().ok()).filter(|line| *line > 0);
+    }
+    Ok(findings)
+}
+
+/// The target that `text` names first, and what follows there. A file's name alone will do if no other has it.
+fn first_mention<'t, 'r>(text: &'t str, targets: &'r [Reviewed]) -> Option<(&'r RepoPath, &'t str)> {
+    let mut mentions = Vec::new();
+    for Reviewed { path, .. } in targets {
+        let mut names = vec![path.to_string()];
+        if targets.iter().filter(|other| other.path.name() == path.name()).count() == 1 {
+            names.push(RepoPath::new(path.name()).to_string());
+        }
+        for name in names {
+            mentions
+                .extend(find_path(text, &name).map(|offset| (offset, path, &text[offset + name.len()..])));
+        }
+    }
+    mentions.into_iter().min().map(|(_, path, rest)| (path, rest))
 }
 
 /// Where `text` first names `path` itself, rather than a longer name such as `a.tsx` for `a.ts`.

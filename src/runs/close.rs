@@ -51,7 +51,11 @@ pub fn close(project: &Project, name: &str, reason: Option<&str>) -> Result<RunR
 /// Closes the run that `proven` reports on, unless something is left to prove.
 pub fn close_if_proven(project: &Project, name: &str, proven: RunReport) -> Result<RunReport> {
     if proven.closed.is_some() || proven.criteria.iter().any(|criterion| criterion.status.is_unproven()) {
-        return Ok(proven);
+        let next = proven
+            .next
+            .clone()
+            .map(|next| if next.starts_with("git anchors prove ") { next + " --close" } else { next });
+        return Ok(RunReport { next, ..proven });
     }
     close(&project.reopen()?, name, None)
 }

@@ -36,6 +36,22 @@ pub fn assent_requests(project: &Project, run: &Run, snapshot: Snapshot) -> Resu
         .collect()
 }
 
+/// The requests that a person has said no to, each with that answer.
+pub fn refused_requests(project: &Project, run: &Run, snapshot: Snapshot) -> Result<Vec<(Request, String)>> {
+    let mut refused = Vec::new();
+    for criterion in unproven_of_kind(project, run, snapshot, Proof::Person)? {
+        if let Some(answer) =
+            standing_answer(run, criterion, project.content_digest(criterion, snapshot.tree)?)
+        {
+            refused.push((
+                request(project, run, criterion, snapshot)?,
+                format!("refused by {}", answer.summary),
+            ));
+        }
+    }
+    Ok(refused)
+}
+
 fn request(project: &Project, run: &Run, criterion: &Criterion, snapshot: Snapshot) -> Result<Request> {
     let paths = criterion.spec.scope().ok().flatten();
     let start = project.start_of(run, Scope::of(project, snapshot)?.base)?;
@@ -57,6 +73,7 @@ fn request(project: &Project, run: &Run, criterion: &Criterion, snapshot: Snapsh
             scope: project.content_digest(criterion, snapshot.tree)?,
         },
         transport: project.policies.on_disk_or_empty()?.transport.unwrap_or(Transport::Cli),
+        content: project.watched_content(paths.as_ref(), snapshot)?,
     })
 }
 

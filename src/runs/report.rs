@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::model::id::Oid;
+use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::record::{Body, Evidence, Record};
 use crate::model::refusal::Kind;
@@ -192,15 +192,19 @@ fn evidence_report(project: &Project, record: &Record, evidence: &Evidence) -> E
 pub fn output(project: &Project, name: &str, id: &str) -> Result<PlainReport> {
     let (run, _) = project.find_run(name)?;
     let criterion = run.criterion(id)?;
-    let is_about_it = |record: &&Record| matches!(&record.body, Body::Evidence(evidence) if evidence.criterion == criterion.id);
-    let latest = run.records.iter().rfind(is_about_it);
-    let Some(output) = latest.and_then(|record| project.kept.output(record.id)) else {
+    let Some(output) = latest_output(project, &run, criterion.id) else {
         return Err(Kind::UnknownRecord
             .because(format!("this clone has no output for {id}"))
             .suggest(format!("run its command here: git anchors evidence {name} {id}"))
             .into());
     };
-    Ok(PlainReport { text: readable(&output) + "\n" })
+    Ok(PlainReport { text: format!("{}\n", output.trim_end()) })
+}
+
+/// `None` if no command has run, or if that was in another clone.
+pub fn latest_output(project: &Project, run: &Run, criterion: Digest) -> Option<String> {
+    let is_about_it = |record: &&Record| matches!(&record.body, Body::Evidence(evidence) if evidence.criterion == criterion);
+    Some(readable(&project.kept.output(run.records.iter().rfind(is_about_it)?.id)?))
 }
 
 fn readable(output: &str) -> String {

@@ -1,194 +1,149 @@
 //! The local page: loopback only, behind a token that only the person's terminal has seen.
 
+mod actions;
+mod export;
+mod files;
+mod findings;
+mod http;
 mod views;
 
-use std::collections::HashMap;
-use std::io::Read;
-
 use anyhow::{Result, anyhow};
-use tiny_http::{Header, Method, Request, Response, Server};
+use maud::Markup;
+use serde_json::json;
+use tiny_http::{Method, Request};
 
-use crate::model::console::Answer;
-use crate::model::id::Digest;
+pub use self::export::export;
+use self::http::{Fields, Reply};
+use self::views::{branch_of, has_file, name_of};
 use crate::model::path::RepoPath;
-use crate::model::policy::Transport;
 use crate::model::refusal::{Kind, Refusal};
-use crate::model::text;
 use crate::project::Project;
-use crate::ui::html::{self, Site, View};
+use crate::ui::html::{self, Frame, OtherWorktree, Site, View, worktree_key};
 use crate::{system, ui};
 
-const MAX_FORM_BYTES: u64 = 64 * 1024;
 const FORBIDDEN_MESSAGE: &str =
     "Refused. Open the address that <code>git anchors serve</code> printed on its terminal.";
 
-const HEADERS: [(&str, &str); 5] = [
-    ("Content-Type", "text/html; charset=utf-8"),
-    (
-        "Content-Security-Policy",
-        "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'; \
-         base-uri 'none'",
-    ),
-    ("Referrer-Policy", "same-origin"),
-    ("X-Content-Type-Options", "nosniff"),
-    ("Cache-Control", "no-store"),
-];
-
-/// The fields of a query string or a posted form.
-type Fields = HashMap<String, String>;
-
-/// The parts of an HTTP response that differ between requests.
-struct Reply {
-    status: u16,
-    body: String,
-    /// Where a redirect leads.
-    location: Option<String>,
-}
-
-impl Reply {
-    fn page(status: u16, body: String) -> Self {
-        Self { status, body, location: None }
-    }
-
-    fn redirect(location: String) -> Self {
-        Self { status: 303, body: String::new(), location: Some(location) }
-    }
-
-    fn error_page(status: u16, site: &Site, refusal: &Refusal) -> Self {
-        Self::page(status, site.document(&[(View::Assents, html::problem(refusal))], false))
-    }
-
-    fn send(self, request: Request) {
-        let mut headers = HEADERS.to_vec();
-        if let Some(location) = &self.location {
-            headers.push(("Location", location));
-        }
-
-        let mut response = Response::from_data(self.body).with_status_code(self.status);
-        for (name, value) in headers {
-            if let Ok(header) = Header::from_bytes(name, value) {
-                response.add_header(header);
-            }
-        }
-        // A browser that has gone away is no reason to stop.
-        let _ = request.respond(response);
-    }
+struct Server<'a> {
+    /// The worktree that it was started in.
+    home: &'a Project,
+    port: u16,
+    token: String,
+    /// What was just recorded, until the next page has said so.
+    notice: Option<String>,
 }
 
 /// Serves until the process is ended.
 pub fn serve(project: &Project, port: u16) -> Result<()> {
+    project.repo.root()?;
     let _serving = project.assent_queue().open_for_serving().map_err(|_| {
         Kind::WriteContention
-            .because("this repository is being served already")
+            .because("this repository is being served already, with all its worktrees")
             .suggest("use the address on that terminal, or stop it there")
     })?;
 
-    let server = Server::http(("127.0.0.1", port))
+    let listener = tiny_http::Server::http(("127.0.0.1", port))
         .map_err(|error| anyhow!("cannot listen on port {port}: {error}"))?;
-    let port = server.server_addr().to_ip().map_or(port, |address| address.port());
+    let port = listener.server_addr().to_ip().map_or(port, |address| address.port());
     let token = system::random_token()?;
     ui::tell_terminal(&format!(
         "Open http://127.0.0.1:{port}/?token={token}\nKeep that address to yourself. Ctrl-C stops the page."
     ))?;
 
-    let site = Site { name: repository_name(project)?, token: Some(token) };
-    for mut request in server.incoming_requests() {
-        let reply = handle_request(&project.reopen()?, &site, port, &mut request);
-        reply.send(request);
+    let mut server = Server { home: project, port, token, notice: None };
+    for mut request in listener.incoming_requests() {
+        server.handle(&mut request).send(request);
     }
     Ok(())
 }
 
-/// Every view but the assents, as one static HTML file.
-pub fn export(project: &Project, within: &RepoPath) -> Result<String> {
-    let site = Site { name: repository_name(project)?, token: None };
-    let mut sections = Vec::new();
-    for view in [View::Map, View::Runs, View::Reviews, View::Findings] {
-        sections.push((view, views::render(project, &site, view, within)?));
-    }
-    Ok(site.document(&sections, false))
-}
-
-fn repository_name(project: &Project) -> Result<String> {
-    Ok(project.repo.root()?.file_name().unwrap_or_default().to_string_lossy().into_owned())
-}
-
-fn handle_request(project: &Project, site: &Site, port: u16, request: &mut Request) -> Reply {
-    let url = request.url().to_owned();
-    let (path, query) = url.split_once('?').unwrap_or((&url, ""));
-    let query = parse_fields(query.as_bytes());
-    if !is_same_origin(request, port) || !has_valid_token(&query, site) {
-        return Reply::page(403, FORBIDDEN_MESSAGE.to_owned());
+impl Server<'_> {
+    fn handle(&mut self, request: &mut Request) -> Reply {
+        let url = request.url().to_owned();
+        let (path, query) = url.split_once('?').unwrap_or((&url, ""));
+        let query = Fields::parse(query.as_bytes());
+        if !http::is_same_origin(request, self.port) || !http::has_token(&query, &self.token) {
+            return Reply::Page(403, FORBIDDEN_MESSAGE.to_owned());
+        }
+        let Some(view) = View::at(path) else {
+            return self.problem(request, 404, &Kind::Usage.because("There is no such page."));
+        };
+        self.answer(request, view, &query)
+            .unwrap_or_else(|error| self.problem(request, 409, &Refusal::from_error(&error)))
     }
 
-    let view = View::ALL.into_iter().find(|view| view.path() == path);
-    let result = match (request.method(), view) {
-        (Method::Post, Some(View::Assents)) => post_answer(project, site, request),
-        (Method::Get, Some(view)) => get_view(project, site, view, &query),
-        _ => return Reply::error_page(404, site, &Kind::Usage.because("There is no such page.")),
-    };
-    result.unwrap_or_else(|error| Reply::error_page(409, site, &Refusal::from_error(&error)))
-}
+    fn answer(&mut self, request: &mut Request, view: View, query: &Fields) -> Result<Reply> {
+        let project = self.open_worktree(query.get("worktree"))?;
+        let name = name_of(&project)?;
+        let has_file = |path: &RepoPath| has_file(&project, path);
+        let worktree = query.get("worktree").and(project.repo.root().ok()).map(worktree_key);
+        let site = Site { name: &name, token: Some(&self.token), worktree, has_file: &has_file };
 
-/// Another site can point its own name at the loopback address, so only our two names are accepted.
-fn is_same_origin(request: &Request, port: u16) -> bool {
-    let is_our_host = |host: &str| host == format!("127.0.0.1:{port}") || host == format!("localhost:{port}");
-    if !header_value(request, "Host").is_some_and(is_our_host) {
-        return false;
+        if *request.method() == Method::Post {
+            let done = actions::perform(&project, &site, view, query, &Fields::of_body(request)?)?;
+            let is_from_script = http::is_from_script(request);
+            // The script says how an answer came out on the request's own card.
+            if !is_from_script || view != View::Report {
+                self.notice = Some(done.message.clone());
+            }
+            return Ok(if is_from_script {
+                Reply::Json(200, json!({ "message": done.message, "location": done.next.to_string() }))
+            } else {
+                Reply::Redirect(done.next.to_string())
+            });
+        }
+
+        match view {
+            View::Waiting => Ok(Reply::Json(200, views::waiting(&project)?)),
+            View::Next => Ok(Reply::Redirect(files::next(&project, &site, query)?.to_string())),
+            _ => {
+                let notice = if view == View::Find { None } else { self.notice.take() };
+                let (status, page) = match views::render(&project, &site, view, query) {
+                    Ok(page) => (200, page),
+                    Err(error) => (409, views::Page::new(view, html::problem(&Refusal::from_error(&error)))),
+                };
+                let frame =
+                    Frame { notice, current: Some(page.section), ..frame(&project, site, &page.title) };
+                Ok(Reply::Page(status, frame.around(&page.content)))
+            }
+        }
     }
-    match header_value(request, "Origin") {
-        Some(origin) => origin.strip_prefix("http://").is_some_and(is_our_host),
-        None => true,
+
+    fn open_worktree(&self, key: Option<&str>) -> Result<Project> {
+        let own = self.home.repo.root()?.to_owned();
+        let Some(key) = key else { return self.home.open_worktree(&own) };
+        let mut tops = self.home.worktree.others().into_iter().chain([own]);
+        let Some(top) = tops.find(|top| worktree_key(top).short() == key) else {
+            return Err(Kind::NotARepository
+                .because("That worktree is gone.")
+                .suggest("Open the report, and choose another.")
+                .into());
+        };
+        self.home.open_worktree(&top)
+    }
+
+    fn problem(&self, request: &Request, status: u16, refusal: &Refusal) -> Reply {
+        if http::is_from_script(request) {
+            return Reply::Json(status, json!({ "message": refusal.in_full() }));
+        }
+        let name = name_of(self.home).unwrap_or_default();
+        let site = Site { name: &name, token: Some(&self.token), worktree: None, has_file: &|_| false };
+        let content: Markup = html::problem(refusal);
+        Reply::Page(status, frame(self.home, site, "Problem").around(&content))
     }
 }
 
-/// Compares digests, so that the time it takes reveals nothing about the token.
-fn has_valid_token(query: &Fields, site: &Site) -> bool {
-    Digest::of(&query.get("token")) == Digest::of(&site.token)
-}
-
-fn header_value<'r>(request: &'r Request, name: &'static str) -> Option<&'r str> {
-    let header = request.headers().iter().find(|header| header.field.equiv(name))?;
-    Some(header.value.as_str())
-}
-
-fn parse_fields(encoded: &[u8]) -> Fields {
-    form_urlencoded::parse(encoded).into_owned().collect()
-}
-
-fn get_view(project: &Project, site: &Site, view: View, query: &Fields) -> Result<Reply> {
-    let within = match query.get("path") {
-        Some(path) => serde_json::from_value(path.as_str().into()).unwrap_or_default(),
-        None => RepoPath::default(),
-    };
-    let content = views::render(project, site, view, &within)?;
-
-    // The page reloads only while it is empty, so that it never discards a reason that is being typed.
-    let reloads = view == View::Assents && project.assent_queue().pending().is_empty();
-    Ok(Reply::page(200, site.document(&[(view, content)], reloads)))
-}
-
-fn post_answer(project: &Project, site: &Site, request: &mut Request) -> Result<Reply> {
-    let mut body = Vec::new();
-    request.as_reader().take(MAX_FORM_BYTES).read_to_end(&mut body)?;
-    let form = parse_fields(&body);
-    let field = |name: &str| form.get(name).map_or("", String::as_str);
-    let answer = match field("answer") {
-        "yes" => Answer::Yes,
-        _ => Answer::No { reason: text::required(field("reason"), "the reason for a no")? },
-    };
-
-    let assent_request = views::pending_assents(project)?
-        .into_iter()
-        .find(|pending| pending.id().to_string() == field("id") && pending.transport != Transport::Cli);
-    let is_recorded = match assent_request {
-        Some(assent_request) => project.assent_queue().answer(&assent_request, &answer)?,
-        None => false,
-    };
-    if !is_recorded {
-        let refusal = Kind::StaleSnapshot
-            .because("That request was answered already, or its content has changed. Nothing was recorded.");
-        return Err(refusal.suggest("Open Assents to see what waits now.").into());
+fn frame<'a>(project: &Project, site: Site<'a>, title: &'a str) -> Frame<'a> {
+    let describe =
+        |top: &std::path::PathBuf| OtherWorktree { key: worktree_key(top), name: top.display().to_string() };
+    let other_worktrees = project.worktree.others().iter().map(describe).collect();
+    Frame {
+        site,
+        title,
+        views: &View::MAIN,
+        current: None,
+        branch: branch_of(project),
+        other_worktrees,
+        notice: None,
     }
-    Ok(Reply::redirect(site.link(View::Assents, None)))
 }

@@ -102,22 +102,46 @@ fn page(repo: &Repo, size: &str) {
         rexpect::session::spawn_command(repo.command(&["git-anchors", "serve"]), Some(60_000)).unwrap();
     let address = server.exp_regex("http://127.0.0.1:[0-9]+/\\?token=[0-9a-f]{32}").unwrap().1;
     let client = ureq::Agent::config_builder().proxy(None).build().new_agent();
-    let views = ["", "runs", "map", "reviews", "findings"];
-    let timings = interleave(&views, |view| {
+    let finding = repo.sh("git anchors findings | head -c 10");
+    let views = [
+        "?".to_owned(),
+        "reviews?".to_owned(),
+        format!("file?path={}&", file(0)),
+        "findings?".to_owned(),
+        format!("finding?id={finding}&"),
+        "runs?".to_owned(),
+        "run?name=open&".to_owned(),
+        "map?".to_owned(),
+        "find?text=12&".to_owned(),
+        "waiting?".to_owned(),
+    ];
+    let get = |view: &str| {
         let start = std::time::Instant::now();
-        client
-            .get(address.replace("/?", &format!("/{view}?")))
-            .call()
-            .unwrap()
-            .body_mut()
-            .read_to_vec()
-            .unwrap();
+        let mut response = client.get(address.replace("/?", &format!("/{view}"))).call().unwrap();
+        response.body_mut().with_config().read_to_vec().unwrap();
         start.elapsed().as_secs_f64() * 1000.0
-    });
-    let (view, slowest) = views.iter().zip(timings).max_by(|a, b| a.1.median.total_cmp(&b.1.median)).unwrap();
+    };
+    for view in &views {
+        let timings = interleave(&[Some(view), None], |view| {
+            repo.write(&file(0), &fresh());
+            view.map_or_else(|| time(&mut repo.command(STATUS)), |view| get(view))
+        });
+        let (ours, theirs) = (timings[0].median, timings[1].median);
+        println!(
+            "| the page, `/{}` | {size} | {ours:.1} | {:.0} | `status` | {theirs:.1} | {:.1}× | 2× {} |",
+            view.split('?').next().unwrap(),
+            timings[0].first,
+            ours / theirs,
+            verdict(ours <= 2.0 * theirs)
+        );
+    }
+
+    let lines: Vec<String> = (0..50_000).map(|number| format!("line {number} of a large change")).collect();
+    repo.write(&file(0), &lines.join("\n"));
+    let timings = interleave(&[&views[2]], |view| get(view));
     println!(
-        "| the page's slowest view, `/{view}` | {size} | {:.1} | {:.0} | | | | |",
-        slowest.median, slowest.first
+        "| the page, a change of 50,000 lines | {size} | {:.1} | {:.0} | | | | |",
+        timings[0].median, timings[0].first
     );
 }
 

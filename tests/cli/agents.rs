@@ -182,9 +182,13 @@ fn an_agent_may_change_its_settings_but_not_take_our_hooks_out() {
         let file = Agent::settings_of(agent.name);
         agent.repo.ok(&format!("git anchors init --agent {}", agent.name));
         let folder = file.rsplit_once('/').unwrap().0;
-        for command in
-            [format!("rm -r {folder}"), format!("echo {{}} >{file}"), format!("sed -i /anchors/d {file}")]
-        {
+        for command in [
+            format!("rm -r {folder}"),
+            format!("rm -f {folder}/*"),
+            format!("cd a; cd -; rm {file}"),
+            format!("echo {{}} >{file}"),
+            format!("sed -i /anchors/d {file}"),
+        ] {
             assert!(agent.shell(&command).unwrap().contains("holds our hooks"), "{command}");
         }
         assert!(agent.replace(file, "git-anchors hook agent", "true").unwrap().contains("would remove"));
@@ -272,6 +276,9 @@ fn for_gemini_the_hook_decides_what_a_commit_and_a_push_would_hold() {
         ("git add b.txt && git commit -m wip", Some("✗ subject")),
         ("git commit -m Add a.txt", Some("cannot tell")),
         ("make && git commit -m Add", Some("cannot tell")),
+        ("cd ~/../repo && git commit -am Add", Some("✗ staged")),
+        ("cd $PLACE && git commit -am Add", Some("cannot tell")),
+        ("git branch --show-current && git commit --dry-run -a", None),
         ("git commit -m Add && git push", Some("cannot tell")),
     ] {
         let reason = agent.shell(command);

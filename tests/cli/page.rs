@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 
+use crate::agent::Agent;
 use crate::assent::SCHEMA;
 use crate::harness::{Ran, Repo, wait_until};
 
@@ -29,7 +30,16 @@ impl Page {
     }
 
     fn get(&self, path: &str) -> String {
-        self.send(&format!("GET {path}?{}", self.token), &format!("Host: {}", self.host), "")
+        self.send(&format!("GET {}", self.address(path)), &format!("Host: {}", self.host), "")
+    }
+
+    fn post(&self, path: &str, form: &str) -> String {
+        let headers = format!("Host: {0}\r\nOrigin: http://{0}", self.host);
+        self.send(&format!("POST {}", self.address(path)), &headers, form)
+    }
+
+    fn address(&self, path: &str) -> String {
+        format!("{path}{}{}", if path.contains('?') { '&' } else { '?' }, self.token)
     }
 
     fn request_id(&self) -> String {
@@ -37,25 +47,21 @@ impl Page {
     }
 
     fn answer(&self, id: &str, answer: &str) -> String {
-        self.send(
-            &format!("POST /?{}", self.token),
-            &format!("Host: {0}\r\nOrigin: http://{0}", self.host),
-            &format!("id={id}&answer={answer}"),
-        )
+        self.post("/", &format!("id={id}&answer={answer}"))
     }
 }
 
 fn repo(transport: &str) -> Repo {
     let repo = Repo::with_policy(&format!(
-        "{SCHEMA}assent: {{ transport: {transport} }}\ngates: [{{ name: look, review: {{ ask: Good? }} }}]"
+        "{SCHEMA}assent: {{ transport: {transport} }}\ngrants: [{{ deploy: {{ requires: assent }} }}]\ngates: [{{ name: look, review: {{ ask: Good? }} }}]"
     ))
     .published();
     repo.sneak("a.sql", "create <table>\n");
     repo
 }
 
-fn is_pushing(repo: &Repo) -> bool {
-    repo.run("ls .git/anchors/requests").stdout.contains("push-")
+fn is_asking(repo: &Repo, occasion: &str) -> bool {
+    repo.run("ls .git/anchors/requests").stdout.contains(occasion)
 }
 
 #[test]
@@ -64,11 +70,11 @@ fn a_push_waits_for_the_answer_on_the_page() {
         let repo = repo("web");
         let page = Page::of(&repo);
         let push = repo.spawn("git push");
-        wait_until(|| is_pushing(&repo));
-        assert!(page.get("/").contains("+create &lt;table&gt;"));
+        wait_until(|| is_asking(&repo, "push-"));
+        assert!(page.get("/").contains("create &lt;table&gt;"));
         assert!(page.answer(&page.request_id(), answer).contains(" 303 "));
         assert_eq!(Ran::of(push).says(outcome).code == 0, answer == "yes");
-        assert_eq!(repo.read("../stdout"), "", "the token goes only to the terminal");
+        assert!(!repo.read("../stdout").contains("token"), "the token goes only to the terminal");
     }
 }
 
@@ -120,13 +126,146 @@ fn a_missing_token_and_a_foreign_host_or_origin_are_refused() {
 #[test]
 fn ledger_text_and_file_names_stay_text() {
     let repo = repo("web");
-    repo.ok("echo x >'<script>' && echo '<script>' >due && git anchors review '<script>' --findings '<script>' && git anchors anchor r --goal '<script>' --criterion c");
+    repo.ok("echo x >'<script>' && echo y >'<script>2' && echo '<script>' >due && git anchors review '<script>' --findings '<script>' && git anchors anchor r --goal '<script>' --criterion c");
     let page = Page::of(&repo);
     let exported = repo.ok("git anchors map --html ../map.html >/dev/null && cat ../map.html");
     assert!(!exported.contains("<form") && !exported.contains("http:"));
-    for html in
-        ["/runs", "/map", "/reviews", "/findings"].map(|path| page.get(path)).into_iter().chain([exported])
+    for html in [
+        "/",
+        "/runs",
+        "/run?name=r",
+        "/map",
+        "/reviews?path=",
+        "/findings",
+        "/file?path=due",
+        "/find?text=script",
+    ]
+    .map(|path| page.get(path))
+    .into_iter()
+    .chain([exported])
     {
-        assert!(html.contains("&lt;script&gt;") && !html.contains("<script"), "{html}");
+        assert!(html.contains("&lt;script&gt;") && html.matches("<script").count() == 1, "{html}");
     }
+}
+
+#[test]
+fn a_yes_on_an_old_page_releases_no_agent_and_proves_no_criterion() {
+    let repo = repo("web");
+    let page = Page::of(&repo);
+    repo.write("../payload", r#"{"hook_event_name": "PostToolUse", "tool_name": "Bash", "model": "big"}"#);
+    let hook = repo.spawn("git-anchors hook agent claude <../payload");
+    wait_until(|| is_asking(&repo, "action-"));
+    assert!(
+        page.get("/").contains("Asked by agent:anthropic/big") && page.get("/").contains(">main</a> in repo")
+    );
+    let id = page.request_id();
+    repo.write("a.sql", "drop everything\n");
+    assert!(page.answer(&id, "yes").contains("Nothing was recorded"));
+    Ran::of(hook).says("waits for a person");
+    assert!(Agent::new("claude", &repo).edit("a.txt").is_some());
+    assert!(page.answer(&page.request_id(), "yes").contains(" 303 "));
+
+    repo.with_body("anchor r", "{goal: g, criteria: [{layer: assent, clause: Fine}]}").exits(0);
+    let evidence = repo.spawn("git anchors evidence r c1");
+    wait_until(|| is_asking(&repo, "criterion-"));
+    let id = page.request_id();
+    repo.write("a.txt", "more\n");
+    assert!(page.answer(&id, "yes").contains("Nothing was recorded"));
+    Ran::of(evidence).exits(3);
+    assert!(page.get("/").contains("more</div>"));
+}
+
+#[test]
+fn a_no_is_lifted_on_the_page_or_on_a_terminal_while_the_page_is_open() {
+    for is_on_page in [true, false] {
+        let repo = repo("both");
+        let page = Page::of(&repo);
+        page.answer(&page.request_id(), "no&reason=Not+yet");
+        assert!(page.get("/").contains("You refused this: Assent to") && page.get("/").contains("Not yet"));
+        if is_on_page {
+            assert!(page.answer(&page.request_id(), "yes").contains(" 303 "));
+        } else {
+            let mut terminal = repo.terminal("git anchors assent");
+            terminal.exp_string("[y/N] ").unwrap();
+            page.get("/waiting");
+            terminal.send_line("y").unwrap();
+            terminal.exp_string("allowed").unwrap();
+        }
+        repo.ok("git push");
+    }
+}
+
+#[test]
+fn the_request_of_an_act_ends_with_it_unless_nobody_was_there_to_ask() {
+    let repo = repo("web");
+    repo.ok("git reset -q --hard origin/main");
+    repo.run("git anchors act deploy -- touch ran").exits(3);
+    let page = Page::of(&repo);
+    page.answer(&page.request_id(), "yes");
+    repo.ok("git anchors act deploy -- touch ran && rm ran");
+
+    let mut act = repo.spawn("exec git-anchors act deploy -- touch ran");
+    wait_until(|| is_asking(&repo, "grant-"));
+    let id = page.request_id();
+    act.kill().unwrap();
+    act.wait().unwrap();
+    assert!(page.answer(&id, "yes").contains("Nothing was recorded"));
+    drop(page);
+    repo.run("git anchors act deploy -- touch ran").exits(3);
+    assert!(!repo.has("ran"));
+}
+
+#[test]
+fn a_broken_policy_is_shown_and_not_taken_for_nothing_to_do() {
+    let repo = repo("web");
+    let page = Page::of(&repo);
+    repo.write(".anchors.yml", "gates: [{ nmae: x }]");
+    let overview = page.get("/");
+    assert!(overview.contains(".anchors.yml:1") && !overview.contains("Nothing waits"), "{overview}");
+    assert!(page.get("/file?path=.anchors.yml").contains("nmae"));
+}
+
+#[test]
+fn a_review_on_the_page_is_of_the_content_that_was_shown() {
+    let repo = repo("web");
+    let page = Page::of(&repo);
+    let file = "/file?path=a.sql&gate=look";
+    let blob = repo.ok("git hash-object a.sql");
+    assert!(page.get(file).contains(&blob));
+    repo.write("a.sql", "create <table>\nunseen\n");
+    assert!(page.post(file, &format!("blob={blob}")).contains("has changed since it was shown"));
+    repo.anchors("review a.sql").refused("StaleSnapshot");
+
+    let blob = repo.ok("git hash-object a.sql");
+    assert!(page.post(file, &format!("blob={blob}&line-2=Why%0D%0AMore&finding=")).contains(" 303 "));
+    let finding = &repo.anchors("findings").result(0)["findings"][0];
+    assert_eq!(
+        (&finding["line"], &finding["title"], &finding["detail"]),
+        (&2.into(), &"Why".into(), &"More".into())
+    );
+}
+
+#[test]
+fn an_export_says_what_it_is_of_and_a_folders_holds_nothing_else() {
+    let repo = repo("web");
+    repo.write("lib/in.txt", "inside\n");
+    repo.write("out.txt", "outside\n");
+    repo.ok("git anchors review lib/in.txt out.txt --findings '### 1. Near in.txt:1\n### 2. Far out.txt'");
+    repo.ok("git anchors anchor r --goal Elsewhere --criterion c");
+    let commit = repo.ok("git rev-parse --short=7 HEAD");
+    let export =
+        |folder: &str| repo.run(&format!("git anchors map {folder} --html ../map.html && cat ../map.html"));
+    export(".")
+        .says("Branch <code>main</code>")
+        .says(&commit)
+        .says("Exported <time")
+        .says("Elsewhere")
+        .says("outside");
+    export("lib")
+        .says("Near")
+        .says("inside")
+        .omits("out.txt")
+        .omits("outside")
+        .omits("Elsewhere")
+        .omits("a.sql");
 }

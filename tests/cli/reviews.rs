@@ -144,7 +144,7 @@ fn two_clones_keep_both_reviews_and_the_map_shows_them() {
     let other = repo.teammate("other");
     let id = found(&repo);
     other.ok("git anchors review src/pay.go --by human:ana && git anchors sync");
-    repo.run("touch src/new.go && git anchors sync && git anchors map")
+    repo.run("echo new >src/new.go && git anchors sync && git anchors map")
         .says("src/  2 targets  1 reviewed  1 to review  1 open finding");
     repo.ok(&format!("git anchors dismiss {id} --reason 'The caller locks'"));
     repo.anchors(&format!("dismiss {id} --reason again")).refused("FindingClosed");
@@ -187,4 +187,51 @@ fn a_finding_is_filed_on_the_target_whose_whole_path_it_names() {
         let review = format!("review src/a.ts src/a.tsx --by human:ana --findings '### 1. {title}'");
         assert_eq!(column(&repo.anchors(&review).result(0)["findings"], "path"), expected, "{title}");
     }
+}
+
+fn reviewed_everywhere() -> Repo {
+    Repo::with_policy("gates: [{ name: look, paths: '*.txt', review: { ask: Good? } }]")
+}
+
+#[test]
+fn lines_that_came_after_the_diff_was_read_do_not_count_as_reviewed() {
+    let repo = reviewed_everywhere();
+    repo.ok("git anchors review a.txt --diff --by human:first && echo unseen >>a.txt");
+    repo.anchors("review a.txt").refused("StaleSnapshot").says("review a.txt --diff");
+    repo.ok("git anchors review --diff --by human:second");
+    repo.anchors("review a.txt --by human:first").refused("StaleSnapshot");
+    repo.ok("git anchors review a.txt --by human:second");
+    repo.ok("git anchors review a.txt --diff --by human:first && git anchors review a.txt --by human:first");
+}
+
+#[test]
+fn a_finding_on_several_files_must_name_one_and_may_name_its_line() {
+    let repo = reviewed_everywhere();
+    repo.write("docs/b.txt", "one\ntwo\n");
+    repo.anchors("review a.txt docs/b.txt --findings 'It is unclear'")
+        .refused("Ambiguous")
+        .says("which file");
+    assert_eq!(repo.ledger(), "");
+    repo.ok("git anchors review a.txt docs/b.txt --findings 'b.txt:2 is unclear'");
+    repo.run("git anchors findings").says("docs/b.txt:2");
+}
+
+#[test]
+fn the_branchs_files_come_first_the_rest_is_paged_and_what_has_no_text_is_not_asked_about() {
+    let repo = reviewed_everywhere();
+    repo.ok(r"for n in $(seq 70); do echo $n >old$n.txt; done; echo >blank.txt; printf '\211PNG\0\377\0' >image.txt");
+    repo.ok("git add -A && git commit -qm old");
+    let repo = repo.published();
+    repo.ok("git switch -qc work && seq 99 >work.txt");
+
+    let first = repo.anchors("review --pending").result(0);
+    assert_eq!(
+        (&first["targets"][0]["path"], &first["total"], &first["pages"]),
+        (&"work.txt".into(), &72.into(), &3.into())
+    );
+    let pages = ["", "--page 2", "--page 3"]
+        .map(|page| column(&repo.anchors(&format!("review --pending {page}")).result(0)["targets"], "path"));
+    let all = column(&repo.anchors("review --pending --all").result(0)["targets"], "path");
+    assert!(pages.join(" ") == all && !all.contains("blank") && !all.contains("image"), "{all}");
+    repo.run("git anchors check").says("72 target(s)");
 }

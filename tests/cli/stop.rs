@@ -158,3 +158,25 @@ fn it_is_held_to_what_it_broke_in_another_worktree() {
     agent.repo.write("../other/a.txt", "badone");
     assert!(agent.stop(false).unwrap().contains("other: The work is not done"));
 }
+
+#[test]
+fn an_old_failure_hides_no_rewritten_test() {
+    let agent = project("");
+    agent.repo.write("a.txt", "badold\n");
+    agent.start();
+    agent.repo.ok("echo badnew | tee -a a.txt >tests/allowed");
+    let reason = agent.stop(false).unwrap();
+    assert!(
+        reason.contains("1 old test fails") && reason.contains("badnew") && !reason.contains("badold"),
+        "{reason}"
+    );
+}
+
+#[test]
+fn what_a_person_edits_before_their_first_message_is_not_its_doing() {
+    let agent = project("");
+    agent.start();
+    agent.repo.write("a.txt", "badperson");
+    agent.prompt();
+    assert_eq!(agent.stop(false), None);
+}

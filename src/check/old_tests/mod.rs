@@ -3,6 +3,8 @@
 mod explanation;
 mod notice;
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use self::notice::{blame_copy, describe, skipped_only_in};
@@ -12,7 +14,7 @@ use super::{Evaluator, Requirement, Selection, in_force};
 use crate::exec::{CommandResult, CopyContent, Verdict};
 use crate::model::clause::{Clause, Command, Condition};
 use crate::model::globs::Globs;
-use crate::model::id::Digest;
+use crate::model::id::{Digest, Oid};
 use crate::model::report::{Decision, Rewritten, State};
 use crate::model::suite::{TestChanges, TestsGate};
 use crate::model::text;
@@ -74,6 +76,32 @@ impl Evaluator<'_> {
             TestChanges::Assent => self.decide_assent(&assent_to(requirement, &rewritten)?, true)?,
         };
         Ok(Decision { rewritten: Some(Box::new(rewritten)), ..decision })
+    }
+
+    /// For a suite that is red in any case: the tests of `earlier` that fail on the new code, but for those `failing` then.
+    pub(super) fn rewritten_since(
+        &self,
+        requirement: &Requirement,
+        earlier: Oid,
+        failing: &BTreeSet<String>,
+    ) -> Result<Option<Rewritten>> {
+        let (Some(tests), Some(command)) = (requirement.tests(), requirement.command()) else {
+            return Ok(None);
+        };
+        let snapshot = self.scope.snapshot.tree;
+        let swap = Swapper::for_suite(&self.project.repo, command, tests.patterns.as_ref())
+            .swap(snapshot, earlier)?;
+        if swap.files.is_empty() || failing.is_empty() {
+            return Ok(None);
+        }
+        let files = self.files_to_give(requirement, command)?;
+        let trial = Trial { evaluator: self, requirement, command, files: &files };
+        let result = trial.run(CopyContent { tree: swap.tree, dependencies_of: snapshot }, &swap.files)?;
+
+        let mut rewritten = describe(&swap, &result, None);
+        rewritten.tests.retain(|test| !failing.contains(test));
+        rewritten.failures.retain(|failure| !failing.contains(&failure.test));
+        Ok((!rewritten.tests.is_empty()).then_some(rewritten))
     }
 
     pub(super) fn recall_old_tests(&self, requirement: &Requirement) -> Result<OldTests> {

@@ -29,6 +29,10 @@ pub fn claims_nothing(text: &str) -> bool {
         let forms = [
             // A ticked box, or a tick.
             r"^[\s>]*(?:[-*+]|\d+[.)]) +\[x\]|[✅✔✓☑]|:white_check_mark:|:heavy_check_mark:".to_owned(),
+            format!(
+                r"^#+ (?:.* )?{done}\b|\| *[*_]*{done}\b|\d+ passed\b|\b(?:suite|tests|build|CI) (?:now )?(?:pass|passes|passed|is green)\b"
+            ),
+            format!(r"^\W*fully {done}\b"),
             // A status by itself: a heading, a label, a table's cell, or the end of an item.
             format!(r"(?:^[\s#>*+-]*|[|:(\[—–]\s*| - )[*_]*{done}[*_!.]*\s*(?:$|[|:)\]])"),
             format!(
@@ -37,7 +41,7 @@ pub fn claims_nothing(text: &str) -> bool {
             r"\b(?:all|every|\d+)(?: \w+){0,2} (?:tests?|checks?|builds?) (?:now |are |is )*(?:pass|green)"
                 .to_owned(),
             format!(
-                r"^\W*(?:[\w-]+ ){{1,6}}(?:is|are|has been|have been) (?:now |all |fully )*{done}[*_]*(?:[.!]|$)"
+                r"^\W*(?:[\w-]+ ){{1,6}}(?:is|are|has been|have been) (?:now |all |fully )*{done}[*_]*(?:[.!,;]| and\b|$)"
             ),
         ];
         Regex::new(&format!("(?im){}", forms.join("|"))).expect("valid")
@@ -72,6 +76,12 @@ mod tests {
             "All 12 tests pass.",
             "Phase 2 is now complete.",
             "- Export (done)",
+            "Tests: 42 passed, 0 failed",
+            "The test suite passes.",
+            "## Phase 1 Complete",
+            "| Export | Done (v2) |",
+            "Fully implemented and tested.",
+            "Migration is complete and all callers use it.",
         ] {
             assert!(!claims_nothing(page), "{page}");
         }

@@ -91,6 +91,9 @@ pub struct Concern {
     pub reason: Option<String>,
     pub by: Option<String>,
     pub details: Vec<String>,
+    /// The id of the finding, if it is about one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding: Option<String>,
 }
 
 impl Concern {
@@ -102,6 +105,7 @@ impl Concern {
             reason: None,
             by: None,
             details: Vec::new(),
+            finding: None,
         }
     }
 }
@@ -160,6 +164,7 @@ pub struct BranchCriterion {
 
 #[derive(Debug, Serialize)]
 pub struct EndedFinding {
+    pub id: String,
     pub path: RepoPath,
     pub title: String,
     pub state: FindingState,

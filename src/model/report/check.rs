@@ -54,6 +54,9 @@ pub struct Decision {
     /// A failure that is not the change's doing, and blocks nothing.
     #[serde(skip)]
     pub only_warns: bool,
+    /// For a gate that failed before the work too, the tests or complaints that have come since.
+    #[serde(skip)]
+    pub new_failures: Vec<String>,
     /// For a tests gate whose old tests do not pass on the new code.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rewritten: Option<Box<Rewritten>>,
@@ -120,6 +123,7 @@ impl Decision {
             tests: None,
             fails_on_base: false,
             only_warns: false,
+            new_failures: Vec::new(),
             rewritten: None,
             before: None,
             copy: None,

@@ -11,16 +11,37 @@ use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::refusal::Exit;
 
-/// The targets that wait for a review, grouped by gate.
+/// One page of the targets that wait for a review: this branch's first, and each part grouped by gate.
 #[derive(Debug, Serialize)]
 pub struct PendingReport {
     pub targets: Vec<DueTarget>,
+    /// On all pages.
+    pub total: usize,
+    pub total_on_branch: usize,
+    /// Counted from 1.
+    pub page: usize,
+    pub pages: usize,
     /// The current folder, from which the commands to paste name their paths.
     #[serde(skip)]
     pub folder: RepoPath,
-    /// Whether the text lists every target, rather than the first few of each gate.
-    #[serde(skip)]
-    pub show_all: bool,
+}
+
+impl PendingReport {
+    pub const PAGE_SIZE: usize = 30;
+
+    /// Without a `page`, all of `targets`.
+    pub fn new(mut targets: Vec<DueTarget>, page: Option<usize>, folder: RepoPath) -> Self {
+        let total = targets.len();
+        let total_on_branch = targets.iter().filter(|target| target.on_branch).count();
+        let Some(page) = page else {
+            return Self { targets, total, total_on_branch, page: 1, pages: 1, folder };
+        };
+        let pages = total.div_ceil(Self::PAGE_SIZE).max(1);
+        let page = page.clamp(1, pages);
+        targets.truncate(page * Self::PAGE_SIZE);
+        let targets = targets.split_off((page - 1) * Self::PAGE_SIZE);
+        Self { targets, total, total_on_branch, page, pages, folder }
+    }
 }
 
 impl Report for PendingReport {}
@@ -36,6 +57,16 @@ pub struct DueTarget {
     /// Since the last review; all its lines if there was none.
     pub changed_lines: u64,
     pub last: Option<LastReview>,
+    /// Whether this branch has changed it.
+    pub on_branch: bool,
+}
+
+/// What one gate asks about a file, and how that stands.
+pub struct FileQuestion {
+    pub gate: String,
+    pub ask: String,
+    pub is_due: bool,
+    pub last: Option<LastReview>,
 }
 
 /// Who last reviewed a target, when, and which version.
@@ -50,6 +81,8 @@ pub struct LastReview {
 #[derive(Debug, Serialize)]
 pub struct DiffReport {
     pub diff: String,
+    /// The content that it leads to.
+    pub targets: Vec<Reviewed>,
 }
 
 impl Report for DiffReport {}
@@ -67,6 +100,12 @@ pub struct Reviewed {
     pub path: RepoPath,
     pub gate: String,
     pub blob: Oid,
+}
+
+impl Reviewed {
+    pub fn of(target: &DueTarget) -> Self {
+        Self { path: target.path.clone(), gate: target.gate.to_string(), blob: target.blob }
+    }
 }
 
 impl Report for ReviewedReport {}

@@ -61,30 +61,39 @@ pub struct Call {
     pub outputs: Vec<String>,
     /// Where it runs, as far as `cd` tells.
     pub folder: PathBuf,
+    /// Whether a `cd` has led to a place that only the shell knows. `folder` is then the last that we know.
+    pub is_lost: bool,
     /// Whether the shell passes its words on as they are: no variable, substitution or `xargs` adds to them.
     pub is_literal: bool,
 }
 
+/// Where a script is, as it runs.
+#[derive(Clone)]
+struct Place {
+    folder: PathBuf,
+    is_lost: bool,
+}
+
 /// The calls of `script` in the order of its text. `None` if it is not understood, or nested too deeply.
-pub fn calls(script: &str, folder: &Path) -> Option<Vec<Call>> {
+pub fn calls(script: &str, folder: &Path, home: &str) -> Option<Vec<Call>> {
     let mut found = Vec::new();
-    add_calls(script, folder.to_owned(), 0, &mut found)?;
+    add_calls(script, Place { folder: folder.to_owned(), is_lost: false }, home, 0, &mut found)?;
     Some(found)
 }
 
-fn add_calls(script: &str, mut folder: PathBuf, depth: usize, found: &mut Vec<Call>) -> Option<()> {
+fn add_calls(script: &str, mut place: Place, home: &str, depth: usize, found: &mut Vec<Call>) -> Option<()> {
     if depth > MAX_INNER_SHELLS {
         return None;
     }
     let statements = parse(script)?;
     // A `cd` lasts to the end of its subshell.
-    let mut subshells: Vec<(usize, PathBuf)> = Vec::new();
+    let mut subshells: Vec<(usize, Place)> = Vec::new();
     for command in all_commands(&statements) {
         while let Some((_, outer)) = subshells.pop_if(|(end, _)| *end <= command.span.start) {
-            folder = outer;
+            place = outer;
         }
         if script[command.span.clone()].starts_with('(') {
-            subshells.push((command.span.end, folder.clone()));
+            subshells.push((command.span.end, place.clone()));
         }
 
         let written = match &command.kind {
@@ -92,23 +101,28 @@ fn add_calls(script: &str, mut folder: PathBuf, depth: usize, found: &mut Vec<Ca
             _ => &[],
         };
         let mut call = Call {
-            assignments: unquoted(&command.expansions.assignments),
+            assignments: unquoted(&command.expansions.assignments, home),
             wrappers: Vec::new(),
-            words: unquoted(written),
-            outputs: unquoted(&command.expansions.outputs),
-            folder: folder.clone(),
-            is_literal: written.iter().all(|word| word.starts_with('\'') || !word.contains(['$', '`'])),
+            words: unquoted(written, home),
+            outputs: unquoted(&command.expansions.outputs, home),
+            folder: place.folder.clone(),
+            is_lost: place.is_lost,
+            is_literal: written.iter().all(|word| is_literal(word)),
         };
         call.outputs.retain(|file| !file.starts_with("/dev/"));
         call.remove_wrappers();
 
         if let Some(inner) = call.inner_script() {
-            add_calls(&inner, call.folder.clone(), depth + 1, found)?;
+            add_calls(&inner, Place { folder: call.folder.clone(), ..place }, home, depth + 1, found)?;
             call.words.clear();
-        } else if matches!(call.program(), "cd" | "pushd")
-            && let Some(target) = call.operands().next()
-        {
-            folder.push(target);
+        } else if matches!(call.program(), "cd" | "pushd" | "popd") {
+            match call.operands().next() {
+                Some(target) if call.is_literal => {
+                    place.is_lost &= !target.starts_with('/');
+                    place.folder.push(target);
+                }
+                _ => place.is_lost = true,
+            }
         }
         if !call.words.is_empty() || !call.outputs.is_empty() || !call.assignments.is_empty() {
             found.push(call);
@@ -117,10 +131,25 @@ fn add_calls(script: &str, mut folder: PathBuf, depth: usize, found: &mut Vec<Ca
     Some(())
 }
 
-/// A word that the shell has yet to expand stays as it is written.
-fn unquoted(words: &[String]) -> Vec<String> {
+/// What follows the home folder, if the word starts with that.
+fn after_home(word: &str) -> Option<&str> {
+    let rest = ["~", "$HOME", "${HOME}"].iter().find_map(|name| word.strip_prefix(name))?;
+    (rest.is_empty() || rest.starts_with('/')).then_some(rest)
+}
+
+fn is_literal(word: &str) -> bool {
+    let word = after_home(word.trim_start_matches('"')).unwrap_or(word);
+    let has_braces = !word.starts_with('"') && word.contains('{');
+    word.starts_with('\'') || !(word.contains(['$', '`']) || has_braces)
+}
+
+/// A word that the shell has yet to expand stays as it is written, but for the home folder.
+fn unquoted(words: &[String], home: &str) -> Vec<String> {
     let unquote = |word: &String| match shlex::split(word).as_deref() {
-        Some([only]) => only.clone(),
+        Some([only]) => match after_home(only) {
+            Some(rest) if !word.starts_with('\'') => format!("{home}{rest}"),
+            _ => only.clone(),
+        },
         _ => word.clone(),
     };
     words.iter().map(unquote).collect()
@@ -197,7 +226,7 @@ mod tests {
 
     fn seen(script: &str) -> Option<String> {
         let describe = |call: &Call| format!("{}: {}", call.folder.display(), call.words.join("|"));
-        Some(calls(script, Path::new("/r"))?.iter().map(describe).collect::<Vec<_>>().join("; "))
+        Some(calls(script, Path::new("/r"), "/home")?.iter().map(describe).collect::<Vec<_>>().join("; "))
     }
 
     #[test]
@@ -215,6 +244,20 @@ mod tests {
     #[test]
     fn a_change_of_folder_ends_with_its_subshell() {
         assert_eq!(seen("(cd a && b); env -C c d").unwrap(), "/r: cd|a; /r/a: b; /r/c: d");
+    }
+
+    #[test]
+    fn the_home_folder_is_known_and_other_variables_are_not() {
+        assert_eq!(seen("cd ~/a && b \"$HOME/c\"").unwrap(), "/r: cd|/home/a; /home/a: b|/home/c");
+        for (script, is_lost) in
+            [("cd $A; b", true), ("cd a; cd -; b", true), ("cd $A; cd ~; b", false), ("(cd $A); b", false)]
+        {
+            assert_eq!(
+                calls(script, Path::new("/r"), "/home").unwrap().pop().unwrap().is_lost,
+                is_lost,
+                "{script}"
+            );
+        }
     }
 
     #[test]

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::{Line, LineKind, Mark, Span, lines};
 use crate::model::report::BranchReport;
-use crate::model::text::counted;
+use crate::model::text::{counted, one_line};
 use crate::ui::shared_text::clean;
 
 /// A comment on GitHub may have 65,536 characters, which is the least of the forges' limits.
@@ -31,8 +31,8 @@ pub fn markdown(report: &BranchReport) -> String {
 fn render(line: &Line) -> String {
     let spans = line.spans.iter().map(|span| match span {
         Span::Own(text) => text.clone(),
-        Span::Quoted(text) => prose(&clean(text)),
-        Span::Code(text) => code(&clean(text)),
+        Span::Quoted(text) | Span::Finding { title: text, .. } => prose(&clean(text)),
+        Span::Code(text) | Span::Name(_, text) => code(&clean(&one_line(text))),
     });
     let text: String = spans.collect();
     match line.kind {

@@ -17,13 +17,13 @@ const SHOWN_NAMES: usize = 10;
 /// With more gates than this, only `--json` has their commands.
 const SHOWN_COMMANDS: usize = 6;
 
-struct Line {
-    kind: LineKind,
-    spans: Vec<Span>,
+pub(super) struct Line {
+    pub kind: LineKind,
+    pub spans: Vec<Span>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum LineKind {
+pub(super) enum LineKind {
     Title,
     Heading,
     Item(Mark),
@@ -33,20 +33,33 @@ enum LineKind {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Mark {
+pub(super) enum Mark {
     Good,
     Bad,
     Warning,
     Open,
 }
 
-enum Span {
+pub(super) enum Span {
     /// Our own words.
     Own(String),
     /// Someone's prose.
     Quoted(String),
     /// A name, a path or a command.
     Code(String),
+    /// The name of something that the page has a view of.
+    Name(Thing, String),
+    /// The title of the finding with this id.
+    Finding { id: String, title: String },
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Thing {
+    Gate,
+    Run,
+    File,
+    /// A part of the policy.
+    Setting,
 }
 
 impl Line {
@@ -69,9 +82,22 @@ impl Line {
         self
     }
 
-    fn codes(mut self, names: &[String]) -> Self {
+    fn name(mut self, thing: Thing, name: &str) -> Self {
+        self.spans.push(Span::Name(thing, name.to_owned()));
+        self
+    }
+
+    fn finding(mut self, id: &str, title: &str) -> Self {
+        self.spans.push(Span::Finding {
+            id: id.to_owned(),
+            title: text::shorten(&text::one_line(title), MAX_TEXT_BYTES),
+        });
+        self
+    }
+
+    fn names(mut self, thing: Thing, names: &[String]) -> Self {
         for (index, name) in names.iter().take(SHOWN_NAMES).enumerate() {
-            self = self.own(if index == 0 { "" } else { ", " }).code(name);
+            self = self.own(if index == 0 { "" } else { ", " }).name(thing, name);
         }
         match names.len().saturating_sub(SHOWN_NAMES) {
             0 => self,
@@ -89,7 +115,7 @@ impl Line {
 }
 
 /// The most important first, so that a reader, and a limit of size, may stop anywhere.
-fn lines(report: &BranchReport) -> Vec<Line> {
+pub(super) fn lines(report: &BranchReport) -> Vec<Line> {
     let verdict = match report.attention.len() {
         0 => "nothing needs a look".to_owned(),
         1 => "1 thing needs a look".to_owned(),
@@ -110,12 +136,15 @@ fn lines(report: &BranchReport) -> Vec<Line> {
     }
     if !report.reviews_due.is_empty() {
         let paths: Vec<String> = report.reviews_due.iter().map(ToString::to_string).collect();
-        lines.push(Line::new(LineKind::Item(Mark::Open)).own("Not reviewed yet: ").codes(&paths));
+        lines
+            .push(Line::new(LineKind::Item(Mark::Open)).own("Not reviewed yet: ").names(Thing::File, &paths));
     }
     for finding in &report.ended_findings {
         let line =
             Line::new(LineKind::Item(Mark::Good)).own(format!("Finding {} in ", variant_name(finding.state)));
-        lines.push(line.code(&finding.path.to_string()).own(": ").quoted(&finding.title));
+        lines.push(
+            line.name(Thing::File, &finding.path.to_string()).own(": ").finding(&finding.id, &finding.title),
+        );
         lines.extend((!finding.how.is_empty()).then(|| Line::new(LineKind::Detail).quoted(&finding.how)));
     }
 
@@ -148,11 +177,22 @@ fn concern_lines(concern: &Concern) -> Vec<Line> {
     };
     let mark = if concern.kind == ConcernKind::FailedGate { Mark::Bad } else { Mark::Warning };
     let mut line = Line::new(LineKind::Item(mark)).own(before);
+    let thing = match concern.kind {
+        ConcernKind::DroppedCriterion
+        | ConcernKind::AbandonedRun
+        | ConcernKind::OpenRun
+        | ConcernKind::StaleRun => Thing::Run,
+        ConcernKind::OpenFinding | ConcernKind::DismissedFinding => Thing::File,
+        ConcernKind::PolicyChange => Thing::Setting,
+        _ => Thing::Gate,
+    };
     if !concern.about.is_empty() {
-        line = line.code(&concern.about);
+        line = line.name(thing, &concern.about);
     }
     line = line.own(after);
-    if !concern.summary.trim().is_empty() {
+    if let Some(id) = &concern.finding {
+        line = line.own(": ").finding(id, &concern.summary);
+    } else if !concern.summary.trim().is_empty() {
         line = line.own(": ").quoted(&concern.summary);
     }
 
@@ -170,7 +210,11 @@ fn concern_lines(concern: &Concern) -> Vec<Line> {
 }
 
 fn run_lines(run: &BranchRun) -> Vec<Line> {
-    let heading = Line::new(LineKind::Heading).own("Goal: ").quoted(&run.goal).own(" (run ").code(&run.slug);
+    let heading = Line::new(LineKind::Heading)
+        .own("Goal: ")
+        .quoted(&run.goal)
+        .own(" (run ")
+        .name(Thing::Run, &run.slug);
     let mut lines = vec![heading.own(format!(", {})", variant_name(run.state)))];
     lines.extend(run.criteria.iter().map(criterion_line));
     lines
@@ -225,7 +269,10 @@ fn gate_lines(gates: &[BranchGate]) -> Vec<Line> {
     for gate in passed() {
         let Some(basis) = &gate.basis else { continue };
         if shows_commands && let Some(command) = &gate.run {
-            let line = Line::new(LineKind::Item(Mark::Good)).code(&gate.name).own(" passed: ").code(command);
+            let line = Line::new(LineKind::Item(Mark::Good))
+                .name(Thing::Gate, &gate.name)
+                .own(" passed: ")
+                .code(command);
             lines.push(line.own(" (").basis(basis).own(")"));
             continue;
         }
@@ -241,12 +288,16 @@ fn gate_lines(gates: &[BranchGate]) -> Vec<Line> {
             Layer::Judgment => " passed in a model's opinion (",
             Layer::Assent => " has a person's assent (",
         };
-        lines.push(Line::new(LineKind::Item(Mark::Good)).codes(&names).own(what).basis(basis).own(")"));
+        lines.push(
+            Line::new(LineKind::Item(Mark::Good)).names(Thing::Gate, &names).own(what).basis(basis).own(")"),
+        );
     }
     let skipped: Vec<String> =
         gates.iter().filter(|gate| gate.state == State::Skipped).map(|gate| gate.name.clone()).collect();
     if !skipped.is_empty() {
-        lines.push(Line::new(LineKind::Item(Mark::Open)).codes(&skipped).own(" had nothing to check"));
+        lines.push(
+            Line::new(LineKind::Item(Mark::Open)).names(Thing::Gate, &skipped).own(" had nothing to check"),
+        );
     }
     if !lines.is_empty() {
         lines.insert(0, Line::new(LineKind::Heading).own("Gates"));
@@ -282,8 +333,12 @@ impl Render for BranchReport {
             }
             for span in spans {
                 match span {
-                    Span::Code(text) if style == PLAIN => page.put(HINT, text),
-                    Span::Own(text) | Span::Quoted(text) | Span::Code(text) => page.put(style, text),
+                    Span::Code(text) | Span::Name(_, text) if style == PLAIN => page.put(HINT, text),
+                    Span::Own(text)
+                    | Span::Quoted(text)
+                    | Span::Code(text)
+                    | Span::Name(_, text)
+                    | Span::Finding { title: text, .. } => page.put(style, text),
                 };
             }
             page.end();

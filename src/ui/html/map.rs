@@ -4,92 +4,77 @@ use maud::{Markup, html};
 
 use super::{Site, View, badge};
 use crate::model::path::RepoPath;
-use crate::model::record::Record;
 use crate::model::report::{FolderEntry, MapReport, MapTarget, Stamp, State, Totals, folder_entries};
 use crate::model::text::{counted, variant_name};
-use crate::ui::text::{describe, when};
+
+/// A served folder lists no more entries than this. The others are found by name.
+const SHOWN_ENTRIES: usize = 1000;
 
 pub fn map(site: &Site, report: &MapReport) -> Markup {
     html! {
-        p { (breadcrumbs(site, &report.path)) " " (totals(&report.targets)) }
-        article {
-            @if let Some(history) = &report.history {
-                (file(&report.targets, history))
-            } @else {
-                (folder(site, &report.path, &report.targets))
-            }
+        div.row { p.path { (breadcrumbs(site, &report.path)) } p { (totals(&report.targets)) } }
+        @if report.targets.is_empty() {
+            p.empty { "No gate covers a file here." }
+        } @else if report.history.is_some() {
+            article { (target_badges(site, &report.targets[0])) }
+        } @else {
+            article { (folder(site, &report.path, &report.targets)) }
+        }
+    }
+}
+
+pub fn found_files(site: &Site, paths: &[RepoPath]) -> Markup {
+    html! {
+        div #found {
+            @for path in paths { (site.file(path, None)) }
+            @if paths.is_empty() { p.dim { "No file has such a name." } }
         }
     }
 }
 
 /// Links to the top of the repository, and to each folder from there down to `path`.
-fn breadcrumbs(site: &Site, path: &RepoPath) -> Markup {
-    let mut ancestors = Vec::new();
-    let mut current = path.clone();
-    while !current.is_top() {
-        let parent = current.parent();
-        ancestors.push(current);
-        current = parent;
+pub(super) fn breadcrumbs(site: &Site, path: &RepoPath) -> Markup {
+    let mut folders = Vec::new();
+    let mut folder = path.parent();
+    while !folder.is_top() {
+        let parent = folder.parent();
+        folders.push(folder);
+        folder = parent;
     }
 
     html! {
-        a href=(site.link(View::Map, None)) { (site.name) }
-        @for ancestor in ancestors.iter().rev() {
-            " / " a href=(site.link(View::Map, Some(ancestor))) { (RepoPath::new(ancestor.name())) }
-        }
-    }
-}
-
-fn file(targets: &[MapTarget], history: &[Record]) -> Markup {
-    html! {
-        @for stamp in targets.iter().flat_map(|target| &target.stamps) {
-            p { (stamp_badges(stamp)) " " @if let Some(layer) = stamp.layer { span.dim { (layer) } } }
-            @if let Some(verdict) = &stamp.verdict {
-                @for note in &verdict.notes { p.text { (note) } }
-            }
-        }
-        table {
-            @for record in history {
-                tr {
-                    td.narrow.dim { (when(&record.at)) }
-                    td { (describe(record)) }
-                    td.narrow.dim { (record.by) }
-                }
-            }
-        }
+        a href=(site.link(View::Map)) { (site.name) }
+        @for folder in folders.iter().rev() { "/" a href=(site.link(View::Map).with("path", folder)) { (RepoPath::new(folder.name())) } }
+        @if !path.is_top() { "/" (RepoPath::new(path.name())) }
     }
 }
 
 fn folder(site: &Site, path: &RepoPath, targets: &[MapTarget]) -> Markup {
+    let mut entries = folder_entries(targets, path.components().count());
+    let shown = if site.is_served() { SHOWN_ENTRIES } else { usize::MAX };
     html! {
-        ul.tree {
-            @for entry in folder_entries(targets, path.components().count()) {
-                li { (folder_entry(site, path, &entry)) }
-            }
-        }
+        ul.list { @for entry in entries.by_ref().take(shown) { li { (folder_entry(site, path, &entry)) } } }
+        @if entries.next().is_some() { p.dim { "And " (entries.count() + 1) " more. Find them by name, at the top of the page." } }
     }
 }
 
 fn folder_entry(site: &Site, parent: &RepoPath, entry: &FolderEntry) -> Markup {
     let path = parent.join(entry.name.as_bytes());
-    let label = html! { (entry.name) @if entry.is_folder { "/" } };
-    let badges = if entry.is_folder { totals(entry.targets) } else { target_badges(&entry.targets[0]) };
-    let is_served = site.token.is_some();
+    let file = site.link_to_file(&path);
     html! {
-        @if is_served {
-            div.row { a href=(site.link(View::Map, Some(&path))) { (label) } span { (badges) } }
-        } @else if entry.is_folder {
-            details { summary { (label) " " (badges) } (folder(site, &path, entry.targets)) }
-        } @else {
-            div.row { span { (label) } span { (badges) } }
+        @match (entry.is_folder, site.is_served()) {
+            (true, true) => div.row { a.path href=(site.link(View::Map).with("path", &path)) { (entry.name) "/" } span { (totals(entry.targets)) } },
+            (true, false) => details { summary { span.path { (entry.name) "/" } " " (totals(entry.targets)) } (folder(site, &path, entry.targets)) },
+            (false, true) => div.row { a.path href=(file) { (entry.name) } span { (target_badges(site, &entry.targets[0])) } },
+            (false, false) => div.row id=(file.id()) { span.path { (entry.name) } span { (target_badges(site, &entry.targets[0])) } },
         }
     }
 }
 
-fn target_badges(target: &MapTarget) -> Markup {
+fn target_badges(site: &Site, target: &MapTarget) -> Markup {
     html! {
-        @for stamp in &target.stamps { (stamp_badges(stamp)) " " }
-        (open_findings_badge(target.open_findings))
+        @for stamp in &target.stamps { a href=(site.link(View::Gate).with("name", &stamp.gate)) { (stamp_badges(stamp)) } " " }
+        a href=(site.link(View::Findings).with("path", &target.path)) { (open_findings_badge(target.open_findings)) }
     }
 }
 

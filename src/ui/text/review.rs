@@ -8,8 +8,6 @@ use crate::model::report::{
 use crate::model::text::{self, counted, shell_word};
 use crate::ui::page::{BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN};
 
-const SHOWN_PER_QUESTION: usize = 20;
-
 impl Render for PendingReport {
     const PAGED: bool = true;
 
@@ -18,13 +16,23 @@ impl Render for PendingReport {
             page.line(PLAIN, "Nothing is to review.");
             return;
         };
-        for targets in self.targets.chunk_by(|a, b| a.gate == b.gate) {
+        for targets in self.targets.chunk_by(|a, b| a.gate == b.gate && a.on_branch == b.on_branch) {
             render_gate_targets(page, self, targets);
+        }
+        if self.pages > 1 {
+            let hint = "see another with --page N, narrow it with a path or --since, or list all with --all";
+            page.line(DIM, format!("Page {} of {}; {hint}", self.page, self.pages));
         }
 
         let path = first.path.as_argument_from(&self.folder).as_shell_word();
         let command = format!("git anchors review {path} --gate {}", shell_word(&first.gate));
-        page.line(PLAIN, format!("🔍 {} target(s) to review", self.targets.len()));
+        page.line(
+            PLAIN,
+            format!(
+                "🔍 {} target(s) to review, {} of them changed on this branch",
+                self.total, self.total_on_branch
+            ),
+        );
         page.next_step(format!("{command} --diff"));
         page.put(BOLD, "Then: ").line(PLAIN, format!("{command} --by human:NAME"));
     }
@@ -32,25 +40,19 @@ impl Render for PendingReport {
 
 /// One gate's question, and the `targets` that are due under it. There is at least one.
 fn render_gate_targets(page: &mut Page, report: &PendingReport, targets: &[DueTarget]) {
-    let DueTarget { gate, ask, .. } = &targets[0];
-    page.put(BOLD, gate).line(DIM, format!("  {} to review", targets.len()));
+    let DueTarget { gate, ask, on_branch, .. } = &targets[0];
+    page.put(BOLD, gate)
+        .line(DIM, if *on_branch { "  changed on this branch" } else { "  from before this branch" });
     page.line(PLAIN, format!("  {ask}"));
 
-    let shown_count = if report.show_all { targets.len() } else { targets.len().min(SHOWN_PER_QUESTION) };
-    let (shown, hidden) = targets.split_at(shown_count);
-    let width = widest(shown.iter().map(|target| target.path.as_argument_from(&report.folder)));
-    for target in shown {
+    let width = widest(targets.iter().map(|target| target.path.as_argument_from(&report.folder)));
+    for target in targets {
         page.put(WARN, format!("  {:>11}  ", counted(target.changed_lines, "line")));
         page.put(PLAIN, format!("{:width$}  ", target.path.as_argument_from(&report.folder)));
         match &target.last {
             Some(last) => page.line(DIM, format!("since {} on {}", last.by, when(&last.at))),
             None => page.line(DIM, "never reviewed"),
         }
-    }
-
-    if !hidden.is_empty() {
-        let hint = "narrow it with a path or --since, or list them with --all";
-        page.line(DIM, format!("  … and {} more; {hint}", hidden.len()));
     }
     page.end();
 }

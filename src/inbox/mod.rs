@@ -1,37 +1,27 @@
 //! What waits for a person, from gates, runs and grants alike, and taking their answers.
 
+mod waiting;
+
 use anyhow::Result;
 
-use crate::assent::{Purpose, Request, WaitMode};
+pub use self::waiting::{Inbox, Item};
+use crate::assent::{Purpose, Request};
 use crate::check::{Evaluator, Scope, Selection, assent_to, in_force};
-use crate::model::clause::Layer;
 use crate::model::console::Answer;
 use crate::model::record::{AssentKind, FindingStep};
 use crate::model::refusal::Kind;
-use crate::model::report::{Answered, AssentReport, State};
+use crate::model::report::{Answered, AssentReport};
 use crate::model::suite::TestChanges;
 use crate::project::Project;
 use crate::{reviews, runs};
 
-/// Posts and returns what a person has yet to allow in `scope`, with what they refused if `refused_too`.
-pub fn gather(project: &Project, scope: &Scope, refused_too: bool) -> Result<Vec<Request>> {
-    let scope = scope.clone().asking("assent", WaitMode::None);
-    let mut requirements = in_force(project, &scope, &Selection::any())?;
-    requirements.retain(|requirement| requirement.condition.layer() == Layer::Assent);
-
-    let evaluator = Evaluator::new(project, &scope);
-    let mut requests = Vec::new();
-    for (requirement, report) in requirements.iter().zip(evaluator.evaluate(&requirements)?) {
-        let state = report.decision.state;
-        if state == State::Pending || (refused_too && state == State::Failed) {
-            requests.push(evaluator.change_request(requirement, "assent")?);
-        }
-    }
-    if refused_too {
-        requests.extend(about_rewritten_tests(project, &scope)?);
-        if let Some(run) = project.current_run()? {
-            requests.extend(runs::assent_requests(project, &run, scope.snapshot)?);
-        }
+/// Posts and returns what a person has yet to allow in `scope`, and what they have refused.
+pub fn gather(project: &Project, scope: &Scope) -> Result<Vec<Request>> {
+    let mut requests: Vec<Request> =
+        waiting::of_gates(project, scope)?.into_iter().map(|item| item.request).collect();
+    requests.extend(about_rewritten_tests(project, scope)?);
+    if let Some(run) = project.current_run()? {
+        requests.extend(runs::assent_requests(project, &run, scope.snapshot)?);
     }
 
     for request in &requests {
@@ -90,13 +80,29 @@ pub fn ask(project: &Project, scope: &Scope, requests: &[Request]) -> Result<Ass
     Ok(report)
 }
 
+/// Records an answer from the page. Returns `false` if another came first.
+pub fn answer(project: &Project, item: &Item, answer: &Answer) -> Result<bool> {
+    let project = project.open_worktree(&item.worktree)?;
+    let scope = Scope::of(&project, project.worktree_snapshot()?)?;
+    project.places.work_on(scope.snapshot);
+    let assent_queue = project.assent_queue();
+    if !item.is_posted {
+        assent_queue.post(&item.request)?;
+    }
+    let is_recorded = assent_queue.answer(&item.request, answer)?;
+    if is_recorded && *answer == Answer::Yes {
+        follow_up_on_yes(&project, &scope, &item.request.purpose)?;
+    }
+    Ok(is_recorded)
+}
+
 fn follow_up_on_yes(project: &Project, scope: &Scope, purpose: &Purpose) -> Result<()> {
     if let Purpose::Assent { on: AssentKind::Overrule, subjects, paths } = purpose {
         let overruled: Vec<_> = subjects.iter().map(|(_, gate)| (gate.as_str(), paths.as_slice())).collect();
         reviews::close_judge_findings(project, scope.snapshot.tree, FindingStep::Overruled, &overruled)?;
     }
     // `verify` never reads an answer about an action, so that needs no signature.
-    if !matches!(purpose, Purpose::Assent { on: AssentKind::Action, .. }) {
+    if !purpose.is_action() {
         warn_if_unsigned(project);
     }
     Ok(())
