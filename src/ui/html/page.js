@@ -143,6 +143,8 @@ async function updateCards(waiting) {
 async function watchRequests(address) {
   const title = document.title;
   const news = document.getElementById("news");
+  // There it floats above the buttons, wherever they are.
+  if (news) document.querySelector(".bar")?.append(news);
   let known = "";
   for (;;) {
     let text = "";
