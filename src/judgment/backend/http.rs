@@ -88,12 +88,15 @@ impl Http {
 
     fn agent(&self, timeout: Duration) -> Result<ureq::Agent, ureq::Error> {
         let url = self.base_url.parse().map_err(|_| ureq::Error::BadUri(self.base_url.clone()))?;
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
         // A redirect could carry the content elsewhere.
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
             .proxy(proxy_for(&url)?)
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+            .tls_config(tls.build())
             .timeout_global(Some(timeout));
         Ok(config.build().new_agent())
     }
