@@ -131,6 +131,11 @@ fn takes_files_from_commit(git: &Subcommand) -> bool {
 }
 
 pub(super) fn skips_hooks(call: &Call) -> bool {
+    let exported = if call.program() == "export" { call.arguments() } else { &[] };
+    let given_to_git = if as_git(call).is_some() && !only_reads(call) { &call.assignments[..] } else { &[] };
+    if exported.iter().chain(given_to_git).any(|word| word.starts_with("SKIP=")) {
+        return true;
+    }
     if has_hook_override(&call.assignments) && !only_reads(call) && !is_package_manager(call) {
         return true;
     }
@@ -261,7 +266,12 @@ fn is_message_flag(argument: &str) -> bool {
 }
 
 fn has_hook_override(words: &[String]) -> bool {
-    words.iter().any(|word| word.to_lowercase().contains("core.hookspath") || word == "HUSKY=0")
+    words.iter().any(|word| {
+        let setting = word.to_lowercase();
+        setting.contains("core.hookspath")
+            || setting.contains("hook.anchors-")
+            || ["HUSKY=0", "LEFTHOOK=0"].contains(&word.as_str())
+    })
 }
 
 fn word_matches(pattern: &str, word: &str) -> bool {
@@ -294,6 +304,10 @@ mod tests {
             ("HUSKY=0 git commit", true),
             ("env HUSKY=0 sh -c 'git commit'", true),
             ("HUSKY=0 npm ci", false),
+            ("SKIP=lint git commit", true),
+            ("export SKIP=lint", true),
+            ("SKIP=slow make test", false),
+            ("git -c hook.anchors-pre-commit.enabled=false commit", true),
             ("git config core.hooksPath x", true),
             ("git config --unset core.hooksPath", true),
             ("git config core.hooksPath 2>/dev/null", false),

@@ -10,7 +10,7 @@ use crate::system::shell::users_path;
 /// A `*` at either end stands for any text.
 const LEFT_OUT: [&str; 8] = [
     // Git and other hook runners
-    "GIT_* GITHEAD_* HUSKY* LEFTHOOK_*",
+    "GIT_* GITHEAD_* HUSKY* LEFTHOOK_* SKIP",
     // The shell
     "_ __* _OLD_* _P9K_* PWD OLDPWD SHLVL SHELL PS1 PS2 PS3 PS4 PROMPT RPROMPT PROMPT_COMMAND PROMPT_EOL_MARK \
      HISTFILE* HISTSIZE HISTCONTROL HISTIGNORE HISTTIMEFORMAT BASH_* ZSH* ZDOTDIR USER_ZDOTDIR FPATH MANPATH \

@@ -46,7 +46,7 @@ impl GrantRequirements {
 pub fn act(project: &Project, name: &str, command: &[OsString], quiet: bool) -> Result<ActReport> {
     let scope = Scope::of(project, project.worktree_snapshot()?)?.asking("act", WaitMode::Unlimited);
     let required = find_grant(project, name)?;
-    if !system::shell::can_start(&command[0], ".".as_ref())? {
+    if !system::shell::can_start(&command[0], system::shell::users_path(), ".".as_ref())? {
         return Err(Kind::Usage
             .because(format!("there is no program `{}`", command[0].display()))
             .suggest("give the program and its arguments as separate words, or use `sh -c`")

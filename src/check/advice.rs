@@ -10,7 +10,7 @@ use crate::model::ci::Landing;
 use crate::model::clause::Layer;
 use crate::model::content::{Snapshot, Source};
 use crate::model::record::AssentKind;
-use crate::model::report::{Decision, State};
+use crate::model::report::{Decision, Origin, State};
 use crate::model::text::shell_word;
 use crate::model::trust::TrustPolicy;
 use crate::project::Project;
@@ -117,6 +117,9 @@ impl Evaluator<'_> {
 
     fn how_to_overrule(&self, requirement: &Requirement) -> Result<String> {
         let name = shell_word(requirement.name());
+        if requirement.origin() == Origin::Local {
+            return Ok(format!("To leave your own gate out of a hook, set SKIP={name}"));
+        }
         let arguments = self.naming_arguments()?;
         Ok(format!(
             "A person can allow this content: git anchors assent --overrule {name} --reason TEXT{arguments}"

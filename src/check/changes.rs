@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::in_force::brought_in;
 use super::{Evaluator, Requirement};
+use crate::letter;
 use crate::model::clause::Command;
-use crate::model::clause::Condition;
 use crate::model::content::Change;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
@@ -23,12 +23,29 @@ impl Evaluator<'_> {
 
     pub(super) fn target_changes(&self, requirement: &Requirement) -> Result<Vec<Change>> {
         let changes = self.changes(requirement)?;
-        Ok(changes.iter().filter(|change| requirement.condition.covers_change(change)).cloned().collect())
+        let targets = letter::changed_targets(&self.project.repo, &requirement.condition, changes.iter())?;
+        Ok(targets.into_iter().cloned().collect())
     }
 
-    /// The same, but for a gate that the base lacks only since it came in.
+    /// The targets among `changes`. If the user named paths, only those within them.
+    pub(super) fn named_targets(&self, requirement: &Requirement, changes: &[Change]) -> Result<Vec<Change>> {
+        let named = changes.iter().filter(|change| change.path.is_selected_by(&self.scope.only));
+        let targets = letter::changed_targets(&self.project.repo, &requirement.condition, named)?;
+        Ok(targets.into_iter().cloned().collect())
+    }
+
+    /// How the targets differ from the base, but for a gate that the base lacks only since it came in.
     pub(super) fn target_changes_under_rule(&self, requirement: &Requirement) -> Result<Vec<Change>> {
-        let changes = self.target_changes(requirement)?;
+        self.under_rule(requirement, &self.changes(requirement)?)
+    }
+
+    /// The same for [`Self::own_changes`].
+    pub(super) fn own_targets_under_rule(&self, requirement: &Requirement) -> Result<Vec<Change>> {
+        self.under_rule(requirement, &self.own_changes()?)
+    }
+
+    fn under_rule(&self, requirement: &Requirement, changes: &[Change]) -> Result<Vec<Change>> {
+        let changes = self.named_targets(requirement, changes)?;
         match requirement.gate() {
             Some(in_force) if in_force.is_new && !changes.is_empty() => {
                 // What differs from the gate's start only because upstream moved is not the change's doing.
@@ -40,11 +57,9 @@ impl Evaluator<'_> {
     }
 
     /// What a merge brings in counts here, since it may break what was there.
-    pub(super) fn has_changed_target(&self, condition: &Condition) -> Result<bool> {
-        Ok(self
-            .diff_from_commit(self.scope.changed_from)?
-            .iter()
-            .any(|change| condition.covers_change(change)))
+    pub(super) fn has_changed_target(&self, requirement: &Requirement) -> Result<bool> {
+        let from = if self.scope.all_files { None } else { self.scope.changed_from };
+        Ok(!self.named_targets(requirement, &self.diff_from_commit(from)?)?.is_empty())
     }
 
     /// What `{files}` becomes: plain files, and no links or submodules. Empty if `command` has no `{files}`.
@@ -57,8 +72,8 @@ impl Evaluator<'_> {
             return Ok(Vec::new());
         }
         let changed = match requirement.since() {
-            Some(since) => files_among(requirement, &self.diff(since)?),
-            None => files_among(requirement, &self.own_changes()?),
+            Some(since) => self.files_among(requirement, &self.diff(since)?)?,
+            None => self.files_among(requirement, &self.own_changes()?)?,
         };
         // A criterion is never skipped, so with nothing changed it takes every target.
         if self.scope.all_files || (changed.is_empty() && requirement.gate().is_none()) {
@@ -68,7 +83,14 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn all_targets(&self, requirement: &Requirement) -> Result<Vec<RepoPath>> {
-        Ok(files_among(requirement, &self.diff_from_commit(None)?))
+        self.files_among(requirement, &self.diff_from_commit(None)?)
+    }
+
+    /// The targets that `changes` leave as plain files.
+    fn files_among(&self, requirement: &Requirement, changes: &[Change]) -> Result<Vec<RepoPath>> {
+        let mut targets = self.named_targets(requirement, changes)?;
+        targets.retain(|change| change.after.is_some_and(|entry| entry.is_file()));
+        Ok(targets.into_iter().map(|change| change.path).collect())
     }
 
     /// In a merge, a file that is as the base has it came from upstream, and is not the commit's own.
@@ -93,12 +115,6 @@ impl Evaluator<'_> {
         self.diffs.borrow_mut().insert(from, changes.clone());
         Ok(changes)
     }
-}
-
-/// The targets that `changes` leave as plain files.
-fn files_among(requirement: &Requirement, changes: &[Change]) -> Vec<RepoPath> {
-    let files = changes.iter().filter(|change| change.after.is_some_and(|entry| entry.is_file()));
-    files.map(|change| &change.path).filter(|path| requirement.condition.covers(path)).cloned().collect()
 }
 
 /// Those of `changes` whose path `others`, which are sorted, change too.

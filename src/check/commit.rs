@@ -1,17 +1,20 @@
-//! What happens before a commit: the automatic fixes, then the gates.
+//! What happens before a commit: the automatic fixes, the gates, and then those on its message.
 
-use anyhow::Result;
+use std::path::Path;
+
+use anyhow::{Context, Result};
 
 use super::fix::{Fixes, fix};
 use super::{Scope, Selection, check};
 use crate::assent::WaitMode;
 use crate::model::clause::Layer;
 use crate::model::id::Oid;
+use crate::model::message::Cleanup;
 use crate::model::policy::Stage;
-use crate::model::report::{CheckReport, Decision, FixReport, GateReport, Occasion, Origin, State};
+use crate::model::report::{CheckReport, Decision, FixReport, GateReport, Occasion, State};
 use crate::model::text;
 use crate::project::Project;
-use crate::system::ancestry;
+use crate::system::{self, ancestry};
 
 const SHOWN_PATHS: usize = 10;
 const SHOWN_LINES: usize = 20;
@@ -33,7 +36,7 @@ pub fn fix_and_check_commit(project: &Project, scope: &Scope) -> Result<CheckRep
     };
 
     // The usual advice is to run the fix, which has just been done.
-    for gate in report.gates.iter_mut().filter(|gate| gate.blocks && gate.from == Origin::Snapshot) {
+    for gate in report.gates.iter_mut().filter(|gate| gate.blocks && gate.from.is_current()) {
         if gate.decision.state == State::Failed
             && let Some(fix) = fixes.gates.iter().find(|fix| fix.name == gate.name)
         {
@@ -47,6 +50,52 @@ pub fn fix_and_check_commit(project: &Project, scope: &Scope) -> Result<CheckRep
         report.gates.push(GateReport::of("autofix", Layer::Letter, decision));
     }
     Ok(report)
+}
+
+/// Decides the message gates on `file`, without the comments and the diff that git will take out of it.
+pub fn check_message(project: &Project, file: &Path) -> Result<CheckReport> {
+    let repo = &project.repo;
+    let arguments = git_arguments();
+    let flag = arguments.iter().enumerate().rev().find_map(|(index, word)| {
+        match word.strip_prefix("--cleanup")? {
+            "" => arguments.get(index + 1).cloned(),
+            value => Some(value.trim_start_matches('=').to_owned()),
+        }
+    });
+    let mode = flag.or_else(|| repo.config("commit.cleanup"));
+    let comment = repo.config("core.commentString").or_else(|| repo.config("core.commentChar"));
+    let cleanup = Cleanup {
+        mode: mode.as_deref().unwrap_or("default"),
+        // This is how git tells its hooks that it opens no editor.
+        was_edited: system::variable("GIT_EDITOR").as_deref() != Some(":"),
+        comment: comment.as_deref().unwrap_or("#"),
+    };
+    let written = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+    let message = cleanup.apply(&written);
+
+    // An empty message makes git give up, and no gate need say so first.
+    let mut selection = Selection::of_hook(Stage::Message);
+    selection.without_commands =
+        message.is_empty() && !arguments.iter().any(|word| word.starts_with("--allow-empty-m"));
+
+    let cleaned = tempfile::NamedTempFile::with_prefix("COMMIT_EDITMSG-")?;
+    std::fs::write(&cleaned, &message)?;
+    let given = if message == written { std::path::absolute(file)? } else { cleaned.path().to_owned() };
+    let scope = Scope { message: Some(given), ..Scope::of(project, project.staged_snapshot()?)? };
+    let report = check(project, &scope.asking("commit", WaitMode::Unlimited), &selection, Occasion::Commit)?;
+
+    // A gate may add to the message, such as a trailer.
+    let edited = std::fs::read(&cleaned)?;
+    if edited != message {
+        std::fs::write(file, edited)?;
+    }
+    Ok(report)
+}
+
+/// The command line of the git that started this hook, since git does not tell a hook of its flags.
+fn git_arguments() -> Vec<String> {
+    let is_git = |words: &Vec<String>| words.first().is_some_and(|program| program.ends_with("git"));
+    ancestry::command_lines().find(is_git).unwrap_or_default()
 }
 
 fn announce(project: &Project, fixes: &FixReport) {
@@ -91,9 +140,7 @@ fn would_be_empty(project: &Project, scope: &Scope, tree: Oid) -> Result<bool> {
     if tree != head.tree && Some(tree) != parent_tree {
         return Ok(false);
     }
-    // Git does not tell its hook of these flags.
-    let is_git = |words: &Vec<String>| words.first().is_some_and(|program| program.ends_with("git"));
-    let words = ancestry::command_lines().find(is_git).unwrap_or_default();
+    let words = git_arguments();
     if words.iter().any(|word| word == "--allow-empty") {
         return Ok(false);
     }

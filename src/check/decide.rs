@@ -50,7 +50,8 @@ impl Evaluator<'_> {
             judge: requirement.policy.judge.as_ref().context("the policy has no judge")?,
             tree: self.scope.snapshot.tree,
             changes: &self.changes(requirement)?,
-            all_files: self.scope.all_files || (requirement.gate().is_none() && condition.paths.is_some()),
+            all_files: (self.scope.all_files && self.scope.only.is_empty())
+                || (requirement.gate().is_none() && condition.paths.is_some()),
         };
         judgment::cases(judgment, facts)
     }

@@ -6,17 +6,18 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+use super::early_failures::EarlyFailures;
 use super::named_tests::SuiteRun;
 use super::plan::{Action, Step};
 use super::requirement::Owner;
 use super::{Requirement, Scope};
-use crate::exec::{CommandResult, Verdict};
+use crate::exec::{CommandResult, Executor, Job, Verdict, Watcher};
 use crate::letter;
 use crate::model::clause::Layer;
 use crate::model::content::Change;
 use crate::model::id::{Digest, Oid};
 use crate::model::refusal::{Exit, Refusal};
-use crate::model::report::{Decision, GateReport, Occasion, State};
+use crate::model::report::{Decision, GateReport, Occasion, Shown, State};
 use crate::model::text;
 use crate::project::Project;
 
@@ -31,7 +32,7 @@ pub struct Evaluator<'a> {
     pub(super) new_commits: OnceCell<Rc<Vec<Oid>>>,
     pub(super) commit_changes: RefCell<HashMap<Oid, Rc<letter::CommitChanges>>>,
     runs_old_tests: bool,
-    occasion: Option<Occasion>,
+    pub(super) occasion: Option<Occasion>,
     /// What failed on one of these trees already only warns.
     earlier_trees: Vec<Oid>,
 }
@@ -73,7 +74,11 @@ impl<'a> Evaluator<'a> {
     /// One report for each requirement, in their order.
     pub fn evaluate(&self, requirements: &[Requirement]) -> Result<Vec<GateReport>> {
         let mut plan = self.plan(requirements)?;
-        self.execute(&mut plan)?;
+        let early = EarlyFailures::new(self, requirements);
+        if early.show_decided(&plan).is_break() {
+            plan.iter_mut().filter_map(Step::job_mut).for_each(Job::cancel);
+        }
+        self.execute_watched(&mut plan, Some(&|job, is_last| early.on_job_end(job, is_last)))?;
 
         let reports: Vec<Option<GateReport>> =
             plan.iter().map(|step| self.report_without_asking(step)).collect();
@@ -81,11 +86,18 @@ impl<'a> Evaluator<'a> {
         let may_ask = reports.iter().flatten().all(|report| !report.blocks)
             || self.scope.asking.is_some_and(|asking| asking.occasion == "action");
         let ask = |step: &Step| self.report(step, or_error(self.decide_assent(step.requirement, may_ask)));
-        Ok(plan.iter().zip(reports).map(|(step, report)| report.unwrap_or_else(|| ask(step))).collect())
+        let mut reports: Vec<GateReport> =
+            plan.iter().zip(reports).map(|(step, report)| report.unwrap_or_else(|| ask(step))).collect();
+        early.amend(&plan, &mut reports);
+        Ok(reports)
     }
 
     /// Runs the plan's commands that have no cached pass, and records what came of them.
     pub(super) fn execute(&self, plan: &mut [Step]) -> Result<()> {
+        self.execute_watched(plan, None)
+    }
+
+    fn execute_watched(&self, plan: &mut [Step], watcher: Option<Watcher>) -> Result<()> {
         if !plan.iter().any(|step| matches!(step.action, Action::NeedsCommand(_))) {
             return Ok(());
         }
@@ -94,8 +106,8 @@ impl<'a> Evaluator<'a> {
         for job in &mut jobs {
             cache.look_up(job, self.scope.snapshot.tree)?;
         }
-        self.executor()?.execute(&mut jobs)?;
-        for job in jobs {
+        Executor { watcher, ..self.executor()? }.execute(&mut jobs)?;
+        for job in jobs.into_iter().filter(|job| !job.is_cancelled()) {
             cache.record(job, self.scope.snapshot.tree)?;
         }
         Ok(())
@@ -174,6 +186,7 @@ impl<'a> Evaluator<'a> {
             decision,
             from: requirement.origin(),
             definition: requirement.condition.digest,
+            shown: Shown::NotYet,
             files_digest: step.files_digest.unwrap_or_else(|| Digest::of(&())),
         }
     }

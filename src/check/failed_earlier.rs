@@ -12,7 +12,7 @@ use crate::letter;
 use crate::model::clause::{Clause, ContentRule};
 use crate::model::content::Snapshot;
 use crate::model::id::Oid;
-use crate::model::report::{Decision, Detail, State};
+use crate::model::report::{Decision, Detail, Origin, State};
 use crate::model::suite::{TestCase, failures_in};
 use crate::model::{diagnostics, text};
 
@@ -29,8 +29,9 @@ enum Change {
 impl Evaluator<'_> {
     pub(super) fn fails_on_base(&self, step: &Step) -> Result<bool> {
         let requirement = step.requirement;
-        let is_the_bases =
-            requirement.gate().is_some_and(|in_force| !in_force.is_new && in_force.replaced.is_none());
+        let is_the_bases = requirement.gate().is_some_and(|in_force| {
+            !in_force.is_new && in_force.replaced.is_none() && in_force.origin != Origin::Local
+        });
         if !is_the_bases || !requirement.is_blocking() || self.scope.base.is_none() {
             return Ok(false);
         }

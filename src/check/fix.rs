@@ -1,16 +1,17 @@
-//! The gates' `fix` commands.
+//! The gates' fixes.
 
 use anyhow::Result;
 
 use super::command_cache::CommandCache;
+use super::evaluator::or_error;
 use super::{Evaluator, Requirement, Scope, Selection, in_force};
-use crate::exec::{CommandResult, FixResult, Fixer, Job, JobState, Verdict};
+use crate::exec::{FixResult, Fixer, Job};
 use crate::letter;
 use crate::model::clause::Layer;
 use crate::model::content::Source;
+use crate::model::file_check::FileCheck;
 use crate::model::path::RepoPath;
-use crate::model::refusal::Refusal;
-use crate::model::report::{FixReport, GateReport, Origin};
+use crate::model::report::{Decision, FixReport, GateReport};
 use crate::project::Project;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,13 +21,19 @@ pub enum Fixes {
     Automatic,
 }
 
+enum DueFix<'r> {
+    Command(Box<Job<'r>>),
+    /// With the files to give it.
+    Builtin(&'r FileCheck, Vec<RepoPath>),
+}
+
 /// Repairs the scope's snapshot, which is the worktree or the index. The project is out of date afterwards.
 pub fn fix(project: &Project, scope: &Scope, selection: &Selection, wanted: Fixes) -> Result<FixReport> {
     let evaluator = Evaluator::new(project, scope);
     let requirements = in_force(project, scope, selection)?;
     let mut due = Vec::new();
     for requirement in &requirements {
-        due.extend(evaluator.fix_job(requirement, wanted)?.map(|job| (requirement, job)));
+        due.extend(evaluator.due_fix(requirement, wanted)?.map(|fix| (requirement, fix)));
     }
     if due.is_empty() {
         return Ok(FixReport::default());
@@ -35,11 +42,16 @@ pub fn fix(project: &Project, scope: &Scope, selection: &Selection, wanted: Fixe
     let mut cache = evaluator.command_cache()?;
     let mut fixer = Fixer::new(evaluator.executor()?);
     let mut gates = Vec::new();
-    for (requirement, mut job) in due {
-        if let Err(error) = evaluator.run_fix(requirement, &mut job, &mut fixer, &mut cache) {
-            job.state = JobState::Done(CommandResult::new(Verdict::of_refusal(Refusal::from_error(&error))));
-        }
-        gates.push(GateReport::of(job.name, Layer::Letter, letter::decide_command(&job)));
+    for (requirement, fix) in due {
+        let decision = match fix {
+            DueFix::Command(mut job) => evaluator
+                .run_fix(requirement, &mut job, &mut fixer, &mut cache)
+                .map(|()| letter::decide_command(&job)),
+            DueFix::Builtin(check, files) => letter::fix_files(&project.repo, check, fixer.tree(), &files)
+                .and_then(|edits| fixer.apply(&edits))
+                .map(|()| Decision::holds_if(true, "")),
+        };
+        gates.push(GateReport::of(requirement.name(), Layer::Letter, or_error(decision)));
     }
 
     let own = if scope.all_files { evaluator.diff_from_commit(None)? } else { evaluator.own_changes()? };
@@ -49,21 +61,26 @@ pub fn fix(project: &Project, scope: &Scope, selection: &Selection, wanted: Fixe
 }
 
 impl Evaluator<'_> {
-    fn fix_job<'r>(&self, requirement: &'r Requirement, wanted: Fixes) -> Result<Option<Job<'r>>> {
-        let Some(in_force) = requirement.gate().filter(|gate| gate.origin == Origin::Snapshot) else {
+    fn due_fix<'r>(&self, requirement: &'r Requirement, wanted: Fixes) -> Result<Option<DueFix<'r>>> {
+        let Some(in_force) = requirement.gate().filter(|gate| gate.origin.is_current()) else {
             return Ok(None);
         };
         let Some(fix) = in_force.gate.fix.as_ref().filter(|fix| fix.automatic || wanted == Fixes::All) else {
             return Ok(None);
         };
-        let condition = &requirement.condition;
         let is_due = self.scope.all_files
-            || condition.paths.is_none()
-            || self.own_changes()?.iter().any(|change| condition.covers_change(change));
+            || !requirement.condition.has_targets()
+            || !self.named_targets(requirement, &self.own_changes()?)?.is_empty();
         if !is_due {
             return Ok(None);
         }
-        self.job(requirement, &fix.command)
+        if let Some(command) = &fix.command {
+            return Ok(self.job(requirement, command)?.map(|job| DueFix::Command(Box::new(job))));
+        }
+        let mut changes = self.changes_to_check(requirement)?;
+        changes.retain(|change| change.after.is_some_and(|entry| entry.is_file()));
+        let files = changes.into_iter().map(|change| change.path).collect();
+        Ok(requirement.condition.clause.file_check().map(|check| DueFix::Builtin(check, files)))
     }
 
     fn run_fix(

@@ -1,4 +1,4 @@
-//! The commits of a change, and what `forbid` finds in them.
+//! The commits of a change, and what `forbid` and `detect-private-key` find in them.
 
 use std::rc::Rc;
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::requirement::GateInForce;
 use super::{Evaluator, Requirement};
-use crate::letter::{CommitChanges, EarlierLine, HistorySearch};
+use crate::letter::{self, CommitChanges, EarlierLine, HistorySearch};
 use crate::model::ci::Landing;
 use crate::model::clause::{Clause, ContentRule};
 use crate::model::id::{Digest, Oid};
@@ -51,7 +51,7 @@ impl Evaluator<'_> {
         Ok(self.new_commits.get_or_init(|| Rc::new(commits)).clone())
     }
 
-    /// Fails a `forbid` gate also for lines that are gone from the snapshot, and still in its commits.
+    /// Fails a gate also for lines that are gone from the snapshot, and still in its commits.
     pub(super) fn with_earlier_lines(&self, requirement: &Requirement, at_tip: Decision) -> Result<Decision> {
         let lines = self.earlier_lines(requirement)?;
         let Some(first) = lines.first() else { return Ok(at_tip) };
@@ -85,20 +85,19 @@ impl Evaluator<'_> {
     }
 
     fn earlier_lines(&self, requirement: &Requirement) -> Result<Vec<EarlierLine>> {
-        let Clause::Content(ContentRule::Forbid(pattern)) = &requirement.condition.clause else {
-            return Ok(Vec::new());
-        };
         let Some(in_force) = requirement.gate() else { return Ok(Vec::new()) };
+        if !requirement.reads_every_commit() || requirement.is_message_gate() {
+            return Ok(Vec::new());
+        }
         let repo = &self.project.repo;
+        let condition = &requirement.condition;
         let history = self.earlier_commits(&self.commits_under(requirement)?)?;
-        let search = HistorySearch {
-            repo,
-            condition: &requirement.condition,
-            pattern,
-            only_secrets: !in_force.gate.history,
-            ends: [repo.tree_of(self.scope.base)?, self.scope.snapshot.tree],
+        let ends = [repo.tree_of(self.scope.base)?, self.scope.snapshot.tree];
+        let Clause::Content(ContentRule::Forbid(pattern)) = &condition.clause else {
+            return letter::earlier_keys(repo, condition, &history, ends);
         };
-        search.lines_in(&history)
+        HistorySearch { repo, condition, pattern, only_secrets: !in_force.gate.history, ends }
+            .lines_in(&history)
     }
 
     /// What each of `commits` did, but for the snapshot's own. Gates share that work.

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+use super::personal::{leave_out_skipped, local_gates};
 use super::requirement::{GateInForce, Owner, Replacement};
 use super::{Requirement, Scope, Selection};
 use crate::model::clause::{Clause, ContentRule};
@@ -42,7 +43,10 @@ pub fn in_force(project: &Project, scope: &Scope, selection: &Selection) -> Resu
     if selection.stages.contains(&Stage::Action) && scope.snapshot.source == Source::Worktree {
         criteria = standing_criteria(project, scope)?;
     }
-    let gates = policies.gates();
+    let mut gates = policies.gates();
+    if selection.with_local_gates && scope.trust.is_local() {
+        gates.extend(local_gates(project, scope, policies.own.as_deref())?);
+    }
     for name in
         selection.names.iter().filter(|name| criteria.iter().all(|criterion| criterion.name() != *name))
     {
@@ -56,7 +60,11 @@ pub fn in_force(project: &Project, scope: &Scope, selection: &Selection) -> Resu
         }
     }
     requirements.extend(criteria);
-    Ok(selection.pick(requirements))
+    let mut requirements = selection.pick(requirements);
+    if selection.honours_skip {
+        leave_out_skipped(project, &mut requirements);
+    }
+    Ok(requirements)
 }
 
 impl Policies {
@@ -173,7 +181,7 @@ fn standing_criteria(project: &Project, scope: &Scope) -> Result<Vec<Requirement
 
 /// The tree from which a gate that the base lacks compares: that of the commit that brought it in.
 ///
-/// `forbid` also looks at that commit's own lines, since nothing needs them to be there.
+/// `forbid` and the built-in checks also look at that commit's own lines, since nothing needs them to be there.
 pub(super) fn brought_in(project: &Project, scope: &Scope, gate: &Gate) -> Result<Oid> {
     let repo = &project.repo;
     let mut first_with_gate = scope.snapshot.tree;
@@ -188,6 +196,7 @@ pub(super) fn brought_in(project: &Project, scope: &Scope, gate: &Gate) -> Resul
         first_with_gate = commit.tree;
         next = commit.parents.first().copied();
     }
-    let is_forbid = matches!(gate.clause, Some(Clause::Content(ContentRule::Forbid(_))));
-    Ok(if is_forbid { last_without_gate } else { first_with_gate })
+    let binds_own_commit =
+        matches!(gate.clause, Some(Clause::Content(ContentRule::Forbid(_)) | Clause::Check(_)));
+    Ok(if binds_own_commit { last_without_gate } else { first_with_gate })
 }

@@ -49,8 +49,8 @@ impl Evaluator<'_> {
                 continue;
             }
             let condition = &requirement.condition;
-            if condition.paths.is_none()
-                || repo.changes_of(commit)?.iter().any(|change| condition.covers_change(change))
+            if !condition.has_targets()
+                || !letter::changed_targets(repo, condition, &repo.changes_of(commit)?)?.is_empty()
             {
                 messages.push(CommitMessage { commit, text });
             }

@@ -9,10 +9,12 @@ mod closed_run;
 mod command_cache;
 pub mod commit;
 mod decide;
+mod early_failures;
 mod edited_gates;
 mod evaluator;
 mod failed_earlier;
 mod fails_before;
+mod file_checks;
 pub mod fix;
 mod guard;
 mod history;
@@ -23,6 +25,7 @@ mod named_tests;
 mod old_tests;
 mod patterns;
 mod people;
+mod personal;
 mod plan;
 mod recall;
 pub mod receive;
@@ -43,13 +46,13 @@ pub use self::fails_before::Before;
 pub use self::guard::{binding_policies, protector};
 pub use self::in_force::in_force;
 pub use self::old_tests::assent_to;
-pub use self::patterns::unused_patterns;
+pub use self::patterns::{unlisted_projects, unused_patterns};
 pub use self::recall::branch_gate;
 pub use self::requirement::Requirement;
 pub use self::results::record;
 pub use self::scope::Scope;
 pub use self::selection::Selection;
-use crate::model::report::{CheckReport, Occasion, Origin, State};
+use crate::model::report::{CheckReport, Occasion, Origin, Shown, State};
 use crate::project::Project;
 
 /// Decides the selected gates on the scope's snapshot.
@@ -63,7 +66,11 @@ pub fn check(
     let requirements = in_force(project, scope, selection)?;
     let mut reports = Evaluator::new(project, scope).on(occasion).evaluate(&requirements)?;
     for report in reports.iter_mut().filter(|report| report.decision.state == State::Passed) {
-        report.decision.output.clear();
+        if scope.verbose {
+            report.shown = Shown::WantsOutput;
+        } else {
+            report.decision.output.clear();
+        }
     }
 
     let mut warnings = Vec::new();
@@ -74,7 +81,7 @@ pub fn check(
             .filter(|in_force| in_force.origin == Origin::Snapshot)
             .map(|in_force| &in_force.gate)
             .collect();
-        warnings = patterns::cached_unused_patterns(project, scope, &snapshot_gates)?;
+        warnings = patterns::cached_warnings(project, scope, &snapshot_gates)?;
     }
     if occasion == Occasion::Verify && requirements.iter().any(|requirement| requirement.command().is_some())
     {

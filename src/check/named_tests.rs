@@ -108,7 +108,7 @@ impl CommandResult {
         let agrees = match self.verdict {
             Verdict::Passed | Verdict::Unproven(_) => !has_failure,
             Verdict::Failed { .. } => has_failure,
-            Verdict::Error { .. } => false,
+            Verdict::Error { .. } | Verdict::Cancelled => false,
         };
         (agrees && self.changed.is_empty()).then_some(run)
     }

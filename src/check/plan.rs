@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::evaluator::or_error;
+use super::file_checks::FileFindings;
 use super::messages::CommitMessage;
 use super::{Evaluator, Requirement};
 use crate::exec::{Executor, Job, JobState, Target};
@@ -42,10 +43,12 @@ impl<'r> Step<'r> {
 
 impl Evaluator<'_> {
     pub(super) fn plan<'r>(&self, requirements: &'r [Requirement]) -> Result<Vec<Step<'r>>> {
+        let findings = self.read_for_checks(requirements)?;
         let mut plan = Vec::new();
         for requirement in requirements {
-            let action =
-                self.action(requirement).unwrap_or_else(|error| Action::Decided(or_error(Err(error))));
+            let action = self
+                .action(requirement, &findings)
+                .unwrap_or_else(|error| Action::Decided(or_error(Err(error))));
             let files_digest = match &action {
                 Action::NeedsCommand(job) => Some(Digest::of(&job.files)),
                 Action::NeedsMessages(messages) => Some(CommitMessage::digest(messages)),
@@ -73,12 +76,14 @@ impl Evaluator<'_> {
 
     /// A plan in which every requirement's own command runs, whoever has signed for it.
     pub(super) fn plan_commands<'r>(&self, requirements: &'r [Requirement]) -> Result<Vec<Step<'r>>> {
-        let step =
-            |requirement| Ok(Step { requirement, action: self.action(requirement)?, files_digest: None });
+        let findings = self.read_for_checks(requirements)?;
+        let step = |requirement| {
+            Ok(Step { requirement, action: self.action(requirement, &findings)?, files_digest: None })
+        };
         requirements.iter().map(step).collect()
     }
 
-    fn action<'r>(&self, requirement: &'r Requirement) -> Result<Action<'r>> {
+    fn action<'r>(&self, requirement: &'r Requirement, findings: &FileFindings) -> Result<Action<'r>> {
         if let Some(accepted) = self.accepted_change(requirement)? {
             return Ok(Action::Decided(accepted));
         }
@@ -99,6 +104,7 @@ impl Evaluator<'_> {
                 self.with_earlier_lines(requirement, Decision::new(State::Skipped, "no target changed"))?
             }
             Clause::Content(rule) => self.decide_content(requirement, rule)?,
+            Clause::Check(check) => self.decide_check(requirement, check, findings)?,
             Clause::ClosedRun => self.decide_closed_run()?,
         };
         Ok(Action::Decided(decision))
@@ -115,12 +121,15 @@ impl Evaluator<'_> {
     }
 
     fn is_skipped(&self, requirement: &Requirement) -> Result<bool> {
-        let has_targets = requirement.condition.paths.is_some()
+        let has_targets = requirement.condition.has_targets()
             || requirement.command().is_some_and(|command| command.script.takes_files());
-        let may_be_skipped = has_targets && requirement.gate().is_some() && !self.scope.all_files;
-        Ok(may_be_skipped
-            && !self.has_changed_target(&requirement.condition)?
-            && !self.is_edited(requirement)?)
+        if !has_targets || requirement.gate().is_none() {
+            return Ok(false);
+        }
+        if !self.scope.only.is_empty() {
+            return Ok(!self.has_changed_target(requirement)?);
+        }
+        Ok(!self.scope.all_files && !self.has_changed_target(requirement)? && !self.is_edited(requirement)?)
     }
 
     /// `None` if the command takes files and there are none to give it.
@@ -150,6 +159,8 @@ impl Evaluator<'_> {
             worktree: &project.worktree,
             installed: project.installed()?,
             console: &*project.console,
+            watcher: None,
+            colours: self.occasion.is_some() && project.console.shows_colours(),
             target: Target {
                 snapshot: scope.snapshot,
                 base: scope.base.unwrap_or(project.repo.empty_tree()),

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use crate::model::clause::{Clause, Command, Condition, ContentRule};
+use crate::model::file_check::FileCheck;
 use crate::model::id::Oid;
 use crate::model::policy::{Gate, Policy};
 use crate::model::refusal::Refusal;
@@ -97,8 +98,11 @@ impl Requirement {
 
     /// Whether it is about each commit of a change, and not only about where that ends.
     pub fn reads_every_commit(&self) -> bool {
-        let is_forbid = matches!(self.condition.clause, Clause::Content(ContentRule::Forbid(_)));
-        self.is_message_gate() || (is_forbid && self.gate().is_some())
+        let finds_secrets = matches!(
+            self.condition.clause,
+            Clause::Content(ContentRule::Forbid(_)) | Clause::Check(FileCheck::DetectPrivateKey)
+        );
+        self.is_message_gate() || (finds_secrets && self.gate().is_some())
     }
 
     pub fn origin(&self) -> Origin {

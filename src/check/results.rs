@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::ledger::Draft;
 use crate::model::clause::Layer;
 use crate::model::record::{Body, GateResult, LedgerRef, Record};
-use crate::model::report::{CheckReport, GateReport, Occasion, State};
+use crate::model::report::{CheckReport, GateReport, Occasion, Origin, State};
 use crate::project::Project;
 
 /// The check stands whether or not this works, so a failure is only mentioned.
@@ -64,6 +64,7 @@ fn latest_alike<'r>(records: &'r [Record], result: &GateResult) -> Option<(&'r R
 
 fn result_of(report: &CheckReport, gate: &GateReport) -> Option<GateResult> {
     let was_decided_here = gate.layer == Layer::Letter
+        && gate.from != Origin::Local
         && gate.decision.signed_by.is_none()
         && !gate.decision.only_warns
         && matches!(gate.decision.state, State::Passed | State::Failed);

@@ -9,6 +9,7 @@ use crate::exec::Reuse;
 use crate::model::ci::Landing;
 use crate::model::content::{Snapshot, Source};
 use crate::model::id::{Digest, Oid};
+use crate::model::path::RepoPath;
 use crate::model::push::PushedRef;
 use crate::model::trust::TrustPolicy;
 use crate::project::Project;
@@ -27,6 +28,12 @@ pub struct Scope {
     pub pushed_before: Option<Oid>,
     pub landing: Landing,
     pub all_files: bool,
+    /// If there are any, only the files within these paths are targets.
+    pub only: Vec<RepoPath>,
+    /// Whether the first failure that blocks ends the commands.
+    pub fail_fast: bool,
+    /// Whether the report keeps the output of commands that passed.
+    pub verbose: bool,
     pub reuse: Reuse,
     /// Whether a command that has failed on this content counts as failed again, without running.
     pub reuses_failures: bool,
@@ -104,6 +111,9 @@ impl Scope {
             pushed_before: None,
             landing: Landing::Proposed,
             all_files: false,
+            only: Vec::new(),
+            fail_fast: false,
+            verbose: false,
             reuse: Reuse::Results,
             reuses_failures: false,
             message: None,

@@ -16,6 +16,10 @@ pub struct Selection {
     pub without_commands: bool,
     /// A hook also runs on branches that have no policy.
     pub policy_optional: bool,
+    /// Also the gates of `.anchors.local.yml`.
+    pub with_local_gates: bool,
+    /// Leave out the gates that `SKIP` names.
+    pub honours_skip: bool,
 }
 
 impl Selection {
@@ -26,13 +30,24 @@ impl Selection {
         Self { stages: stages.to_vec(), names: names.to_vec(), ..Self::default() }
     }
 
+    #[must_use]
+    pub fn and_local_gates(self) -> Self {
+        Self { with_local_gates: true, ..self }
+    }
+
     pub fn of_hook(stage: Stage) -> Self {
-        Self { stages: vec![stage], policy_optional: true, ..Self::default() }
+        Self {
+            stages: vec![stage],
+            policy_optional: true,
+            with_local_gates: true,
+            honours_skip: stage != Stage::Action,
+            ..Self::default()
+        }
     }
 
     /// Rebase, cherry-pick and `--no-verify` run no hook on a message, so the push does.
     pub fn of_push() -> Self {
-        Self { stages: vec![Stage::Message, Stage::Push], policy_optional: true, ..Self::default() }
+        Self { stages: vec![Stage::Message, Stage::Push], ..Self::of_hook(Stage::Push) }
     }
 
     /// The gates with these names, or all, whatever their stages.

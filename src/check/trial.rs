@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 
 use super::{Evaluator, Requirement};
 use crate::exec::{CommandResult, CopyContent, Job, JobState};
+use crate::letter;
 use crate::model::clause::Command;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
@@ -48,10 +49,14 @@ impl Trial<'_> {
     pub fn job(&self, tree: Oid, restored: &[RepoPath]) -> Result<Job<'_>> {
         let mut files = self.files.to_vec();
         if self.command.script.takes_files() {
-            files.extend(restored.iter().filter(|path| self.requirement.condition.covers(path)).cloned());
+            let repo = &self.evaluator.project.repo;
+            let entries = restored.iter().cloned().zip(repo.entries(tree, restored)?);
+            let restored: Vec<_> = entries.filter_map(|(path, entry)| Some((path, entry?))).collect();
+            let targets = letter::targets(repo, &self.requirement.condition, &restored)?;
+            files.extend(targets.into_iter().map(|(path, _)| path));
             files.sort();
             files.dedup();
-            let mut entries = self.evaluator.project.repo.entries(tree, &files)?.into_iter();
+            let mut entries = repo.entries(tree, &files)?.into_iter();
             files.retain(|_path| entries.next().flatten().is_some_and(|entry| entry.is_file()));
         }
         Ok(self.job_of(self.requirement.name(), self.command, files))

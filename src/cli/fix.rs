@@ -23,5 +23,10 @@ pub struct Args {
 pub fn run(project: &Project, args: &Args) -> Result<FixReport> {
     let snapshot = if args.staged { project.staged_snapshot()? } else { project.worktree_snapshot()? };
     let scope = Scope { all_files: args.all_files, ..Scope::of(project, snapshot)? };
-    check::fix::fix(project, &scope, &Selection::new(&Selection::OF_VERIFY, &args.gate), Fixes::All)
+    check::fix::fix(
+        project,
+        &scope,
+        &Selection::new(&Selection::OF_VERIFY, &args.gate).and_local_gates(),
+        Fixes::All,
+    )
 }

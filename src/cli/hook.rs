@@ -5,14 +5,13 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::{Answer, input, shown};
-use crate::assent::WaitMode;
 use crate::check::{self, Scope, Selection};
 use crate::install::{self, EarlierHook};
 use crate::model::agent::Agent;
 use crate::model::policy::Stage;
 use crate::model::push::PushedRef;
 use crate::model::refusal::{Exit, Kind};
-use crate::model::report::{CheckReport, Occasion};
+use crate::model::report::CheckReport;
 use crate::project::Project;
 use crate::{agent, publish, ui};
 
@@ -68,7 +67,7 @@ pub fn run(project: &Project, args: Args) -> Answer {
     let first = args.arguments.into_iter().next().ok_or_else(missing);
     match args.name {
         Name::PreCommit | Name::PreMergeCommit => shown(before_commit(project, args.name)),
-        Name::CommitMsg => shown(on_message(project, &PathBuf::from(first?))),
+        Name::CommitMsg => shown(check::commit::check_message(project, Path::new(&first?))),
         Name::PrePush => {
             shown(publish::pre_push(project, &first?.to_string_lossy(), &PushedRef::from_pre_push(&input)?))
         }
@@ -91,19 +90,6 @@ fn before_commit(project: &Project, hook: Name) -> Result<CheckReport> {
         return check::commit::check_commit(project, &scope);
     }
     check::commit::fix_and_check_commit(project, &scope)
-}
-
-fn on_message(project: &Project, file: &Path) -> Result<CheckReport> {
-    let scope = Scope {
-        message: Some(std::path::absolute(file)?),
-        ..Scope::of(project, project.staged_snapshot()?)?
-    };
-    check::check(
-        project,
-        &scope.asking("commit", WaitMode::Unlimited),
-        &Selection::of_hook(Stage::Message),
-        Occasion::Commit,
-    )
 }
 
 /// An agent's call is told apart before any parsing, since an exit code of the parser's would be a verdict.

@@ -161,7 +161,7 @@ fn answer(output: &Output, cli: Cli, matches: &ArgMatches) -> Exit {
         Command::Completions(args) => shown(completions::run(&args)),
         Command::Man(args) => shown(man::run(&args)),
         Command::Schema(args) => shown(schema::run(&args)),
-        command => open(&output.command, cli.by)
+        command => open(output, cli.by)
             .and_then(|opened| dispatch(project.insert(opened), command, matches, output.format)),
     };
     match answer {
@@ -181,7 +181,8 @@ fn read_only(problem: &str) -> Refusal {
     )
 }
 
-fn open(command: &str, by: Option<Actor>) -> Result<Project> {
+fn open(output: &Output, by: Option<Actor>) -> Result<Project> {
+    let command = output.command.as_str();
     let invalid = |problem: String| {
         Kind::Usage.because(format!("ANCHORS_BY is not valid: {problem}")).suggest("correct it, or unset it")
     };
@@ -189,7 +190,8 @@ fn open(command: &str, by: Option<Actor>) -> Result<Project> {
     if let (None, Some(name)) = (&given.flag, system::variable("ANCHORS_BY")) {
         given.variable = Some(name.parse().map_err(invalid)?);
     }
-    let project = Project::open(Arc::new(Terminal::default()), ".".as_ref())?.identify(command, given)?;
+    let project =
+        Project::open(Arc::new(Terminal::new(output.format)), ".".as_ref())?.identify(command, given)?;
     // These run commands before they write, and that time would be lost.
     if ["anchor", "prove", "evidence", "close"].contains(&command) && project.repo.is_read_only() {
         return Err(read_only("nothing could be recorded").into());

@@ -11,11 +11,16 @@ use tempfile::TempDir;
 
 use super::cache_folder;
 use crate::dependencies::Installed;
-use crate::git::{self, Worktree};
+use crate::git::{self, Repo, Worktree};
+use crate::model::content::Mode;
+use crate::model::id::Oid;
+use crate::model::path::RepoPath;
 use crate::model::text::shell_word;
-use crate::system::files;
 use crate::system::shell::{find_program, users_path};
+use crate::system::{files, variable};
 
+/// Names the gates to leave out of a hook. No command sees it: one that obeyed it would pass having checked less.
+pub const SKIP_VARIABLE: &str = "SKIP";
 const PYTHON_REDIRECT: &str = include_str!("sitecustomize.py");
 const GIT_WRAPPER: &str = include_str!("git-wrapper");
 
@@ -23,20 +28,106 @@ const GIT_WRAPPER: &str = include_str!("git-wrapper");
 #[derive(Clone)]
 pub(super) struct Environment {
     changes: BTreeMap<OsString, Option<OsString>>,
+    /// Where the projects' own programs are, outermost first.
+    programs: Vec<ProgramFolder>,
     /// The folder of the wrapper for git, which lasts as long as this does.
     wrapper: Option<Rc<TempDir>>,
+}
+
+/// `node_modules/.bin`, or the `bin` of a virtual environment. It need not exist.
+#[derive(Clone)]
+pub(super) struct ProgramFolder {
+    /// The commands that start in this folder, or below it, have it on their `PATH`.
+    pub project: RepoPath,
+    pub folder: PathBuf,
+}
+
+impl ProgramFolder {
+    /// Those of the worktree. An environment that the user has activated is the only one that counts.
+    pub fn all_installed(installed: &Installed) -> Vec<Self> {
+        let mut folders = Vec::new();
+        for modules in &installed.node_modules {
+            folders.push(Self { project: modules.project.clone(), folder: modules.folder.join(".bin") });
+        }
+        if variable("VIRTUAL_ENV").is_none() {
+            // Of several in one project, `.venv` is the usual one.
+            let mut envs: Vec<_> = installed.virtual_envs.iter().collect();
+            envs.sort_by_key(|env| (&env.project, !env.folder.ends_with(".venv"), &env.folder));
+            envs.dedup_by_key(|env| &env.project);
+            folders.extend(
+                envs.iter().map(|env| Self { project: env.project.clone(), folder: env.folder.join("bin") }),
+            );
+        }
+        folders
+    }
+
+    /// A commit must not bring its own stand-in for a program that a gate starts.
+    fn is_content(&self, repo: &Repo, root: &Path, tree: Oid) -> Result<bool> {
+        let Ok(path) = self.folder.strip_prefix(root) else { return Ok(false) };
+        let path = RepoPath::new(path.as_os_str().as_encoded_bytes());
+        let is_behind_link = repo.entry(tree, &path.parent())?.is_some_and(|entry| entry.mode != Mode::Tree);
+        Ok(is_behind_link || repo.entry(tree, &path)?.is_some())
+    }
+}
+
+/// The `PATH` of a command that starts in `dir` of the worktree, which holds `tree`.
+pub fn search_path_in_worktree(
+    worktree: &Worktree,
+    installed: &Installed,
+    tree: Oid,
+    dir: &RepoPath,
+) -> Result<OsString> {
+    Ok(Environment::of_worktree(worktree, installed, tree)?.search_path(dir))
 }
 
 impl Environment {
     /// As in the user's own shell.
     pub fn new() -> Self {
-        Self { changes: BTreeMap::from([("PATH".into(), Some(users_path().to_owned()))]), wrapper: None }
+        let changes =
+            BTreeMap::from([("PATH".into(), Some(users_path().to_owned())), (SKIP_VARIABLE.into(), None)]);
+        Self { changes, programs: Vec::new(), wrapper: None }
+    }
+
+    /// `root` is the checkout of `tree` in which commands run.
+    pub fn set_programs(
+        &mut self,
+        folders: Vec<ProgramFolder>,
+        repo: &Repo,
+        root: &Path,
+        tree: Oid,
+    ) -> Result<()> {
+        self.programs.clear();
+        for programs in folders {
+            if !programs.is_content(repo, root, tree)? {
+                self.programs.push(programs);
+            }
+        }
+        self.programs.sort_by(|a, b| a.project.cmp(&b.project));
+        Ok(())
+    }
+
+    /// An installer is to find none of what it is about to replace.
+    pub fn clear_programs(&mut self) {
+        self.programs.clear();
+    }
+
+    /// The `PATH` of a command that starts in `dir`.
+    pub fn search_path(&self, dir: &RepoPath) -> OsString {
+        let path = self.get("PATH").unwrap_or_default();
+        let own = self
+            .programs
+            .iter()
+            .rev()
+            .filter(|programs| dir.is_within(&programs.project) && programs.folder.is_dir());
+        let folders = own.map(|programs| programs.folder.clone()).chain(std::env::split_paths(&path));
+        std::env::join_paths(folders).unwrap_or(path)
     }
 
     /// For commands in the worktree.
-    pub fn of_worktree(worktree: &Worktree, installed: &Installed) -> Result<Self> {
+    pub fn of_worktree(worktree: &Worktree, installed: &Installed, tree: Oid) -> Result<Self> {
         let root = worktree.root()?;
         let mut environment = Self::new();
+        environment.set_programs(ProgramFolder::all_installed(installed), &worktree.repo, root, tree)?;
         if installed.manifests.has_python_sources && !installed.other_worktrees.is_empty() {
             environment.redirect_python(root, root, &installed.other_worktrees)?;
         }

@@ -1,5 +1,6 @@
 //! Running the jobs of a check where they see their snapshot, and making sure afterwards that they did.
 
+use std::ops::ControlFlow;
 use std::path::Path;
 
 use anyhow::Result;
@@ -10,7 +11,7 @@ use super::job::with_prerequisites;
 use super::place::{self, CopyReason, GitInWorktree, Place};
 use super::runner::{Purpose, Runner};
 use super::undo::undo_command;
-use super::{CommandResult, CopyContent, Job, JobState, Target, Verdict};
+use super::{CommandResult, CopyContent, Job, JobState, Target, Verdict, Watcher};
 use crate::dependencies::Installed;
 use crate::git::{Blobs, GitUse, Worktree, WorktreeScan};
 use crate::model::console::Console;
@@ -28,6 +29,9 @@ pub struct Executor<'a> {
     pub worktree: &'a Worktree,
     pub installed: &'a Installed,
     pub console: &'a dyn Console,
+    pub watcher: Option<Watcher<'a>>,
+    /// Whether commands may keep their colours.
+    pub colours: bool,
     pub target: Target<'a>,
 }
 
@@ -53,10 +57,7 @@ impl Executor<'_> {
             Place::Worktree => {}
         }
 
-        let Target { snapshot, changed_from, .. } = self.target;
-        let needs_staged =
-            |job: &Job| place::needs_change_staged(git_use(job), snapshot.source, changed_from);
-        let mut again = with_prerequisites(&mut due, needs_staged);
+        let mut again = with_prerequisites(&mut due, |job| self.needs_change_staged(git_use(job)));
         self.run_in_copy(&mut copy, &mut again, &CopyReason::NeedsChangeStaged);
         Ok(())
     }
@@ -79,7 +80,28 @@ impl Executor<'_> {
         environment: &'r Environment,
         purpose: Purpose,
     ) -> Runner<'r> {
-        Runner { root, environment, console: self.console, target: self.target, purpose }
+        let Self { console, colours, target, .. } = *self;
+        Runner { root, environment, console, watcher: None, colours, target, purpose }
+    }
+
+    /// Runs jobs that check, and tells the watcher of each whose result will stand.
+    pub(super) fn run_checks(
+        &self,
+        runner: &Runner,
+        jobs: &mut [&mut Job],
+        stands: &dyn Fn(GitUse) -> bool,
+        more_follow: bool,
+    ) -> ControlFlow<()> {
+        let watcher = |job: &Job, is_last: bool| match self.watcher {
+            Some(watcher) if stands(git_use(job)) => watcher(job, is_last && !more_follow),
+            _ => ControlFlow::Continue(()),
+        };
+        Runner { watcher: Some(&watcher), ..*runner }.run_all(jobs)
+    }
+
+    /// Whether a command that used git in this way must run again, with the change staged.
+    pub(super) fn needs_change_staged(&self, used: GitUse) -> bool {
+        place::needs_change_staged(used, self.target.snapshot.source, self.target.changed_from)
     }
 
     /// Runs the jobs in the worktree if it holds the snapshot. Says whether those results stand.
@@ -103,11 +125,17 @@ impl Executor<'_> {
         }
 
         self.worktree.repo.hold_worktree_files()?;
-        let environment = Environment::of_worktree(self.worktree, self.installed)?;
+        let environment = Environment::of_worktree(self.worktree, self.installed, self.target.snapshot.tree)?;
         let runner = self.runner(self.worktree.root()?, &environment, Purpose::Check);
         let not_skipped = jobs.iter_mut().filter(|job| !matches!(job.state, JobState::Skipped));
         let mut jobs: Vec<&mut Job> = not_skipped.map(|job| &mut **job).collect();
-        runner.run_all(&mut jobs);
+        let stands = |used: GitUse| {
+            let source = self.target.snapshot.source;
+            let is_misled = used.called_git
+                && self.git_in_worktree().is_ok_and(|git| place::was_misled(used, source, git));
+            !is_misled && !self.needs_change_staged(used)
+        };
+        let _ = self.run_checks(&runner, &mut jobs, &stands, false);
 
         let after = self.worktree.scan(Blobs::Discard)?;
         let changes = self.worktree.repo.diff(before.tree, after.tree)?;

@@ -82,6 +82,25 @@ impl<'a> Fixer<'a> {
         Ok(has_passed && is_stable)
     }
 
+    /// Takes in what a built-in fix made of [`Self::tree`].
+    pub fn apply(&mut self, edits: &[Edit]) -> Result<()> {
+        if edits.is_empty() {
+            return Ok(());
+        }
+        let repo = &self.executor.worktree.repo;
+        let fixed = repo.edit(self.tree, edits)?;
+        if self.is_staged() {
+            self.tree = fixed;
+        } else {
+            // What is replaced must be stored first, or it could not be brought back.
+            let changes = repo.diff(self.tree, fixed)?;
+            repo.hold_worktree_files()?;
+            undo_command(repo, &changes)?;
+            self.tree = self.write_files(self.tree, changes)?;
+        }
+        repo.write(self.tree)
+    }
+
     /// Staged fixes reach the worktree now, and the index too for the paths in `own`, which is sorted.
     pub fn finish(self, own: &[RepoPath]) -> Result<FixResult> {
         let repo = &self.executor.worktree.repo;
@@ -138,7 +157,7 @@ impl<'a> Fixer<'a> {
 
         if !self.is_staged() {
             repo.hold_worktree_files()?;
-            let environment = Environment::of_worktree(executor.worktree, executor.installed)?;
+            let environment = Environment::of_worktree(executor.worktree, executor.installed, tree)?;
             let result = executor.runner(executor.worktree.root()?, &environment, Purpose::Fix).run(job);
             return Ok(Attempt { result, tree: executor.worktree.scan(Blobs::Keep)?.tree });
         }
@@ -168,12 +187,21 @@ impl<'a> Fixer<'a> {
 
     /// Undoes `changes` in the worktree, which holds `tree`, and returns what it holds then.
     fn put_back(&self, tree: Oid, changes: &[Change]) -> Result<Oid> {
+        let reversed = |change: &Change| Change {
+            path: change.path.clone(),
+            before: change.after,
+            after: change.before,
+        };
+        self.write_files(tree, changes.iter().map(reversed).collect())
+    }
+
+    /// Makes `changes` in the worktree, which holds `tree`, and returns what it holds then.
+    fn write_files(&self, tree: Oid, changes: Vec<Change>) -> Result<Oid> {
         let checkout = self.executor.worktree.checkout()?;
         let mut edits = Vec::new();
         for change in changes {
-            let back = Change { path: change.path.clone(), before: change.after, after: change.before };
-            if self.apply_to_worktree(checkout, &back, change.after)? {
-                edits.push((back.path, back.after));
+            if self.apply_to_worktree(checkout, &change, change.before)? {
+                edits.push((change.path, change.after));
             }
         }
         self.executor.worktree.repo.edit(tree, &edits)

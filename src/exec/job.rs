@@ -1,9 +1,10 @@
 //! Commands to run, what they run on, and which of them wait for which.
 
 use std::collections::HashSet;
+use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::CommandResult;
+use super::{CommandResult, Verdict};
 use crate::model::clause::Command;
 use crate::model::content::Snapshot;
 use crate::model::id::Oid;
@@ -31,6 +32,9 @@ pub enum JobState {
     /// From the cache or from a run. It runs again if a job that waits for it does.
     Done(CommandResult),
 }
+
+/// Hears of each job as it ends, and whether that was the last. By breaking, it has the others stopped.
+pub type Watcher<'a> = &'a dyn Fn(&Job, bool) -> ControlFlow<()>;
 
 /// What the jobs of one check run on.
 #[derive(Clone, Copy)]
@@ -85,6 +89,14 @@ impl Job<'_> {
             JobState::Done(result) => Some(result),
             JobState::Due | JobState::Skipped => None,
         }
+    }
+
+    pub fn cancel(&mut self) {
+        self.state = JobState::Done(CommandResult::new(Verdict::Cancelled));
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.result().is_some_and(|result| result.verdict == Verdict::Cancelled)
     }
 
     pub fn waits_for(&self, other: &Job) -> bool {

@@ -10,10 +10,12 @@ mod junit;
 mod outcome;
 mod place;
 mod runner;
+mod task;
 mod undo;
 
 pub use self::copy::remove_copies;
+pub use self::environment::{SKIP_VARIABLE, search_path_in_worktree};
 pub use self::executor::Executor;
 pub use self::fix::{FixResult, Fixer};
-pub use self::job::{CopyContent, Job, JobState, Reuse, Target};
+pub use self::job::{CopyContent, Job, JobState, Reuse, Target, Watcher};
 pub use self::outcome::{CommandResult, Verdict};

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::git::GitUse;
 use crate::model::path::RepoPath;
+use crate::model::policy::LOCAL_FILE_NAME;
 use crate::model::refusal::Refusal;
 use crate::model::report::CopyNote;
 use crate::model::shell::ScriptFault;
@@ -38,6 +39,8 @@ pub enum Verdict {
     Unproven(String),
     /// It did not run to its end, so it says nothing about the content.
     Error { reason: String, next: Option<String> },
+    /// It was stopped, or not started, because another had failed.
+    Cancelled,
 }
 
 impl CommandResult {
@@ -105,7 +108,12 @@ impl Verdict {
         };
         if matches!(exit, 126 | 127) {
             let place = line.map(|line| format!("\n{line}")).unwrap_or_default();
-            return Self::error(format!("could not start (exit {exit}); is its program installed?{place}"));
+            return Self::Error {
+                reason: format!("could not start (exit {exit}); is its program installed?{place}"),
+                next: Some(format!(
+                    "Install it. If only an editor or a git client cannot find it, list its folder under `path` in {LOCAL_FILE_NAME}"
+                )),
+            };
         }
         Self::Failed { exit, line }
     }
@@ -114,6 +122,7 @@ impl Verdict {
     pub fn summary(&self, expected_exit: i32) -> String {
         match self {
             Self::Passed => String::new(),
+            Self::Cancelled => "it was stopped".to_owned(),
             Self::Failed { exit, line: Some(line) } => format!("exit {exit} at {line}"),
             Self::Failed { exit, line: None } if expected_exit == 0 => format!("exit {exit}"),
             Self::Failed { exit, line: None } => format!("exit {exit}, where {expected_exit} was expected"),

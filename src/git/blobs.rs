@@ -22,7 +22,41 @@ const CHUNK_BYTES: usize = 1 << 20;
 /// Up to this many blobs are not worth starting threads for.
 const MAX_SEQUENTIAL_BLOBS: usize = 32;
 
+/// A blob's content, or only the start of it if it is over 32 MiB.
+#[derive(Clone, Copy)]
+pub struct BoundedBlob<'a> {
+    pub bytes: &'a [u8],
+    pub is_whole: bool,
+}
+
 impl Repo {
+    /// Like [`Self::map_blobs`], in bounded memory.
+    pub fn map_bounded_blobs<T: Send>(
+        &self,
+        ids: &[Oid],
+        work: impl Fn(usize, BoundedBlob) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let on_whole = |index, bytes: &[u8]| work(index, BoundedBlob { bytes, is_whole: true });
+        let stored_results = map_stored_blobs(&self.store_of_small_objects()?, ids, on_whole);
+
+        let mut results = Vec::with_capacity(ids.len());
+        for (index, stored_result) in stored_results.into_iter().enumerate() {
+            let id = ids[index];
+            results.push(match stored_result {
+                Some(result) => result,
+                None if self.is_huge(id) => {
+                    let start = self.stream(id, |stream| read_start(stream))?;
+                    work(index, BoundedBlob { bytes: &start, is_whole: false })
+                }
+                None => on_whole(index, &self.blob(id)?),
+            });
+        }
+        Ok(results)
+    }
+
     /// Applies `work` to each blob's index in `ids` and its content.
     pub fn map_blobs<T: Send>(&self, ids: &[Oid], work: impl Fn(usize, &[u8]) -> T + Sync) -> Result<Vec<T>> {
         let stored_results = map_stored_blobs(&self.gix.objects.store(), ids, &work);
@@ -38,23 +72,19 @@ impl Repo {
 
     /// What `count` finds in each blob that is text. A huge one is given to it in chunks of whole lines.
     pub fn count_in_texts(&self, ids: &[Oid], count: impl Fn(usize, &str) -> u64 + Sync) -> Result<Vec<u64>> {
-        if ids.is_empty() {
-            return Ok(Vec::new());
-        }
-        let count_if_text =
-            |index, content: &[u8]| if is_data(content) { 0 } else { count(index, &text::of_file(content)) };
-        let stored_counts = map_stored_blobs(&self.store_of_small_objects()?, ids, count_if_text);
-
-        let mut counts = Vec::with_capacity(ids.len());
-        for (index, stored_count) in stored_counts.into_iter().enumerate() {
-            let id = ids[index];
-            counts.push(match stored_count {
-                Some(stored_count) => stored_count,
-                None if self.is_huge(id) => self.count_in_chunks(id, |chunk| count(index, chunk))?,
-                None => count_if_text(index, &self.blob(id)?),
-            });
-        }
-        Ok(counts)
+        let counts = self.map_bounded_blobs(ids, |index, blob| match blob {
+            _ if is_data(blob.bytes) => Some(0),
+            BoundedBlob { bytes, is_whole: true } => Some(count(index, &text::of_file(bytes))),
+            BoundedBlob { is_whole: false, .. } => None,
+        })?;
+        let count_huge = |index: usize| {
+            self.stream(ids[index], |stream| count_in_stream(stream, |chunk| count(index, chunk)))
+        };
+        counts
+            .into_iter()
+            .enumerate()
+            .map(|(index, known)| known.map_or_else(|| count_huge(index), Ok))
+            .collect()
     }
 
     fn is_huge(&self, id: Oid) -> bool {
@@ -70,11 +100,12 @@ impl Repo {
         Ok(gix::odb::at_opts(folder, self.gix.object_hash(), None, options)?.store())
     }
 
-    fn count_in_chunks(&self, id: Oid, count: impl Fn(&str) -> u64) -> Result<u64> {
+    /// Has `read` take as much of a blob as it needs.
+    fn stream<T>(&self, id: Oid, read: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
         if !self.is_stored(id)
             && let Some(file) = self.worktree_file(id)
         {
-            return Ok(count_in_stream(std::fs::File::open(file)?, count)?.unwrap_or(0));
+            return read(&mut std::fs::File::open(file)?);
         }
         let mut git = self
             .git(["-c", "core.bigFileThreshold=1m", "cat-file", "blob", &id.to_string()])
@@ -82,28 +113,28 @@ impl Repo {
             .stderr(Stdio::piped())
             .spawn()
             .context("cannot start git")?;
-        let Some(total) = count_in_stream(git.stdout.take().context("git has no output")?, count)? else {
+        let mut content = git.stdout.take().context("git has no output")?;
+        let result = read(&mut content)?;
+        let has_more = content.read(&mut [0])? > 0;
+        if has_more {
             git.kill()?;
-            git.wait()?;
-            return Ok(0);
-        };
+        }
         let output = git.wait_with_output()?;
-        ensure!(output.status.success(), "cannot read the blob {id}: {}", error_summary(&output));
-        Ok(total)
+        ensure!(has_more || output.status.success(), "cannot read the blob {id}: {}", error_summary(&output));
+        Ok(result)
     }
 }
 
-/// `None` if it is no text.
-fn count_in_stream(mut bytes: impl Read, count: impl Fn(&str) -> u64) -> Result<Option<u64>> {
+fn read_start(bytes: impl Read) -> Result<Vec<u8>> {
     let mut start = Vec::new();
-    bytes.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut start)?;
-    if is_data(&start) {
-        return Ok(None);
-    }
+    bytes.take(CHUNK_BYTES as u64).read_to_end(&mut start)?;
+    Ok(start)
+}
 
+fn count_in_stream(bytes: impl Read, count: impl Fn(&str) -> u64) -> Result<u64> {
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
     decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
-    let mut content = BufReader::new(decoder.build(start.as_slice().chain(bytes)));
+    let mut content = BufReader::new(decoder.build(bytes));
     let mut total = 0;
     let mut chunk = String::new();
     while content.read_line(&mut chunk)? > 0 {
@@ -112,7 +143,7 @@ fn count_in_stream(mut bytes: impl Read, count: impl Fn(&str) -> u64) -> Result<
             chunk.clear();
         }
     }
-    Ok(Some(total + count(&chunk)))
+    Ok(total + count(&chunk))
 }
 
 /// One thread's handle on the object database, with a buffer that it reuses.

@@ -75,7 +75,8 @@ impl Repo {
         self.cache().folder("listings")
     }
 
-    fn derive_from_entries<T: Serialize + DeserializeOwned>(
+    /// Like [`Self::derive`], for all that a tree holds.
+    pub fn derive_from_entries<T: Serialize + DeserializeOwned>(
         &self,
         cache: Option<ListingCache>,
         tree: Oid,

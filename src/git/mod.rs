@@ -32,6 +32,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+pub use self::blobs::BoundedBlob;
 pub use self::checkout::Checkout;
 pub use self::command::clear_environment;
 pub use self::derive::ListingCache;

@@ -1,6 +1,7 @@
 //! What a checkout's files really hold.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 
 use anyhow::Result;
 use rustix::fs::Stat;
@@ -9,10 +10,11 @@ use super::Checkout;
 use super::hasher::FileHasher;
 use super::index::{IndexEntry, mode_of, staged};
 use super::stat::{is_folder, stamp};
-use super::walk::{StatWalk, StatWalker};
+use super::walk::{StatWalk, StatWalker, name_in_git};
 use crate::model::content::{Edit, Entry, Mode};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
+use crate::model::policy::LOCAL_FILE_NAME;
 use crate::system::files::names_in;
 
 /// What becomes of the content of files that differ from the index.
@@ -172,7 +174,14 @@ impl Checkout {
     }
 
     fn walker(&self) -> StatWalker<'_> {
-        StatWalker::new(&self.index, self.repo.config_flag("core.ignoreCase") == Some(true))
+        let mut walker = StatWalker::new(&self.index, self.repo.config_flag("core.ignoreCase") == Some(true));
+        walker.composes_names = self.composes_names();
+        walker
+    }
+
+    /// Like git, we heed the setting only on macOS. Elsewhere the composed name would open no file.
+    fn composes_names(&self) -> bool {
+        cfg!(target_os = "macos") && self.repo.config_flag("core.precomposeUnicode") == Some(true)
     }
 
     fn indexed(&self, path: &RepoPath) -> Option<&IndexEntry> {
@@ -204,7 +213,9 @@ impl Checkout {
                 sorted.untracked.push((path, stat));
             } else {
                 // Like git, pass over a folder that we may not read.
-                unknown.extend(names_in(&file).iter().map(|name| path.join(name.as_encoded_bytes())));
+                let child =
+                    |name: &OsString| path.join(&name_in_git(name.as_encoded_bytes(), self.composes_names()));
+                unknown.extend(names_in(&file).iter().map(child));
             }
         }
         Ok(sorted)
@@ -244,6 +255,9 @@ fn has_other_mode(entry: Entry, stat: &Stat) -> bool {
 }
 
 fn is_excluded(excludes: &mut gix::AttributeStack, path: &RepoPath, stat: &Stat) -> Result<bool> {
+    if path.as_bytes() == LOCAL_FILE_NAME.as_bytes() {
+        return Ok(true);
+    }
     let mode = if is_folder(stat) { gix::index::entry::Mode::DIR } else { gix::index::entry::Mode::FILE };
     Ok(excludes.at_path(path.as_path(), Some(mode))?.is_excluded())
 }

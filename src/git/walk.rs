@@ -1,5 +1,6 @@
 //! One parallel pass over a folder's files, which compares their metadata with the index's.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -45,6 +46,8 @@ pub(super) struct StatWalker<'a> {
     index_written: FileTime,
     started: FileTime,
     ignore_case: bool,
+    /// As `core.precomposeUnicode` says.
+    pub composes_names: bool,
     /// Whether starting threads is worth it at all.
     is_large: bool,
     /// From the last walk. A folder that has not changed since need not be listed again.
@@ -62,6 +65,7 @@ impl<'a> StatWalker<'a> {
             index_written,
             started: FileTime::now(),
             ignore_case,
+            composes_names: false,
             is_large: index.entries().len() >= 8 * MIN_PARALLEL_ENTRIES,
             plain_folders: HashSet::new(),
         }
@@ -196,7 +200,7 @@ impl<'a> StatWalker<'a> {
                 children.iter().map(|child| child.name).chain([&b"."[..], b"..", b".git"]).collect();
             for found in Dir::read_from(folder)? {
                 let found = found?;
-                let name = found.file_name().to_bytes();
+                let name = &*name_in_git(found.file_name().to_bytes(), self.composes_names);
                 let is_known = known.contains(name)
                     || (self.ignore_case && known.iter().any(|known| known.eq_ignore_ascii_case(name)));
                 if !is_known {
@@ -210,6 +214,16 @@ impl<'a> StatWalker<'a> {
             walk.plain_folders.push(fingerprint);
         }
         Ok(walk)
+    }
+}
+
+/// On macOS, git composes the accents in the names that it finds, and the file system takes either form.
+pub(super) fn name_in_git(name: &[u8], composes: bool) -> Cow<'_, [u8]> {
+    match str::from_utf8(name) {
+        Ok(text) if composes && !text.is_ascii() => {
+            gix::utils::str::precompose(text.into()).into_owned().into_bytes().into()
+        }
+        _ => name.into(),
     }
 }
 

@@ -3,16 +3,18 @@
 use anyhow::Result;
 
 use super::{agents, fetches_ledger, hooks};
-use crate::check::{Evaluator, Scope, unused_patterns};
+use crate::check::{Evaluator, Scope, unlisted_projects, unused_patterns};
+use crate::exec::search_path_in_worktree;
 use crate::judgment::Judge;
 use crate::model::agent::Agent;
-use crate::model::policy::Policy;
+use crate::model::id::Oid;
+use crate::model::policy::{LOCAL_FILE_NAME, Policy};
 use crate::model::record::LedgerRef;
 use crate::model::refusal::Refusal;
 use crate::model::report::SetupReport;
 use crate::model::text::counted;
 use crate::project::Project;
-use crate::system::shell::can_start;
+use crate::system::shell::{can_start, users_path};
 
 pub fn doctor(project: &Project) -> Result<SetupReport> {
     let mut report = SetupReport::default();
@@ -50,7 +52,7 @@ fn check_agents(project: &Project, report: &mut SetupReport) -> Result<()> {
                 format!("git anchors init --agent {name}"),
             );
         }
-        if can_start("git-anchors".as_ref(), root)? {
+        if can_start("git-anchors", users_path(), root)? {
             report.ok(format!("{} has our hooks", agent.name()));
         } else {
             report.problem(
@@ -67,24 +69,48 @@ fn check_policy(project: &Project, report: &mut SetupReport) -> Result<()> {
     report.ok(format!("the policy has {}", counted(policy.gates.len(), "gate")));
 
     let gates: Vec<_> = policy.gates.iter().collect();
-    for warning in unused_patterns(project, project.worktree_snapshot()?.tree, &gates)? {
+    let tree = project.worktree_snapshot()?.tree;
+    for warning in unused_patterns(project, tree, &gates)? {
         report.warn(warning, "correct the pattern if it is a typo");
     }
-    check_programs(project, &policy, report)?;
+    warn_of_unlisted_projects(project, tree, report)?;
+    if let Some(local) = project.policies.local()? {
+        let own = local.added_to(&policy)?.gates.len() - policy.gates.len();
+        report.ok(format!("{LOCAL_FILE_NAME} adds {}", counted(own, "gate")));
+    }
+    check_programs(project, &policy, tree, report)?;
     check_judge(project, &policy, report)?;
     check_copy(project, &policy, report)
 }
 
+pub(super) fn warn_of_unlisted_projects(
+    project: &Project,
+    tree: Oid,
+    report: &mut SetupReport,
+) -> Result<()> {
+    for warning in unlisted_projects(project, tree)? {
+        report.warn(warning, "list it there, if its gates are to hold");
+    }
+    Ok(())
+}
+
 /// Looks for the first program of each gate's command.
-fn check_programs(project: &Project, policy: &Policy, report: &mut SetupReport) -> Result<()> {
+pub(super) fn check_programs(
+    project: &Project,
+    policy: &Policy,
+    tree: Oid,
+    report: &mut SetupReport,
+) -> Result<()> {
     for gate in &policy.gates {
         let Some(command) = gate.command() else { continue };
         let Some(program) = command.script.programs().into_iter().next() else { continue };
         // In these cases only running the command would tell which program is meant.
-        if !command.dir.is_top() || !command.env.is_empty() || program.contains(['$', '{', '#']) {
+        if command.env.contains_key("PATH") || program.contains(['$', '{', '#']) {
             continue;
         }
-        if !can_start(program.as_ref(), project.repo.root()?)? {
+        let path = search_path_in_worktree(&project.worktree, project.installed()?, tree, &command.dir)?;
+        let folder = project.repo.root()?.join(command.dir.as_path());
+        if folder.is_dir() && !can_start(program, &path, &folder)? {
             report.problem(
                 format!("{}: `{program}` cannot be found", gate.name),
                 "install it, or correct the gate's `run`",
@@ -109,7 +135,11 @@ fn check_judge(project: &Project, policy: &Policy, report: &mut SetupReport) -> 
 
 /// Makes the kept copy ready, so that a failing install shows now and not at the first partial commit.
 fn check_copy(project: &Project, policy: &Policy, report: &mut SetupReport) -> Result<()> {
-    if policy.gates.iter().all(|gate| gate.command().is_none() && gate.fix.is_none()) {
+    if policy
+        .gates
+        .iter()
+        .all(|gate| gate.command().is_none() && gate.fix.as_ref().is_none_or(|fix| fix.command.is_none()))
+    {
         return Ok(());
     }
     let snapshot = project.staged_snapshot().or_else(|_| project.worktree_snapshot())?;

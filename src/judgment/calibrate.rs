@@ -51,7 +51,7 @@ impl Example {
         {
             return Ok(judgment.asks.clone());
         }
-        if let Some(builtin) = Builtin::ALL.into_iter().find(|builtin| builtin.name() == self.gate) {
+        if let Some(builtin) = Builtin::named(&self.gate) {
             return Ok(JudgeQuestion::Builtin(builtin));
         }
         Err(Kind::UnknownGate

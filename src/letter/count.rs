@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::{Facts, matching};
+use super::{Facts, matching, targets};
 use crate::git::ListingCache;
 use crate::model::clause::{Bound, LinePattern};
-use crate::model::content::Change;
+use crate::model::content::{Change, Entry};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::report::{Decision, Detail};
@@ -59,16 +59,18 @@ impl<'a> LineCounts<'a> {
     fn new(pattern: &LinePattern, facts: &'a Facts) -> Result<Self> {
         let cache =
             if facts.fresh { None } else { Some(ListingCache::of("line-counts", facts.condition.digest)) };
-        let now = facts.repo.derive(cache, facts.tree, |files| count_in_targets(pattern, facts, files))?;
+        let now = facts
+            .repo
+            .derive_from_entries(cache, facts.tree, |files| count_in_targets(pattern, facts, &files))?;
         let now: CountsByPath = now.into_iter().collect();
 
         let mut old_files = Vec::new();
         for change in &facts.changes {
-            if let Some(blob) = change.blob_before() {
-                old_files.push((change.path.clone(), blob));
+            if let Some(entry) = change.before {
+                old_files.push((change.path.clone(), entry));
             }
         }
-        let before: CountsByPath = count_in_targets(pattern, facts, old_files)?.into_iter().collect();
+        let before: CountsByPath = count_in_targets(pattern, facts, &old_files)?.into_iter().collect();
 
         let total: u64 = now.values().sum();
         let in_changed_before: u64 = before.values().sum();
@@ -134,10 +136,12 @@ impl<'a> LineCounts<'a> {
 fn count_in_targets(
     pattern: &LinePattern,
     facts: &Facts,
-    files: Vec<(RepoPath, Oid)>,
+    files: &[(RepoPath, Entry)],
 ) -> Result<Vec<(RepoPath, u64)>> {
-    let (paths, blobs): (Vec<RepoPath>, Vec<Oid>) =
-        files.into_iter().filter(|(path, _)| facts.condition.covers(path)).unzip();
+    let (paths, blobs): (Vec<RepoPath>, Vec<Oid>) = targets(facts.repo, facts.condition, files)?
+        .into_iter()
+        .filter_map(|(path, entry)| Some((path, entry.blob()?)))
+        .unzip();
     let counts = facts
         .repo
         .count_in_texts(&blobs, |index, content| matching(pattern, &paths[index], content).count() as u64)?;

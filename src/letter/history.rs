@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::lines::shown_line;
-use super::matching;
+use super::{changed_targets, matching};
 use crate::git::Repo;
 use crate::model::clause::{Condition, LinePattern};
 use crate::model::content::Change;
@@ -36,10 +36,10 @@ pub struct HistorySearch<'a> {
 
 /// What one commit did itself. What a merge only takes over is left out.
 pub struct CommitChanges {
-    commit: Oid,
+    pub(super) commit: Oid,
     /// The trees of a merge's other parents.
     merged: Vec<Oid>,
-    changes: Vec<Change>,
+    pub(super) changes: Vec<Change>,
 }
 
 /// The numbered lines that match, for each blob that was searched.
@@ -63,14 +63,13 @@ impl CommitChanges {
 impl HistorySearch<'_> {
     /// `history` is oldest first.
     pub fn lines_in(&self, history: &[Rc<CommitChanges>]) -> Result<Vec<EarlierLine>> {
-        let is_target = |change: &&Change| self.condition.covers(&change.path);
-        let changes: Vec<&Change> =
-            history.iter().flat_map(|commit| &commit.changes).filter(is_target).collect();
+        let changes =
+            changed_targets(self.repo, self.condition, history.iter().flat_map(|commit| &commit.changes))?;
         if changes.is_empty() {
             return Ok(Vec::new());
         }
         let whole_change = self.repo.diff(self.ends[0], self.ends[1])?;
-        let whole_change: Vec<&Change> = whole_change.iter().filter(is_target).collect();
+        let whole_change = changed_targets(self.repo, self.condition, &whole_change)?;
 
         // Only a version of a file that the change does not end with can hide a line.
         let last_versions: HashSet<Oid> =
@@ -93,7 +92,7 @@ impl HistorySearch<'_> {
             // A line that moves, also from one file to another, is not added.
             let before: HashSet<&str> =
                 changes.iter().flat_map(|change| texts(&lines, change.blob_before())).collect();
-            for change in changes.iter().filter(is_target) {
+            for change in changed_targets(self.repo, self.condition, changes)? {
                 for (index, line) in
                     change.blob_after().and_then(|blob| lines.get(&blob)).into_iter().flatten()
                 {

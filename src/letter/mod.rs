@@ -1,13 +1,19 @@
 //! The letter layer: clauses that a machine decides.
 
 mod count;
+mod file_contents;
+mod file_names;
 mod history;
 mod lines;
+mod targets;
 
 use anyhow::Result;
 
+pub use self::file_contents::{ContentCheck, check_contents, earlier_keys, fix_files, has_new_markers};
+pub use self::file_names::{broken_links, case_conflicts, large_files};
 pub use self::history::{CommitChanges, EarlierLine, HistorySearch};
 pub use self::lines::patch_fingerprints;
+pub use self::targets::{changed_targets, targets};
 use crate::exec::{Job, Verdict};
 use crate::git::Repo;
 use crate::model::clause::{Condition, ContentRule, LinePattern};
@@ -57,6 +63,7 @@ pub fn decide_command(job: &Job) -> Decision {
         Verdict::Error { next, .. } => {
             Decision { next: next.clone(), ..Decision::new(State::Error, summary) }
         }
+        Verdict::Cancelled => Decision::new(State::Error, summary),
         _ if !result.changed.is_empty() => {
             let details = result.changed.iter().map(|path| Detail::new(path, None, "changed")).collect();
             Decision::new(State::Failed, "it changed the files that it checks").with_details(details)
@@ -67,7 +74,7 @@ pub fn decide_command(job: &Job) -> Decision {
     };
 
     let exit = match &result.verdict {
-        Verdict::Error { .. } => None,
+        Verdict::Error { .. } | Verdict::Cancelled => None,
         Verdict::Failed { exit, .. } => Some(*exit),
         Verdict::Passed | Verdict::Unproven(_) => Some(job.command.exit),
     };

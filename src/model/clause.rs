@@ -9,6 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::content::Change;
+use super::file_check::FileCheck;
+use super::file_type::FileTypes;
 use super::globs::{self, Globs};
 use super::id::Digest;
 use super::path::RepoPath;
@@ -46,17 +48,24 @@ pub struct Condition {
     pub clause: Clause,
     /// The targets; `None` for all files.
     pub paths: Option<Globs>,
+    /// Narrows the targets. That may take a look at their content, so [`Self::covers`] leaves it out.
+    pub types: Option<FileTypes>,
 }
 
 impl Condition {
     /// Holds when `script` exits with 0.
     pub fn of_script(name: &str, script: &str) -> Result<Self, Refusal> {
         let clause = Clause::Run(Command::of_script(script)?);
-        Ok(Self { name: name.to_owned(), digest: Digest::of(&script), clause, paths: None })
+        Ok(Self { name: name.to_owned(), digest: Digest::of(&script), clause, paths: None, types: None })
     }
 
     pub fn layer(&self) -> Layer {
         self.clause.layer()
+    }
+
+    /// Whether only some files are its targets.
+    pub fn has_targets(&self) -> bool {
+        self.paths.is_some() || self.types.is_some()
     }
 
     pub fn covers(&self, path: &RepoPath) -> bool {
@@ -73,6 +82,8 @@ pub enum Clause {
     Run(Command),
     /// A letter clause that is decided from git objects alone.
     Content(ContentRule),
+    /// A built-in letter check.
+    Check(FileCheck),
     ClosedRun,
     /// A test of this name passes in the report of a tests gate.
     NamedTest(String),
@@ -83,7 +94,9 @@ pub enum Clause {
 impl Clause {
     pub fn layer(&self) -> Layer {
         match self {
-            Self::Run(_) | Self::Content(_) | Self::ClosedRun | Self::NamedTest(_) => Layer::Letter,
+            Self::Run(_) | Self::Content(_) | Self::Check(_) | Self::ClosedRun | Self::NamedTest(_) => {
+                Layer::Letter
+            }
             Self::Judgment(_) => Layer::Judgment,
             Self::Assent(_) => Layer::Assent,
         }
@@ -92,6 +105,13 @@ impl Clause {
     pub fn command(&self) -> Option<&Command> {
         match self {
             Self::Run(command) => Some(command),
+            _ => None,
+        }
+    }
+
+    pub fn file_check(&self) -> Option<&FileCheck> {
+        match self {
+            Self::Check(check) => Some(check),
             _ => None,
         }
     }
@@ -122,6 +142,8 @@ pub struct Command {
     pub env_from: BTreeMap<String, String>,
     pub inputs: Option<Globs>,
     pub cache: bool,
+    /// Whether its files are shared out over the cores.
+    pub split: bool,
     /// Whether it is the command of a tests gate.
     pub runs_tests: bool,
 }
@@ -142,6 +164,7 @@ impl Command {
             env_from: BTreeMap::new(),
             inputs: None,
             cache: true,
+            split: false,
             runs_tests: false,
         })
     }
@@ -216,6 +239,10 @@ impl Builtin {
         Self::Spellcheck,
         Self::RuleFulfilled,
     ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|builtin| builtin.name() == name)
+    }
 
     pub fn name(self) -> &'static str {
         match self {

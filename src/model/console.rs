@@ -1,5 +1,7 @@
 //! How work in progress reaches a person, if there is one.
 
+use super::report::GateReport;
+
 /// What a person is asked to allow.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Question {
@@ -25,6 +27,10 @@ pub trait Console: Sync {
     fn finished(&self, name: &str);
     /// Something that the user should know now, and that is no part of the report.
     fn notice(&self, text: &str);
+    /// Shows a gate's line of the report ahead of the rest. Says whether it could.
+    fn show_failure(&self, gate: &GateReport, name_width: usize) -> bool;
+    /// Whether the report goes to a terminal that takes colours.
+    fn shows_colours(&self) -> bool;
     fn has_terminal(&self) -> bool;
     /// Asks on the controlling terminal. `None` without an answer, or once `withdrawn` returns true.
     fn ask(&self, question: &Question, withdrawn: &dyn Fn() -> bool) -> Option<Answer>;
@@ -39,6 +45,12 @@ impl Console for SilentConsole {
     fn started(&self, _: &str) {}
     fn finished(&self, _: &str) {}
     fn notice(&self, _: &str) {}
+    fn show_failure(&self, _: &GateReport, _: usize) -> bool {
+        false
+    }
+    fn shows_colours(&self) -> bool {
+        false
+    }
     fn has_terminal(&self) -> bool {
         false
     }

@@ -1,9 +1,13 @@
-//! Gitignore-style patterns that pick targets.
+//! Patterns that pick targets: as in gitignore, or regular expressions.
 
 use globset::{Candidate, GlobBuilder, GlobSet, GlobSetBuilder};
+use regex::bytes::Regex;
 
 use super::content::{Change, Entry, Mode};
 use super::path::RepoPath;
+
+/// What starts a pattern that is a regular expression. `FOLDER/` may come before it.
+pub const REGEX_PREFIX: &str = "regex:";
 
 /// A list of patterns that is never empty.
 ///
@@ -23,14 +27,38 @@ struct Pattern {
     glob: String,
     excludes: bool,
     folders_only: bool,
+    /// If there is one, it decides in place of the glob.
+    regex: Option<PathRegex>,
+}
+
+/// Is searched for in the paths below a folder, as they are from there.
+#[derive(Clone, Debug)]
+struct PathRegex {
+    /// Empty, or it ends in a slash.
+    folder: String,
+    regex: Regex,
+}
+
+impl PathRegex {
+    fn matches(&self, path: &[u8]) -> bool {
+        path.strip_prefix(self.folder.as_bytes()).is_some_and(|rest| self.regex.is_match(rest))
+    }
 }
 
 impl Pattern {
     fn parse(text: &str) -> Result<Self, String> {
         let excludes = text.starts_with('!');
         let body = text.strip_prefix('!').unwrap_or(text);
+        let everything =
+            Self { text: text.to_owned(), glob: "**".to_owned(), excludes, folders_only: false, regex: None };
         if matches!(body, "." | "./" | "/") {
-            return Ok(Self { text: text.to_owned(), glob: "**".to_owned(), excludes, folders_only: false });
+            return Ok(everything);
+        }
+        if let Some((folder, regex)) = split_regex(body) {
+            let regex =
+                Regex::new(regex).map_err(|error| format!("`{text}` is no valid pattern: {error}"))?;
+            let folder = folder.trim_start_matches('/').to_owned();
+            return Ok(Self { glob: String::new(), regex: Some(PathRegex { folder, regex }), ..everything });
         }
 
         let folders_only = body.ends_with('/');
@@ -45,7 +73,32 @@ impl Pattern {
         } else {
             format!("**/{body}")
         };
-        Ok(Self { text: text.to_owned(), glob, excludes, folders_only })
+        Ok(Self { glob, folders_only, ..everything })
+    }
+}
+
+fn split_regex(pattern: &str) -> Option<(&str, &str)> {
+    pattern.split_once(REGEX_PREFIX).filter(|(folder, _)| folder.is_empty() || folder.ends_with('/'))
+}
+
+/// A pattern that was written for `folder`, as it would be written at the top. It may start with `../`.
+pub fn from_top(pattern: &str, folder: &RepoPath) -> String {
+    let pattern = pattern.trim();
+    if let Some(body) = pattern.strip_prefix('!') {
+        return format!("!{}", from_top(body, folder));
+    }
+    if split_regex(pattern).is_some() {
+        return format!("{folder}/{}", pattern.trim_start_matches('/'));
+    }
+    let end = if pattern.ends_with('/') { "/" } else { "" };
+    let body = pattern.trim_end_matches('/');
+    let is_tied = body.contains('/') || matches!(body, "" | "." | "..");
+    let relative = if is_tied { body.to_owned() } else { format!("**/{body}") };
+    match RepoPath::new(globset::escape(&folder.to_string())).resolve(relative.as_bytes()) {
+        Some(resolved) if resolved.is_top() => "/".to_owned(),
+        Some(resolved) => format!("/{resolved}{end}"),
+        // It leaves the repository, and is refused for that.
+        None => pattern.to_owned(),
     }
 }
 
@@ -68,6 +121,7 @@ impl Globs {
             let glob = GlobBuilder::new(&pattern.glob)
                 .literal_separator(true)
                 .backslash_escape(true)
+                .empty_alternates(true)
                 .build()
                 .map_err(|error| format!("`{text}` is no valid pattern: {}", error.kind()))?;
             builder.add(glob);
@@ -166,6 +220,11 @@ impl Globs {
                 indices.extend(self.set.matches_candidate(&folder));
             }
         }
+        for (index, pattern) in self.patterns.iter().enumerate() {
+            if pattern.regex.as_ref().is_some_and(|regex| regex.matches(bytes)) {
+                indices.push(index);
+            }
+        }
         indices
     }
 }
@@ -201,9 +260,29 @@ mod tests {
             ("!*.lock", "a.rs", true),
             ("!*.lock", "a.lock", false),
             (".", "a", true),
+            ("*.ts{,x}", "a.ts", true),
+            (r"regex:^src/.*\.rs$ !regex:gen", "src/a/b.rs", true),
+            (r"regex:^src/.*\.rs$ !regex:gen", "src/gen/b.rs", false),
+            ("api/regex:^a", "api/a.rs", true),
+            ("api/regex:a", "web/a.rs", false),
         ] {
             let globs = Globs::new(&patterns.split(' ').map(String::from).collect::<Vec<_>>()).unwrap();
             assert_eq!(globs.matches(&RepoPath::new(path)), expected, "{patterns} on {path}");
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn a_pattern_means_the_same_from_the_top(
+            pattern in r"(regex:\^?[ab]|/?[ab*](/([ab*]|\*\*/a))?/?)",
+            path in "[ab](/[ab]){0,3}",
+        ) {
+            let folder = RepoPath::new("a/[b]");
+            let moved = Globs::new(&[from_top(&pattern, &folder)]).unwrap();
+            let expected = Globs::new(&[pattern]).unwrap().matches(&RepoPath::new(path.clone()));
+            assert_eq!(moved.matches(&folder.join(path.as_bytes())), expected);
+            assert!(!moved.matches(&RepoPath::new(path)));
         }
     }
 }

@@ -1,7 +1,8 @@
-//! Which commit messages a message gate is about: those that a person wrote, to stay.
+//! Which commit messages a message gate is about: those that a person wrote, as git will store them.
 
 use std::sync::LazyLock;
 
+use bstr::ByteSlice;
 use regex::Regex;
 
 /// What git itself puts first, for a revert and for a commit that is to be folded into another.
@@ -17,4 +18,51 @@ pub fn is_forges_squash(message: &str, committer_email: &str) -> bool {
         Regex::new(r"\A.*\([#!]\d+\)(\n|\z)|\nSee merge request \S*!\d+").expect("the pattern is valid")
     });
     committer_email.starts_with("noreply@") || NUMBER.is_match(message)
+}
+
+/// What git will take out of the message file, once its hook has seen it.
+pub struct Cleanup<'a> {
+    /// As in `commit.cleanup`.
+    pub mode: &'a str,
+    pub was_edited: bool,
+    /// As in `core.commentChar`.
+    pub comment: &'a str,
+}
+
+impl Cleanup<'_> {
+    /// The message as git will store it.
+    pub fn apply(&self, message: &[u8]) -> Vec<u8> {
+        let comment = self.comment_in(message);
+        let scissors = [comment, b" ------------------------ >8 ------------------------"].concat();
+        let may_cut = self.was_edited || self.mode == "scissors";
+        let lines =
+            message.lines_with_terminator().take_while(|line| !may_cut || line.trim_end() != scissors);
+        if self.mode == "verbatim" {
+            return lines.flatten().copied().collect();
+        }
+
+        let drops_comments = self.mode == "strip" || (self.mode == "default" && self.was_edited);
+        let mut cleaned = Vec::new();
+        let mut follows_blank = false;
+        for line in
+            lines.filter(|line| !drops_comments || !line.starts_with(comment)).map(<[u8]>::trim_ascii_end)
+        {
+            if !line.is_empty() {
+                let gap: &[u8] = if follows_blank && !cleaned.is_empty() { b"\n" } else { b"" };
+                cleaned.extend([gap, line, b"\n"].concat());
+            }
+            follows_blank = line.is_empty();
+        }
+        cleaned
+    }
+
+    /// With `auto`, git chose a character for the lines that it added at the end.
+    fn comment_in<'m>(&'m self, message: &'m [u8]) -> &'m [u8] {
+        if self.comment != "auto" {
+            return self.comment.as_bytes();
+        }
+        let mut lines = message.lines();
+        let gits_own = lines.rfind(|line| line.len() == 1 || line.ends_with(b">8 ------------------------"));
+        gits_own.map_or(b"#", |line| &line[..1])
+    }
 }

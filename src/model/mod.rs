@@ -9,6 +9,8 @@ pub mod content;
 pub mod diagnostics;
 pub mod document;
 pub mod excerpt;
+pub mod file_check;
+pub mod file_type;
 pub mod finding;
 pub mod globs;
 pub mod id;

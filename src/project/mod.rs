@@ -9,6 +9,7 @@ mod kept;
 mod matcher;
 mod places;
 mod policies;
+mod policy_files;
 mod rewrites;
 mod run_content;
 mod runs;
@@ -63,6 +64,10 @@ impl Project {
     pub fn open(console: Arc<dyn Console>, folder: &Path) -> Result<Self> {
         let repo = Repo::discover(folder)?;
         let policies = Rc::new(Policies::new(repo.clone()));
+        // A local file that cannot be read is refused when its gates are asked for.
+        if let Ok(Some(local)) = policies.local() {
+            system::shell::add_to_path(local.path(), repo.root()?);
+        }
         let upstream = Rc::new(Upstream::new(repo.clone(), policies.clone()));
         let trust_source = upstream.clone();
         let trust = Box::new(move || trust_source.trust());

@@ -2,19 +2,17 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use super::policy_files::PolicyFiles;
 use crate::git::Repo;
+use crate::model::document::DocumentError;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
-use crate::model::policy::{FILE_NAMES, Policy};
+use crate::model::policy::{FILE_NAMES, LOCAL_FILE_NAME, LocalPolicy, Policy, ProjectFile};
 use crate::model::refusal::{Kind, Refusal};
-use crate::model::text::MAX_INPUT_BYTES;
 use crate::model::trust::TrustedKey;
 
 /// A file name within this many edits of `.anchors.yml` is taken for a misspelling of it.
@@ -23,29 +21,23 @@ const MAX_TYPO_DISTANCE: usize = 2;
 /// Reads the policy of a tree, a commit or the worktree.
 pub struct Policies {
     repo: Rc<Repo>,
-    /// The policies that were parsed so far, by the id of their file's content.
-    by_blob: RefCell<HashMap<Oid, Rc<Policy>>>,
+    /// The policies without projects that were parsed so far, by their file's content.
+    by_content: RefCell<HashMap<Vec<u8>, Rc<Policy>>>,
+    by_tree: RefCell<HashMap<Oid, Option<Rc<Policy>>>>,
 }
 
 impl Policies {
     pub fn new(repo: Rc<Repo>) -> Self {
-        Self { repo, by_blob: RefCell::default() }
+        Self { repo, by_content: RefCell::default(), by_tree: RefCell::default() }
     }
 
     pub fn in_tree(&self, tree: Oid) -> Result<Option<Rc<Policy>>> {
-        let Some((name, blob)) = find_policy_file(|name| self.repo.blob_at(tree, &RepoPath::new(name)))?
-        else {
-            return Ok(None);
-        };
-        Ok(Some(self.parse_cached(name, blob, || self.read_blob(blob))?))
-    }
-
-    fn read_blob(&self, blob: Oid) -> Result<Vec<u8>> {
-        // A huge blob is not loaded. The parser gets a stand-in, which it refuses as too large.
-        if self.repo.size(blob).is_some_and(|size| size > MAX_INPUT_BYTES as u64) {
-            return Ok(vec![b' '; MAX_INPUT_BYTES + 1]);
+        if let Some(known) = self.by_tree.borrow().get(&tree) {
+            return Ok(known.clone());
         }
-        self.repo.blob(blob)
+        let policy = self.read(PolicyFiles::InTree(&self.repo, tree))?;
+        self.by_tree.borrow_mut().insert(tree, policy.clone());
+        Ok(policy)
     }
 
     pub fn in_commit(&self, commit: Option<Oid>) -> Result<Option<Rc<Policy>>> {
@@ -63,12 +55,19 @@ impl Policies {
 
     /// The policy in the worktree, read without taking a snapshot.
     pub fn on_disk(&self) -> Result<Option<Rc<Policy>>> {
-        let root = self.repo.root()?;
-        let Some((name, bytes)) = find_policy_file(|name| read_if_present(root, name))? else {
+        self.read(PolicyFiles::OnDisk(self.repo.root()?))
+    }
+
+    /// This worktree's `.anchors.local.yml`.
+    pub fn local(&self) -> Result<Option<LocalPolicy>> {
+        let Ok(root) = self.repo.root() else { return Ok(None) };
+        let path = RepoPath::new(LOCAL_FILE_NAME);
+        let Some(bytes) = PolicyFiles::OnDisk(root).read(&path)? else { return Ok(None) };
+        // One that came with a commit is somebody else's.
+        if self.repo.entry(self.repo.tree_of(self.repo.head()?)?, &path)?.is_some() {
             return Ok(None);
-        };
-        let blob = self.repo.hash_blob(&bytes)?;
-        Ok(Some(self.parse_cached(name, blob, || Ok(bytes))?))
+        }
+        Ok(Some(LocalPolicy::parse(&bytes)?))
     }
 
     /// For runs, which need no policy but must not ignore a broken one.
@@ -106,42 +105,21 @@ impl Policies {
         (distance <= MAX_TYPO_DISTANCE).then_some(name)
     }
 
-    fn parse_cached(
-        &self,
-        name: &str,
-        blob: Oid,
-        read: impl FnOnce() -> Result<Vec<u8>>,
-    ) -> Result<Rc<Policy>> {
-        if let Some(policy) = self.by_blob.borrow().get(&blob) {
-            return Ok(policy.clone());
+    fn read(&self, files: PolicyFiles) -> Result<Option<Rc<Policy>>> {
+        let Some(ProjectFile { path, bytes }) = files.in_folder(&RepoPath::default())? else {
+            return Ok(None);
+        };
+        if let Some(policy) = self.by_content.borrow().get(&bytes) {
+            return Ok(Some(policy.clone()));
         }
-        let policy = Rc::new(Policy::parse(name, &read()?)?);
-        self.by_blob.borrow_mut().insert(blob, policy.clone());
-        Ok(policy)
-    }
-}
-
-/// Reads at most one byte more than a policy may have, which is enough for the parser to refuse it.
-fn read_if_present(root: &Path, name: &str) -> Result<Option<Vec<u8>>> {
-    let mut bytes = Vec::new();
-    let limit = MAX_INPUT_BYTES as u64 + 1;
-    match File::open(root.join(name)).and_then(|file| file.take(limit).read_to_end(&mut bytes)) {
-        Ok(_) => Ok(Some(bytes)),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(error).with_context(|| format!("cannot read {name}")),
-    }
-}
-
-/// Tries both names of the policy file, and returns the one that exists with what `look_up` found.
-fn find_policy_file<T>(look_up: impl Fn(&str) -> Result<Option<T>>) -> Result<Option<(&'static str, T)>> {
-    let [usual_name, other_name] = FILE_NAMES;
-    match (look_up(usual_name)?, look_up(other_name)?) {
-        (None, None) => Ok(None),
-        (Some(found), None) => Ok(Some((usual_name, found))),
-        (None, Some(found)) => Ok(Some((other_name, found))),
-        (Some(_), Some(_)) => Err(Kind::InvalidConfig
-            .because("both .anchors.yml and .anchors.yaml exist")
-            .suggest("keep one of them")
-            .into()),
+        let mut has_projects = false;
+        let policy = Rc::new(Policy::parse_with_projects(&path.to_string(), &bytes, |patterns| {
+            has_projects = true;
+            files.of_projects(patterns).map_err(|error| DocumentError::new(format!("{error:#}")))
+        })?);
+        if !has_projects {
+            self.by_content.borrow_mut().insert(bytes, policy.clone());
+        }
+        Ok(Some(policy))
     }
 }

@@ -33,12 +33,17 @@ fn read_process(id: u32) -> Option<Process> {
 
 #[cfg(not(target_os = "linux"))]
 fn read_process(id: u32) -> Option<Process> {
-    let output = std::process::Command::new("/bin/ps")
-        .args(["-ww", "-o", "ppid=,args=", "-p", &id.to_string()])
-        .output()
-        .ok()?;
-    let stdout = String::from_utf8_lossy(&output.stdout);
-    let mut words = stdout.split_whitespace();
-    let parent_id = words.next()?.parse().ok()?;
-    Some(Process { parent_id, command_line: words.map(str::to_owned).collect() })
+    let column = |name: &str| {
+        let output =
+            std::process::Command::new("/bin/ps").args(["-ww", "-o", name, "-p", &id.to_string()]).output();
+        Some(String::from_utf8_lossy(&output.ok()?.stdout).trim().to_owned())
+    };
+    // `ps` joins the arguments with spaces, and the program's own path may hold one.
+    let first = column("ppid=,comm=")?;
+    let (parent_id, program) = first.split_once(' ')?;
+    let program = program.trim();
+    let line = column("args=")?;
+    let arguments = line.strip_prefix(program).or_else(|| Some(line.split_once(' ')?.1)).unwrap_or_default();
+    let command_line = [program].into_iter().chain(arguments.split_whitespace()).map(str::to_owned).collect();
+    Some(Process { parent_id: parent_id.parse().ok()?, command_line })
 }

@@ -49,11 +49,19 @@ pub enum Stdin {
     EventPipe,
 }
 
+/// What a command writes to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Output {
+    Pipe,
+    /// A terminal of its own, which it cannot read.
+    Terminal,
+}
+
 /// A command that is under way. Its own end, not its output's, counts: a background child may hold the pipe for ever.
 pub struct Running {
     child: Child,
     group: Group,
-    output_pipe: PipeReader,
+    output_pipe: OwnedFd,
     event_pipe: Option<PipeReader>,
     /// Holds the pipes' other ends, so that a read never sees an end of file.
     _command: Command,
@@ -68,8 +76,12 @@ pub struct Running {
 
 impl Running {
     /// Takes stdout and stderr as one stream.
-    pub fn start(mut command: Command, stdin: Stdin, timeout: Duration) -> io::Result<Self> {
-        let (reader, writer) = io::pipe()?;
+    pub fn start(mut command: Command, stdin: Stdin, output: Output, timeout: Duration) -> io::Result<Self> {
+        let terminal = if output == Output::Terminal { terminal::open_pair().ok() } else { None };
+        let (reader, writer) = match terminal {
+            Some(pair) => pair,
+            None => io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))?,
+        };
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         let mut event_pipe = None;
         if stdin == Stdin::EventPipe {
@@ -82,7 +94,7 @@ impl Running {
         Ok(Self { event_pipe, ..Self::with_output(command, reader, timeout)? })
     }
 
-    fn with_output(mut command: Command, output_pipe: PipeReader, timeout: Duration) -> io::Result<Self> {
+    fn with_output(mut command: Command, output_pipe: OwnedFd, timeout: Duration) -> io::Result<Self> {
         let (child, group) = Group::spawn(&mut command)?;
         Ok(Self {
             end_signal: end_signal_of(&child)?,
@@ -128,9 +140,17 @@ impl Running {
         } else {
             return Ok(None);
         };
+        self.end();
+        Ok(Some(end))
+    }
+
+    pub fn stop(mut self) {
+        self.end();
+    }
+
+    fn end(&mut self) {
         self.group.end();
         let _ = self.child.wait();
-        Ok(Some(end))
     }
 
     fn waits_for_terminal(&mut self) -> bool {
@@ -196,7 +216,8 @@ pub fn converse(mut command: Command, input: &[u8], timeout: Duration) -> io::Re
     let (reader, writer) = io::pipe()?;
     let mut errors = tempfile::tempfile()?;
     command.stdin(file_with(input)?).stdout(writer).stderr(errors.try_clone()?);
-    let ((), finished) = first_to_end(&mut vec![((), Running::with_output(command, reader, timeout)?)]);
+    let ((), finished) =
+        first_to_end(&mut vec![((), Running::with_output(command, reader.into(), timeout)?)]);
 
     errors.seek(io::SeekFrom::Start(errors.metadata()?.len().saturating_sub(KEPT_ERROR_BYTES)))?;
     let mut complaint = Vec::new();
@@ -213,7 +234,7 @@ pub fn file_with(input: &[u8]) -> io::Result<std::fs::File> {
 }
 
 /// Which of `sources` can be read within `timeout`.
-pub fn readable(sources: &[&dyn AsFd], timeout: Duration) -> io::Result<Vec<bool>> {
+fn readable(sources: &[&dyn AsFd], timeout: Duration) -> io::Result<Vec<bool>> {
     let mut polled: Vec<PollFd> =
         sources.iter().map(|source| PollFd::from_borrowed_fd(source.as_fd(), PollFlags::IN)).collect();
     match poll(&mut polled, Timespec::try_from(timeout).ok().as_ref()) {

@@ -4,10 +4,12 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use super::is_executable;
 use crate::model::shell::Dialect;
+
+static ADDED_FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
 
 /// The shell that runs scripts: bash where there is one.
 pub struct Shell {
@@ -52,16 +54,30 @@ pub fn is_installed(program: &str) -> bool {
 }
 
 /// Whether the shell would find something to start for `program` in `folder`, be it one of its own commands.
-pub fn can_start(program: &OsStr, folder: &Path) -> io::Result<bool> {
-    let output = Shell::get().command("command -v \"$1\"").arg(program).current_dir(folder).output()?;
+pub fn can_start(program: impl AsRef<OsStr>, path: &OsStr, folder: &Path) -> io::Result<bool> {
+    let mut shell = Shell::get().command("command -v \"$1\"");
+    let output = shell.arg(program).env("PATH", path).current_dir(folder).output()?;
     Ok(output.status.success())
+}
+
+/// Has [`users_path`] end in these folders, which may start with `~/` or be relative to `root`.
+///
+/// They come last, so that they cannot put another program in the place of one that a gate finds.
+pub fn add_to_path(folders: &[String], root: &Path) {
+    let resolve = |folder: &String| match (folder.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => root.join(folder),
+    };
+    ADDED_FOLDERS.get_or_init(|| folders.iter().map(resolve).collect());
 }
 
 /// `PATH` as the user has it, without the folder that git puts in front for its hooks.
 pub fn users_path() -> &'static OsStr {
     static PATH: LazyLock<OsString> = LazyLock::new(|| {
         let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
-        without_gits_folder(&path).unwrap_or(path)
+        let path = without_gits_folder(&path).unwrap_or(path);
+        let added = ADDED_FOLDERS.get().into_iter().flatten().cloned();
+        std::env::join_paths(std::env::split_paths(&path).chain(added)).unwrap_or(path)
     });
     &PATH
 }

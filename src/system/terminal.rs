@@ -1,11 +1,35 @@
-//! Noticing that a command waits for the terminal.
+//! Giving a command a terminal to write to, and noticing that it waits for the real one.
 //!
 //! Commands run in process groups of their own, so the kernel stops one that reads the terminal.
 
+use std::os::fd::OwnedFd;
 use std::process::Child;
 use std::sync::LazyLock;
 
+use rustix::fs::{Mode, OFlags};
+use rustix::io::FdFlags;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
+use rustix::pty::{self, OpenptFlags};
+use rustix::termios::{self, OptionalActions, OutputModes};
+
+/// The two ends of a new terminal, as large as ours: the one to read, and the one for a command.
+pub fn open_pair() -> std::io::Result<(OwnedFd, OwnedFd)> {
+    let reader = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+    rustix::io::fcntl_setfd(&reader, FdFlags::CLOEXEC)?;
+    pty::grantpt(&reader)?;
+    pty::unlockpt(&reader)?;
+    // A pager reads its keys from where it writes, and would wait there for ever.
+    let flags = OFlags::WRONLY | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let writer = rustix::fs::open(pty::ptsname(&reader, Vec::new())?, flags, Mode::empty())?;
+
+    let mut settings = termios::tcgetattr(&writer)?;
+    settings.output_modes.remove(OutputModes::OPOST);
+    termios::tcsetattr(&writer, OptionalActions::Now, &settings)?;
+    if let Ok(size) = termios::tcgetwinsize(std::io::stderr()) {
+        termios::tcsetwinsize(&writer, size)?;
+    }
+    Ok((reader, writer))
+}
 
 /// Without a terminal, opening `/dev/tty` fails at once and there is nothing to watch for.
 pub fn exists() -> bool {

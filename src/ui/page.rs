@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::{Display, Write};
 
-use anstyle::{AnsiColor, Style};
+use anstyle::{AnsiColor, Effects, Style};
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -47,12 +47,17 @@ impl Page {
         }
     }
 
-    /// A command's output, behind a bar so that it cannot pass for ours.
+    /// A command's output, behind a bar so that it cannot pass for ours. Of its escapes, only colours are kept.
     pub fn quote(&mut self, output: &str) {
+        let mut styles = anstream::adapter::WinconBytes::new();
         for line in output.trim_end().lines() {
             // A progress bar redraws its line after each `\r`. Only the last drawing is kept.
             let last_drawn = line.trim_end_matches('\r').rsplit('\r').next().unwrap_or(line);
-            self.put(DIM, "    │ ").line(PLAIN, anstream::adapter::strip_str(last_drawn));
+            self.put(DIM, "    │ ");
+            for (style, text) in styles.extract_next(last_drawn.as_bytes()) {
+                self.put(style.effects(style.get_effects().remove(Effects::HIDDEN)), text);
+            }
+            self.end();
         }
     }
 

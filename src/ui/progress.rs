@@ -56,11 +56,11 @@ pub fn finish(name: &str) {
     }
 }
 
-/// Prints to stderr in place of the progress line, which the next tick draws again below.
-pub fn print_above(page: &Page) {
+/// Prints in place of the progress line, which the next tick draws again below.
+pub fn print_above(stream: impl anstream::stream::RawStream, page: &Page) {
     let mut progress = lock_progress();
     progress.erase();
-    let _ = print(std::io::stderr(), page);
+    let _ = print(stream, page);
 }
 
 fn lock_progress() -> MutexGuard<'static, Progress> {

@@ -2,24 +2,32 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{ErrorKind, IsTerminal, Read, Write};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use anstream::AutoStream;
+use anstream::{AutoStream, ColorChoice};
 use anyhow::Result;
 
 use super::page::{BOLD, DIM, PLAIN, Page, WARN};
-use super::progress;
+use super::text::gate_line;
+use super::{Format, progress};
 use crate::model::console::{Answer, Console, Question};
 use crate::model::refusal::Kind;
-use crate::system::process::readable;
+use crate::model::report::GateReport;
 
 /// The [`Console`] of a person at a terminal.
-#[derive(Default)]
 pub struct Terminal {
+    /// How the report will be printed.
+    format: Format,
     /// Remembered so that each notice is printed only once.
     printed_notices: Mutex<HashSet<String>>,
+}
+
+impl Terminal {
+    pub fn new(format: Format) -> Self {
+        Self { format, printed_notices: Mutex::default() }
+    }
 }
 
 impl Console for Terminal {
@@ -39,7 +47,28 @@ impl Console for Terminal {
         if is_new {
             let mut page = Page::default();
             page.paragraph("anchors: ", DIM, text);
-            progress::print_above(&page);
+            progress::print_above(std::io::stderr(), &page);
+        }
+    }
+
+    fn show_failure(&self, gate: &GateReport, name_width: usize) -> bool {
+        let mut page = Page::default();
+        gate_line(&mut page, gate, name_width, 0);
+        match self.format {
+            Format::Json => return false,
+            Format::Text => progress::print_above(std::io::stdout(), &page),
+            Format::Hook => progress::print_above(std::io::stderr(), &page),
+        }
+        true
+    }
+
+    fn shows_colours(&self) -> bool {
+        let takes_colours =
+            |stream: &dyn IsTerminal, choice| stream.is_terminal() && choice != ColorChoice::Never;
+        match self.format {
+            Format::Json => false,
+            Format::Text => takes_colours(&std::io::stdout(), AutoStream::choice(&std::io::stdout())),
+            Format::Hook => takes_colours(&std::io::stderr(), AutoStream::choice(&std::io::stderr())),
         }
     }
 
@@ -123,17 +152,25 @@ impl Tty {
                 let _ = self.show("\nThat was settled elsewhere.\n");
                 return None;
             }
-            let has_input = readable(&[&self.0], Duration::from_millis(100)).ok()?[0];
-            if has_input {
-                let mut typed = [0; 4096];
-                let length = self.0.read(&mut typed).ok()?;
-                if length == 0 {
-                    return None;
+            let mut typed = [0; 4096];
+            match self.read_now(&mut typed) {
+                Ok(0) => return None,
+                Ok(length) => line.extend(&typed[..length]),
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+                    std::thread::sleep(Duration::from_millis(30));
                 }
-                line.extend(&typed[..length]);
+                Err(_) => return None,
             }
         }
         Some(String::from_utf8_lossy(&line).trim().to_owned())
+    }
+
+    /// Does not wait for input. macOS cannot `poll` this device.
+    fn read_now(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        rustix::io::ioctl_fionbio(&self.0, true)?;
+        let read = self.0.read(buffer);
+        rustix::io::ioctl_fionbio(&self.0, false)?;
+        read
     }
 }
 

@@ -42,9 +42,12 @@ pub fn serve(project: &Project, port: u16) -> Result<()> {
             .suggest("use the address on that terminal, or stop it there")
     })?;
 
-    let listener = tiny_http::Server::http(("127.0.0.1", port))
+    let socket = std::net::TcpListener::bind(("127.0.0.1", port))
         .map_err(|error| anyhow!("cannot listen on port {port}: {error}"))?;
-    let port = listener.server_addr().to_ip().map_or(port, |address| address.port());
+    // Otherwise a page waits 40 ms for the browser to acknowledge its headers.
+    rustix::net::sockopt::set_tcp_nodelay(&socket, true)?;
+    let port = socket.local_addr()?.port();
+    let listener = tiny_http::Server::from_listener(socket, None).map_err(|error| anyhow!(error))?;
     let token = system::random_token()?;
     ui::tell_terminal(&format!(
         "Open http://127.0.0.1:{port}/?token={token}\nKeep that address to yourself. Ctrl-C stops the page."

@@ -202,6 +202,7 @@ pub fn assent_to(requirement: &Requirement, rewritten: &Rewritten) -> Result<Req
         digest: Digest::of(&(requirement.condition.digest, "rewritten tests")),
         clause: Clause::Assent(clause + "."),
         paths: Some(Globs::of_paths(&rewritten.files).map_err(anyhow::Error::msg)?),
+        types: None,
     };
     Ok(Requirement { condition, ..requirement.clone() })
 }

@@ -17,6 +17,7 @@ mod transfer;
 mod uv;
 mod variables;
 
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -103,19 +104,25 @@ impl<'a> KeptCopy<'a> {
 
         if pace == Pace::SideBySide && jobs.len() > 1 {
             let before = self.make_ready(content, view, settings, &folders)?;
-            self.runner(Purpose::Check).run_all(jobs);
+            let _ = self.run_checks(jobs, view, false);
             let after = self.scan(Blobs::Discard)?;
             if after.edits.is_empty() && after.is_undisturbed_since(&before) {
                 return self.complete_results(jobs);
             }
         }
         let mut holds_snapshot = false;
-        for job in jobs.iter_mut() {
+        let mut is_stopped = false;
+        let last = jobs.len() - 1;
+        for (index, job) in jobs.iter_mut().enumerate() {
+            if is_stopped {
+                job.cancel();
+                continue;
+            }
             // A job may need what those that it waited for have left.
             if job.after.is_empty() || !holds_snapshot {
                 self.make_ready(content, view, settings, &folders)?;
             }
-            self.runner(Purpose::Check).run(job);
+            is_stopped = self.run_checks(&mut [&mut **job], view, index < last).is_break();
             let after = self.scan(Blobs::Discard)?;
             let mut changed = after.differing_paths();
             changed.retain(|path| !after.is_untracked(path));
@@ -125,6 +132,11 @@ impl<'a> KeptCopy<'a> {
             }
         }
         self.complete_results(jobs)
+    }
+
+    fn run_checks(&self, jobs: &mut [&mut Job], view: GitView, more_follow: bool) -> ControlFlow<()> {
+        let stands = |used| matches!(view, GitView::AsStaged) || !self.executor.needs_change_staged(used);
+        self.executor.run_checks(&self.runner(Purpose::Check), jobs, &stands, more_follow)
     }
 
     pub fn runner(&self, purpose: Purpose) -> Runner<'_> {
@@ -148,7 +160,7 @@ impl<'a> KeptCopy<'a> {
         let mut failed: Vec<_> = jobs
             .iter_mut()
             .filter_map(|job| job.result_mut())
-            .filter(|result| result.verdict != Verdict::Passed)
+            .filter(|result| !matches!(result.verdict, Verdict::Passed | Verdict::Cancelled))
             .collect();
         if failed.is_empty() {
             return Ok(());

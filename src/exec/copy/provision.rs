@@ -179,6 +179,8 @@ impl Provisioner<'_> {
             root: &self.home.root,
             environment,
             console: self.executor.console,
+            watcher: None,
+            colours: false,
             target: Target { message: None, ..self.executor.target },
             purpose: Purpose::Install,
         };

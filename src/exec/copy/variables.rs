@@ -10,9 +10,12 @@ use super::home::Home;
 use super::moves::Moves;
 use super::supply::Sites;
 use super::{cargo, python};
-use crate::exec::environment::Environment;
+use crate::dependencies::Ecosystem;
+use crate::exec::environment::{Environment, ProgramFolder};
+use crate::model::path::RepoPath;
 use crate::model::text::shell_word;
 use crate::system::shell::users_path;
+use crate::system::variable;
 
 /// What the installers of git hooks take for "do nothing".
 const NO_HOOK_INSTALLERS: [(&str, &str); 3] =
@@ -43,6 +46,8 @@ pub(super) fn for_gates(sites: &Sites, moves: &Moves, home: &Home) -> Result<Env
     environment.set("POETRY_VIRTUALENVS_PATH", home.store.path(python::POETRY_FOLDER));
     cargo::set_variables(&sites.manifests, &home.root, &mut environment);
 
+    environment.set_programs(program_folders(sites, moves, home), sites.repo, &home.root, sites.tree)?;
+
     // A Python that belongs to no virtual environment is not copied, so it is redirected.
     let worktree = sites.worktree.root();
     let mut worktrees = sites.installed.other_worktrees.clone();
@@ -51,9 +56,30 @@ pub(super) fn for_gates(sites: &Sites, moves: &Moves, home: &Home) -> Result<Env
     Ok(environment)
 }
 
+/// The copies of the worktree's, and where the copy's own installs put theirs.
+fn program_folders(sites: &Sites, moves: &Moves, home: &Home) -> Vec<ProgramFolder> {
+    let mut folders = Vec::new();
+    for (ecosystem, name) in [(Ecosystem::Node, "node_modules/.bin"), (Ecosystem::Python, ".venv/bin")] {
+        for project in sites.manifests.project_folders(ecosystem) {
+            if ecosystem == Ecosystem::Node || variable("VIRTUAL_ENV").is_none() {
+                folders.push(ProgramFolder { folder: home.root.join(project.as_path()).join(name), project });
+            }
+        }
+    }
+    for programs in ProgramFolder::all_installed(sites.installed) {
+        if let Some(folder) = moves.path(&programs.folder)
+            && folders.iter().all(|known| known.folder != folder)
+        {
+            folders.push(ProgramFolder { folder, ..programs });
+        }
+    }
+    folders
+}
+
 /// An installer writes to whichever environment it finds, so it must find none but the copy's.
 pub(super) fn for_installs(gates: &Environment, home: &Home) -> Result<Environment> {
     let mut environment = gates.clone();
+    environment.clear_programs();
     if let Some(active) =
         environment.get("VIRTUAL_ENV").filter(|active| leads_outside(Some(active.clone()), home))
     {
@@ -87,6 +113,11 @@ pub(super) fn entry_script(environment: &Environment, root: &Path) -> Result<Str
             None => writeln!(script, "unset {name}")?,
         }
     }
+    writeln!(
+        script,
+        "export PATH={}",
+        shell_word(&environment.search_path(&RepoPath::default()).to_string_lossy())
+    )?;
     Ok(script + "[ $# -gt 0 ] || set -- \"${SHELL:-sh}\"\nexec \"$@\"\n")
 }
 

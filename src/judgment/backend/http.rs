@@ -88,9 +88,14 @@ impl Http {
 
     fn agent(&self, timeout: Duration) -> Result<ureq::Agent, ureq::Error> {
         let url = self.base_url.parse().map_err(|_| ureq::Error::BadUri(self.base_url.clone()))?;
+        #[expect(
+            deprecated,
+            reason = "the other provider has post-quantum keys, and adds a minute to the build"
+        )]
+        let provider = rustls::crypto::ring::default_provider();
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
+            .unversioned_rustls_crypto_provider(provider.into());
         // A redirect could carry the content elsewhere.
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)

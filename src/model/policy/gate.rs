@@ -9,6 +9,8 @@ use serde_json::Value;
 use super::gate_spec::{GateSpec, TestsSpec, globs};
 use crate::model::clause::{Builtin, Clause, Command, Condition, Judgment, Layer};
 use crate::model::document::{DocumentError, List, canonical};
+use crate::model::file_check::FileCheck;
+use crate::model::file_type::FileTypes;
 use crate::model::globs::{self, Globs};
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
@@ -59,6 +61,7 @@ pub struct Gate {
     /// `None` for a gate that is only reviewed.
     pub clause: Option<Clause>,
     pub paths: Option<Globs>,
+    pub types: Option<FileTypes>,
     pub stages: Vec<Stage>,
     pub blocking: bool,
     /// Whether `forbid` holds for every line of every new commit.
@@ -72,7 +75,8 @@ pub struct Gate {
 
 #[derive(Clone, Debug)]
 pub struct Fix {
-    pub command: Command,
+    /// `None` for the fix of a built-in check.
+    pub command: Option<Command>,
     pub automatic: bool,
 }
 
@@ -84,7 +88,7 @@ impl Gate {
             None => None,
         };
         let layer = clause.as_ref().map(Clause::layer);
-        let stages = stages(spec, layer, list)?;
+        let stages = stages(spec, clause.as_ref(), list)?;
 
         // Repairs and reviews do not bear on whether a gate passes.
         let deciding = GateSpec {
@@ -98,17 +102,18 @@ impl Gate {
         let definition = canonical(&deciding);
         let digest = Digest::of(&definition);
 
-        let name = match (&spec.name, spec.builtin) {
+        let name = match (&spec.name, &spec.builtin) {
             (Some(name), _) => name.trim().to_owned(),
-            (None, Some(builtin)) => builtin.name().to_owned(),
+            (None, Some(id)) => id.clone(),
             (None, None) => format!("{}-{}", form.unwrap_or("review"), &digest.short()[..4]),
         };
         let gate = Self {
             name,
             digest,
             definition,
+            fix: fix(spec, clause.as_ref())?,
             clause,
-            fix: fix(spec)?,
+            types: spec.file_types()?,
             tests: tests(spec)?,
             paths: targets(spec)?,
             stages,
@@ -122,6 +127,12 @@ impl Gate {
                 .suggest("write the question that a reviewer answers"));
         }
         gate.check_message_placeholder()?;
+        let fix_command = gate.fix.as_ref().and_then(|fix| fix.command.as_ref());
+        if spec.split == Some(true)
+            && !gate.command().into_iter().chain(fix_command).any(|command| command.script.takes_files())
+        {
+            return Err(DocumentError::at("split", "`split` shares out `{files}`, which the command lacks"));
+        }
         Ok(gate)
     }
 
@@ -162,6 +173,7 @@ impl Gate {
             digest: self.digest,
             clause: self.clause.clone()?,
             paths: self.paths.clone(),
+            types: self.types.clone(),
         })
     }
 
@@ -187,13 +199,15 @@ impl Gate {
     }
 }
 
-fn stages(spec: &GateSpec, layer: Option<Layer>, list: GateList) -> Result<Vec<Stage>, DocumentError> {
-    let mut stages = match (&spec.stages, layer) {
+fn stages(spec: &GateSpec, clause: Option<&Clause>, list: GateList) -> Result<Vec<Stage>, DocumentError> {
+    let is_about_branch = matches!(clause, Some(Clause::Check(FileCheck::NoCommitToBranch { .. })));
+    let mut stages = match (&spec.stages, clause.map(Clause::layer)) {
         (Some(stages), _) if stages.is_empty() => {
             return Err(DocumentError::at("stages", "a gate with no stage never runs")
                 .suggest("name a stage, or use `blocking: false`"));
         }
         (Some(stages), _) => stages.to_vec(),
+        (None, _) if is_about_branch => vec![Stage::Commit],
         (None, Some(Layer::Letter)) => vec![Stage::Commit, Stage::Push],
         (None, _) => vec![Stage::Push],
     };
@@ -205,11 +219,22 @@ fn stages(spec: &GateSpec, layer: Option<Layer>, list: GateList) -> Result<Vec<S
     Ok(stages)
 }
 
-fn fix(spec: &GateSpec) -> Result<Option<Fix>, DocumentError> {
-    let Some(script) = &spec.fix else { return Ok(None) };
-    // `exit` is about `run`. A fix must always succeed.
-    let command = Command { exit: 0, ..spec.command("fix", script)? };
-    Ok(Some(Fix { command, automatic: spec.autofix.unwrap_or(false) }))
+fn fix(spec: &GateSpec, clause: Option<&Clause>) -> Result<Option<Fix>, DocumentError> {
+    let automatic = spec.autofix.unwrap_or(false);
+    if let Some(script) = &spec.fix {
+        // `exit` is about `run`. A fix must always succeed.
+        let command = Command { exit: 0, ..spec.command("fix", script)? };
+        return Ok(Some(Fix { command: Some(command), automatic }));
+    }
+    if clause.and_then(Clause::file_check).is_some_and(FileCheck::has_fix) {
+        return Ok(Some(Fix { command: None, automatic }));
+    }
+    if spec.autofix.is_some() {
+        return Err(
+            DocumentError::at("autofix", "this gate has no fix").suggest("add `fix`, or remove `autofix`")
+        );
+    }
+    Ok(None)
 }
 
 fn tests(spec: &GateSpec) -> Result<Option<TestsGate>, DocumentError> {
@@ -226,15 +251,19 @@ fn tests(spec: &GateSpec) -> Result<Option<TestsGate>, DocumentError> {
 }
 
 fn targets(spec: &GateSpec) -> Result<Option<Globs>, DocumentError> {
-    let default = match spec.builtin {
-        None | Some(Builtin::RuleFulfilled) => None,
-        Some(_) => Some(List(vec!["*.md".to_owned()])),
-    };
+    let default = default_paths(spec);
     match (&spec.untouched, &spec.paths) {
         (Some(_), Some(_)) => {
             Err(DocumentError::at("paths", "`untouched` names its own targets").suggest("remove `paths`"))
         }
         (Some(untouched), None) => globs("untouched", Some(untouched)),
         (None, paths) => globs("paths", paths.as_ref().or(default.as_ref())),
+    }
+}
+
+pub(super) fn default_paths(spec: &GateSpec) -> Option<List<String>> {
+    match spec.builtin_judgment()? {
+        Builtin::RuleFulfilled => None,
+        _ => Some(List(vec!["*.md".to_owned()])),
     }
 }

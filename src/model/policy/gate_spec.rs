@@ -11,6 +11,8 @@ use crate::model::clause::{
     Bound, Builtin, Clause, Command, ContentRule, JudgeQuestion, Judgment, Layer, LinePattern,
 };
 use crate::model::document::{DocumentError, List, Text, canonical};
+use crate::model::file_check::FileCheck;
+use crate::model::file_type::FileTypes;
 use crate::model::globs::Globs;
 use crate::model::script::Script;
 use crate::model::suite::TestChanges;
@@ -24,8 +26,10 @@ pub struct GateSpec {
     pub name: Option<Text>,
     /// Who decides. It follows from the form, except for `clause`.
     pub layer: Option<Layer>,
-    /// The targets, as gitignore-style patterns; `!` excludes. Default: every file.
+    /// The targets, as gitignore-style patterns or `regex:…`; `!` excludes. Default: every file.
     pub paths: Option<List<String>>,
+    /// Narrows the targets to `text`, `binary` or `executable` files, or to languages; `!` excludes.
+    pub types: Option<List<String>>,
     /// A shell command, which may use `{files}`, `{base}`, `{message}` and `{report}`.
     pub run: Option<Text>,
     /// The exit status that `run` must give. Default: 0.
@@ -52,9 +56,12 @@ pub struct GateSpec {
     pub clause: Option<Text>,
     /// Statements about each target, for a model to decide.
     pub rubric: Option<List<String>>,
-    /// A built-in judgment gate.
+    /// A built-in check, or a built-in judgment gate.
     #[serde(rename = "use")]
-    pub builtin: Option<Builtin>,
+    #[schemars(extend("enum" = builtin_ids()))]
+    pub builtin: Option<String>,
+    /// The arguments of a built-in check, such as `--maxkb=1000`.
+    pub args: Option<List<Text>>,
     /// Files that the judge reads as well.
     pub context: Option<List<String>>,
     /// Spellings that `spellcheck` accepts.
@@ -74,9 +81,11 @@ pub struct GateSpec {
     pub inputs: Option<List<String>>,
     /// `false` executes `run` every time.
     pub cache: Option<bool>,
+    /// Share `{files}` out over the cores, for a program that uses only one.
+    pub split: Option<bool>,
     /// A shell command that repairs what the gate finds.
     pub fix: Option<Text>,
-    /// Apply `fix` to the staged content at each commit.
+    /// Apply the fix to the staged content at each commit.
     pub autofix: Option<bool>,
     pub review: Option<ReviewSpec>,
 }
@@ -106,17 +115,53 @@ struct KeyDependency {
     needs: &'static [&'static str],
 }
 
-const KEY_DEPENDENCIES: [KeyDependency; 7] = [
+const KEY_DEPENDENCIES: [KeyDependency; 8] = [
     KeyDependency { keys: &["history"], needs: &["forbid"] },
     KeyDependency { keys: &["exit", "inputs", "cache", "tests"], needs: &["run"] },
-    KeyDependency { keys: &["dir", "env"], needs: &["run", "fix"] },
+    KeyDependency { keys: &["dir", "env", "split"], needs: &["run", "fix"] },
     KeyDependency { keys: &["min", "max"], needs: &["count"] },
     KeyDependency { keys: &["context"], needs: &["clause", "rubric", "use"] },
-    KeyDependency { keys: &["words"], needs: &["use"] },
-    KeyDependency { keys: &["autofix"], needs: &["fix"] },
+    KeyDependency { keys: &["words", "args"], needs: &["use"] },
+    KeyDependency { keys: &["types"], needs: &["run", "forbid", "count", "max_changed_lines", "use"] },
+    KeyDependency { keys: &["autofix"], needs: &["fix", "use"] },
 ];
 
+fn builtin_ids() -> Vec<&'static str> {
+    FileCheck::ids().iter().map(String::as_str).chain(Builtin::ALL.map(Builtin::name)).collect()
+}
+
 impl GateSpec {
+    pub(super) fn builtin_judgment(&self) -> Option<Builtin> {
+        Builtin::named(self.builtin.as_ref()?)
+    }
+
+    pub(super) fn file_types(&self) -> Result<Option<FileTypes>, DocumentError> {
+        let Some(words) = &self.types else { return Ok(None) };
+        if self.review.is_some() || self.builtin_judgment().is_some() {
+            return Err(DocumentError::at("types", "`types` is for letter gates without a review")
+                .suggest("name the files in `paths`"));
+        }
+        let types = FileTypes::new(words).map_err(|name| {
+            DocumentError::at("types", format!("`{name}` is no type")).choices(name, FileTypes::names())
+        })?;
+        Ok(Some(types))
+    }
+
+    fn file_check(&self, id: &str) -> Result<FileCheck, DocumentError> {
+        if !FileCheck::ids().iter().any(|known| known == id) {
+            return Err(
+                DocumentError::at("use", format!("`{id}` is not built in")).choices(id, builtin_ids())
+            );
+        }
+        if self.context.is_some() || self.words.is_some() {
+            return Err(DocumentError::at("use", format!("`{id}` takes no `context` and no `words`")));
+        }
+        let arguments: Vec<String> =
+            self.args.iter().flat_map(|args| args.iter()).map(|text| text.0.clone()).collect();
+        FileCheck::new(id, &arguments)
+            .map_err(|problem| DocumentError::at("args", format!("{id}: {problem}")))
+    }
+
     /// The key that spells the clause, if there is one.
     pub(super) fn form(&self) -> Result<Option<&'static str>, DocumentError> {
         let written = canonical(self);
@@ -162,6 +207,8 @@ impl GateSpec {
                 return Err(DocumentError::at(form, "`closed_run` can only be `true`"));
             }
             Clause::ClosedRun
+        } else if let (Some(id), None) = (&self.builtin, self.builtin_judgment()) {
+            Clause::Check(self.file_check(id)?)
         } else {
             self.judgment_or_assent(form)?
         };
@@ -189,6 +236,7 @@ impl GateSpec {
             env_from: BTreeMap::new(),
             inputs: globs("inputs", self.inputs.as_ref())?,
             cache: self.cache.unwrap_or(true),
+            split: self.split.unwrap_or(false),
             runs_tests: !matches!(self.tests, None | Some(TestsSpec::Flag(false))),
         })
     }
@@ -217,7 +265,11 @@ impl GateSpec {
             return Err(DocumentError::at(form, format!("`{form}` is blank")));
         }
 
-        let asks = match (self.builtin, form, self.layer) {
+        if self.args.is_some() {
+            return Err(DocumentError::at("args", "a judgment gate takes no `args`"));
+        }
+
+        let asks = match (self.builtin_judgment(), form, self.layer) {
             (Some(Builtin::RuleFulfilled), ..) if self.context.is_none() => {
                 return Err(DocumentError::at(
                     "use",

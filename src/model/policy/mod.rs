@@ -2,7 +2,9 @@
 
 mod gate;
 mod gate_spec;
+mod local;
 mod parse;
+mod project;
 mod settings;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,6 +14,8 @@ use serde::Deserialize;
 
 pub use self::gate::{Gate, GateList, Stage};
 pub use self::gate_spec::GateSpec;
+pub use self::local::{LOCAL_FILE_NAME, LocalPolicy};
+pub use self::project::ProjectFile;
 pub use self::settings::*;
 use super::clause::Layer;
 use super::document::{DocumentError, List, Text};
@@ -21,8 +25,9 @@ use super::trust::TrustedKey;
 
 pub const FILE_NAMES: [&str; 2] = [".anchors.yml", ".anchors.yaml"];
 
+/// The policy at the top, or that of a project.
 pub fn is_policy_file(path: &RepoPath) -> bool {
-    FILE_NAMES.iter().any(|name| name.as_bytes() == path.as_bytes())
+    FILE_NAMES.iter().any(|name| name.as_bytes() == path.name())
 }
 
 /// The policy of a repository that uses git anchors.
@@ -34,6 +39,9 @@ pub struct PolicySpec {
     gates: Option<Vec<GateSpec>>,
     /// Gates that also hold after each action of an agent. `name` is optional.
     invariants: Option<Vec<GateSpec>>,
+    /// Folders with an `.anchors.yml` of their own. A part of the path may hold `*`.
+    #[serde(default)]
+    projects: List<String>,
     /// Actions that `act` runs once their requirements are met.
     #[serde(default)]
     grants: List<BTreeMap<String, Grant>>,
@@ -64,6 +72,8 @@ pub struct PolicySpec {
 #[derive(Debug, Default)]
 pub struct Policy {
     pub gates: Vec<Gate>,
+    /// The folders whose policies' gates are among `gates`.
+    pub projects: Vec<RepoPath>,
     pub grants: BTreeMap<String, Grant>,
     pub judge: Option<JudgeSettings>,
     pub cost_bound: Option<f64>,

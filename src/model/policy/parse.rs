@@ -4,49 +4,112 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::project::{self, ProjectSpec};
 use super::{
-    CopySettings, Gate, GateList, GateSpec, Grant, Policy, PolicySpec, RESERVED_FIELDS, inside_repository,
+    CopySettings, Gate, GateList, GateSpec, Grant, Policy, PolicySpec, ProjectFile, RESERVED_FIELDS,
+    inside_repository,
 };
 use crate::model::clause::Layer;
 use crate::model::document::{Document, DocumentError};
 use crate::model::id::Digest;
+use crate::model::path::RepoPath;
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::script::Script;
 
-/// Where in the file a gate is written.
-struct GatePosition {
+/// The gates of one file, as they are written.
+pub(super) struct GateFile<'a> {
+    pub document: &'a Document,
+    /// The project's folder, if the file is a project's.
+    pub folder: Option<RepoPath>,
+    pub gates: Option<Vec<GateSpec>>,
+    pub invariants: Option<Vec<GateSpec>>,
+}
+
+/// Where a gate is written.
+struct GatePosition<'a> {
+    document: &'a Document,
     list: GateList,
     index: usize,
 }
 
-impl GatePosition {
-    fn locate(&self, error: DocumentError) -> DocumentError {
-        error.in_item(self.list.key(), self.index)
+impl GatePosition<'_> {
+    fn refuse(&self, error: DocumentError) -> Refusal {
+        self.document.refuse(error.in_item(self.list.key(), self.index))
     }
 }
 
-impl Policy {
-    pub fn parse(name: &str, bytes: &[u8]) -> Result<Self, Refusal> {
-        let mut document = Document::parse(name, bytes, Kind::InvalidConfig)?;
-        match &mut document.value {
-            Value::Null => {
-                return Err(document.refuse(
-                    DocumentError::new("the policy is empty").suggest("write `gates: []` to have no gates"),
-                ));
-            }
-            // `x-` keys are a place for YAML anchors.
-            Value::Object(keys) => keys.retain(|key, _| !key.starts_with("x-")),
-            _ => {}
-        }
+pub(super) fn read_document(name: &str, bytes: &[u8]) -> Result<Document, Refusal> {
+    let mut document = Document::parse(name, bytes, Kind::InvalidConfig)?;
+    if let Value::Object(keys) = &mut document.value {
+        // `x-` keys are a place for YAML anchors.
+        keys.retain(|key, _| !key.starts_with("x-"));
+    }
+    refuse_blank_keys(&document.value).map_err(|error| document.refuse(error))?;
+    Ok(document)
+}
 
-        refuse_blank_keys(&document.value).map_err(|error| document.refuse(error))?;
-        Self::build(document.read()?).map_err(|error| document.refuse(error))
+fn read_policy_document(name: &str, bytes: &[u8]) -> Result<Document, Refusal> {
+    let document = read_document(name, bytes)?;
+    if document.value.is_null() {
+        let error = DocumentError::new("the policy is empty").suggest("write `gates: []` to have no gates");
+        return Err(document.refuse(error));
+    }
+    Ok(document)
+}
+
+impl Policy {
+    /// Without the gates of its projects.
+    pub fn parse(name: &str, bytes: &[u8]) -> Result<Self, Refusal> {
+        Self::parse_with_projects(name, bytes, |_| Ok(Vec::new()))
     }
 
-    fn build(spec: PolicySpec) -> Result<Self, DocumentError> {
+    /// `find_projects` is given the patterns of `projects`, if there are any.
+    pub fn parse_with_projects(
+        name: &str,
+        bytes: &[u8],
+        find_projects: impl FnOnce(&[RepoPath]) -> Result<Vec<ProjectFile>, DocumentError>,
+    ) -> Result<Self, Refusal> {
+        let document = read_policy_document(name, bytes)?;
+        let refuse = |error| document.refuse(error);
+        let mut spec: PolicySpec = document.read()?;
+        let grants = std::mem::take(&mut spec.grants);
+        let mut files = vec![GateFile {
+            document: &document,
+            folder: None,
+            gates: spec.gates.take(),
+            invariants: spec.invariants.take(),
+        }];
+
+        let mut projects = Vec::new();
+        if !spec.projects.is_empty() {
+            let patterns: Result<Vec<_>, _> =
+                spec.projects.iter().map(|pattern| inside_repository(pattern)).collect();
+            let found = patterns.and_then(|patterns| find_projects(&patterns));
+            for ProjectFile { path, bytes } in found.map_err(|error| refuse(error.under("projects")))? {
+                projects.push((path.parent(), read_policy_document(&path.to_string(), &bytes)?));
+            }
+        }
+        for (folder, document) in &projects {
+            let ProjectSpec { gates, invariants } = document.read()?;
+            files.push(GateFile { document, folder: Some(folder.clone()), gates, invariants });
+        }
+
+        let mut policy = Self::with_settings(spec).map_err(refuse)?;
+        policy.projects = projects.iter().map(|(folder, _)| folder.clone()).collect();
+        policy.add_gates(files)?;
+        for (index, grants) in grants.0.into_iter().enumerate() {
+            for (name, grant) in grants {
+                policy.add_grant(name, grant).map_err(|error| refuse(error.in_item("grants", index)))?;
+            }
+        }
+        Ok(policy)
+    }
+
+    fn with_settings(spec: PolicySpec) -> Result<Self, DocumentError> {
         let link = spec.link.iter().map(|path| inside_repository(path).map_err(|error| error.under("link")));
-        let mut policy = Self {
+        let policy = Self {
             gates: Vec::new(),
+            projects: Vec::new(),
             grants: BTreeMap::new(),
             judge: spec.judge,
             cost_bound: spec.bounds.and_then(|bounds| bounds.cost),
@@ -64,31 +127,40 @@ impl Policy {
             setups: spec.setups.unwrap_or_default(),
         };
         policy.check_settings()?;
+        Ok(policy)
+    }
 
+    pub(super) fn add_gates(&mut self, files: Vec<GateFile>) -> Result<(), Refusal> {
+        let first_new = self.gates.len();
         let mut positions = Vec::new();
-        for (list, specs) in [(GateList::Gates, spec.gates), (GateList::Invariants, spec.invariants)] {
-            for (index, spec) in specs.into_iter().flatten().enumerate() {
-                let position = GatePosition { list, index };
-                policy.add_gate(&spec, list).map_err(|error| position.locate(error))?;
-                positions.push(position);
+        for GateFile { document, folder, gates, invariants } in files {
+            let name_of =
+                |spec: &GateSpec| spec.name.as_ref().map(|name| name.0.clone()).or(spec.builtin.clone());
+            let own_names: Vec<String> =
+                gates.iter().chain(&invariants).flatten().filter_map(name_of).collect();
+            for (list, specs) in [(GateList::Gates, gates), (GateList::Invariants, invariants)] {
+                for (index, mut spec) in specs.into_iter().flatten().enumerate() {
+                    let position = GatePosition { document, list, index };
+                    if let Some(folder) = &folder {
+                        spec = project::as_at_top(spec, folder, &own_names)
+                            .map_err(|error| position.refuse(error))?;
+                    }
+                    self.add_gate(&spec, list, folder.as_ref()).map_err(|error| position.refuse(error))?;
+                    positions.push(position);
+                }
             }
         }
+
         // `after` may name a later gate, so it is checked only once all are known.
-        for (gate, position) in policy.gates.iter().zip(&positions) {
-            policy.check_after(gate).map_err(|error| position.locate(error))?;
+        for (gate, position) in self.gates[first_new..].iter().zip(&positions) {
+            self.check_after(gate).map_err(|error| position.refuse(error))?;
         }
-        if let Some(index) = policy.first_gate_that_cannot_start() {
+        if let Some(index) = self.first_gate_that_cannot_start() {
             let error = DocumentError::at("after", "gates wait for each other in a circle")
                 .suggest("remove one `after`");
-            return Err(positions[index].locate(error));
+            return Err(positions[index - first_new].refuse(error));
         }
-
-        for (index, grants) in spec.grants.0.into_iter().enumerate() {
-            for (name, grant) in grants {
-                policy.add_grant(name, grant).map_err(|error| error.in_item("grants", index))?;
-            }
-        }
-        Ok(policy)
+        Ok(())
     }
 
     fn check_settings(&self) -> Result<(), DocumentError> {
@@ -114,7 +186,12 @@ impl Policy {
         Ok(())
     }
 
-    fn add_gate(&mut self, spec: &GateSpec, list: GateList) -> Result<(), DocumentError> {
+    fn add_gate(
+        &mut self,
+        spec: &GateSpec,
+        list: GateList,
+        project: Option<&RepoPath>,
+    ) -> Result<(), DocumentError> {
         if spec.name.is_none() && spec.builtin.is_none() && list == GateList::Gates {
             return Err(DocumentError::new("this gate has no name").suggest("add `name`"));
         }
@@ -125,6 +202,9 @@ impl Policy {
                 "name",
                 "a name cannot be blank, start with - or hold control characters",
             ));
+        }
+        if let Some(folder) = project {
+            gate.name = project::gate_name(folder, &gate.name);
         }
         if self.gate(&gate.name).is_some() {
             return Err(DocumentError::at("name", format!("two gates are named `{}`", gate.name))

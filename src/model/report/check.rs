@@ -155,6 +155,39 @@ pub enum Origin {
     Head,
     Base,
     Run,
+    /// From `.anchors.local.yml`.
+    Local,
+}
+
+impl Origin {
+    /// Whether the gate is as its author wants it now, so that its fix may run.
+    pub fn is_current(self) -> bool {
+        matches!(self, Self::Snapshot | Self::Local)
+    }
+}
+
+/// What a report's text has yet to show of a gate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shown {
+    NotYet,
+    /// It passed, and its output was asked for.
+    WantsOutput,
+    /// Its output was shown when it failed, but more is known now.
+    Output,
+    Whole,
+}
+
+impl Shown {
+    /// How much of `decision` is shown, given that `early` was.
+    pub fn of(decision: &Decision, early: &Decision) -> Self {
+        if decision.state != early.state || decision.output != early.output {
+            return Self::NotYet;
+        }
+        if decision.summary == early.summary && !decision.fails_on_base && !decision.only_warns {
+            return Self::Whole;
+        }
+        Self::Output
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -166,6 +199,8 @@ pub struct GateReport {
     /// Whether this state stops the work.
     pub blocks: bool,
     pub from: Origin,
+    #[serde(skip)]
+    pub shown: Shown,
     #[serde(skip)]
     pub definition: Digest,
     /// The files that its command was given.
@@ -184,6 +219,7 @@ impl GateReport {
             decision,
             blocks,
             from: Origin::Snapshot,
+            shown: Shown::NotYet,
             definition: empty_digest,
             files_digest: empty_digest,
         }

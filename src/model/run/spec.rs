@@ -217,7 +217,13 @@ impl CriterionSpec {
             return Err(DocumentError::new("`test` is blank").suggest("give the name of a test"));
         }
         let clause = Clause::NamedTest(name.to_owned());
-        Ok(Condition { name: label.to_owned(), digest: Digest::of(&keys), clause, paths: self.scope()? })
+        Ok(Condition {
+            name: label.to_owned(),
+            digest: Digest::of(&keys),
+            clause,
+            paths: self.scope()?,
+            types: None,
+        })
     }
 
     /// A criterion is written with a gate's keys, and a few of its own.

@@ -6,7 +6,7 @@ use super::{Render, more, widest};
 use crate::model::refusal::Exit;
 use crate::model::report::{
     ActReport, Answered, AssentReport, CheckReport, CopyNote, Decision, EarlierHookFailed, FixReport,
-    GateReport, Occasion, Origin, PushReport, RefReport, RewrittenGate, State,
+    GateReport, Occasion, Origin, PushReport, RefReport, RewrittenGate, Shown, State,
 };
 use crate::model::text::{self, counted};
 use crate::ui::page::{BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN};
@@ -79,21 +79,37 @@ pub(super) fn gates(page: &mut Page, gates: &[GateReport]) {
     let name_width = widest(gates.iter().map(|gate| &gate.name));
     let layer_width = widest(gates.iter().map(|gate| gate.layer));
     for gate in gates {
-        let (style, mark) = mark(gate.decision.state);
-        let only_reports = !gate.blocks && gate.decision.state.exit() != Exit::Yes;
-        page.put(if only_reports { WARN } else { style }, mark)
-            .put(PLAIN, format!(" {:name_width$}  ", gate.name))
-            .put(DIM, format!("{:layer_width$}  ", gate.layer));
-        let from = match gate.from {
-            Origin::Base => "(the base's gate)",
-            Origin::Head => "(HEAD's gate)",
-            Origin::Snapshot | Origin::Run => "",
-        };
-        decision(page, &gate.decision, &[from, if only_reports { "(does not block)" } else { "" }]);
+        match gate.shown {
+            Shown::NotYet => gate_line(page, gate, name_width, layer_width),
+            Shown::WantsOutput => {
+                gate_line(page, gate, name_width, layer_width);
+                page.quote(&gate.decision.output);
+            }
+            Shown::Output => {
+                let decision = Decision { output: String::new(), ..gate.decision.clone() };
+                gate_line(page, &GateReport { decision, ..gate.clone() }, name_width, layer_width);
+            }
+            Shown::Whole => {}
+        }
     }
     if let Some(note) = gates.iter().find_map(|gate| gate.decision.copy.as_deref()) {
         copy_note(page, note);
     }
+}
+
+pub fn gate_line(page: &mut Page, gate: &GateReport, name_width: usize, layer_width: usize) {
+    let (style, mark) = mark(gate.decision.state);
+    let only_reports = !gate.blocks && gate.decision.state.exit() != Exit::Yes;
+    page.put(if only_reports { WARN } else { style }, mark)
+        .put(PLAIN, format!(" {:name_width$}  ", gate.name))
+        .put(DIM, format!("{:layer_width$}  ", gate.layer));
+    let from = match gate.from {
+        Origin::Base => "(the base's gate)",
+        Origin::Head => "(HEAD's gate)",
+        Origin::Local => "(your own gate)",
+        Origin::Snapshot | Origin::Run => "",
+    };
+    decision(page, &gate.decision, &[from, if only_reports { "(does not block)" } else { "" }]);
 }
 
 fn copy_note(page: &mut Page, note: &CopyNote) {

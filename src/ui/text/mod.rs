@@ -8,6 +8,7 @@ mod review;
 mod rewritten;
 mod run;
 
+pub(super) use self::check::gate_line;
 pub use self::ledger::describe;
 use super::page::{BAD, DIM, GOOD, HINT, PLAIN, Page, WARN};
 use crate::model::report::{Health, PlainReport, SetupReport};
