@@ -84,7 +84,7 @@ impl AssentQueue<'_> {
 
         let mut requests: Vec<Request> = store.names().iter().filter_map(|slot| store.load(slot)).collect();
         for request in requests.extract_if(.., |request| self.is_abandoned(request)) {
-            self.withdraw(&request.slot);
+            self.forget(&request.slot);
         }
         requests
     }
@@ -138,14 +138,29 @@ impl AssentQueue<'_> {
             return self.ledger.wait_for_others(|| self.wait_for_answer(request, wait));
         }
 
-        let lock_name = format!("lock-{}", system::random_token()?);
+        // Each waiting command has a request of its own, so that ending one leaves the others waiting.
+        let token = system::random_token()?;
+        let lock_name = format!("lock-{token}");
         let _lock = self.askers().lock(&lock_name, Duration::from_secs(1))?;
-        self.post_from(Asker { lock: Some(lock_name.clone()), ..asker.clone() }, request)?;
-        self.ledger.wait_for_others(|| self.wait_for_answer(request, wait))?;
-        // Nobody was there to answer. The request stays, for when the command is run again.
-        self.askers().save(&request.slot, &asker)?;
-        self.askers().remove(&lock_name);
+        let own = Request { slot: format!("{}-{token}", request.slot), ..request.clone() };
+        self.post_from(Asker { lock: Some(lock_name), ..asker.clone() }, &own)?;
+        self.withdraw(&request.slot);
+        self.ledger.wait_for_others(|| self.wait_for_answer(&own, wait))?;
+        // If nobody was there to answer, the request stays, for when the command is run again.
+        if self.is_waiting(&own) {
+            self.post_from(asker, request)?;
+        }
+        self.forget(&own.slot);
         Ok(())
+    }
+
+    /// Removes all that a waiting command has left.
+    fn forget(&self, slot: &str) {
+        self.withdraw(slot);
+        if let Some(lock) = self.askers().load::<Asker>(slot).and_then(|asker| asker.lock) {
+            self.askers().remove(&lock);
+        }
+        self.askers().remove(slot);
     }
 
     fn is_abandoned(&self, request: &Request) -> bool {

@@ -66,12 +66,13 @@ pub fn run(project: &Project, args: &Args, format: Format) -> Answer {
     let pending = reviews::pending(project, gate, &paths, since)?;
     if args.diff {
         let report = reviews::diff(project, &pending)?;
-        reviews::note_as_seen(project, &report.targets);
+        reviews::note_as_seen(project, &report.targets, reviews::ReadingPlace::Command);
         // A file that is not due any more has been seen as it is, too.
         for path in &paths {
             reviews::note_as_seen(
                 project,
                 &reviews::targets(project, std::slice::from_ref(path), gate).unwrap_or_default(),
+                reviews::ReadingPlace::Command,
             );
         }
         return shown(Ok(report));

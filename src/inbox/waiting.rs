@@ -37,7 +37,13 @@ impl Inbox {
     pub fn read(project: &Project) -> Result<Self> {
         let own = project.repo.root()?;
         let queue = project.assent_queue();
-        let mut by_worktree: BTreeMap<PathBuf, Vec<Item>> = BTreeMap::from([(own.to_owned(), Vec::new())]);
+        let tops = project
+            .worktree
+            .others()
+            .into_iter()
+            .filter(|top| top.join(".git").exists())
+            .chain([own.to_owned()]);
+        let mut by_worktree: BTreeMap<PathBuf, Vec<Item>> = tops.map(|top| (top, Vec::new())).collect();
         for request in queue.pending() {
             let asker = queue.asker_of(&request);
             let worktree = asker.as_ref().map_or(own, |asker| &asker.worktree).to_owned();
@@ -54,7 +60,11 @@ impl Inbox {
             if top == own {
                 inbox.add_worktree(project, posted)?;
             } else {
+                let known = inbox.problems.len();
                 inbox.add_worktree(&project.open_worktree(&top)?, posted)?;
+                for problem in &mut inbox.problems[known..] {
+                    problem.message = format!("in {}: {}", top.display(), problem.message);
+                }
             }
         }
         inbox.items.sort_by_key(|item| (!item.is_posted, item.asker.as_ref().map(|asker| asker.at.clone())));

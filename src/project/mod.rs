@@ -150,7 +150,8 @@ impl Project {
         self.named_actor.clone().unwrap_or_else(|| self.git_user())
     }
 
-    fn git_user(&self) -> Actor {
+    /// Who acts where no name is given.
+    pub fn git_user(&self) -> Actor {
         let email = system::variable("GIT_AUTHOR_EMAIL").or_else(|| self.repo.config("user.email"));
         Actor::unnamed(email.as_deref().unwrap_or("unknown"))
     }

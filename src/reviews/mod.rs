@@ -18,7 +18,7 @@ pub use self::history::{about_commit, about_path, about_range, redact};
 pub use self::map::map;
 pub use self::record::{place_findings, record, require_targets, targets};
 pub use self::resolve::resolve;
-pub use self::seen::{changed_since_seen, note_as_seen, require_as_seen};
+pub use self::seen::{ReadingPlace, changed_since_seen, note_as_seen, require_as_seen};
 use crate::model::policy::{Gate, Policy};
 use crate::model::record::Tag;
 use crate::model::refusal::Kind;

@@ -9,7 +9,6 @@ use super::findings;
 use super::views::{self, RUNS_ON_PAGE};
 use crate::model::path::RepoPath;
 use crate::model::report::PendingReport;
-use crate::model::text;
 use crate::project::Project;
 use crate::ui::html::{self, Frame, Site, View};
 use crate::{reviews, system};
@@ -70,10 +69,14 @@ fn due_files(project: &Project, site: &Site, within: &RepoPath) -> Result<Markup
     let report = PendingReport::new(targets, Some(1), RepoPath::default());
     let mut diffs = Vec::new();
     for target in &report.targets {
-        diffs.push((
-            target,
-            text::shorten(&reviews::diff(project, slice::from_ref(target))?.diff, MAX_DIFF_BYTES),
-        ));
+        let mut diff = reviews::diff(project, slice::from_ref(target))?.diff;
+        let mut left_out = 0;
+        if diff.len() > MAX_DIFF_BYTES {
+            let end = diff[..diff.floor_char_boundary(MAX_DIFF_BYTES)].rfind('\n').unwrap_or(0);
+            left_out = diff[end..].trim().lines().count();
+            diff.truncate(end);
+        }
+        diffs.push(html::ExportedDiff { target, diff, left_out });
     }
     Ok(html! { (html::reviews(site, &report, &site.link(View::Reviews))) (html::review_diffs(site, &diffs)) })
 }

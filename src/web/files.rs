@@ -62,7 +62,11 @@ pub(super) fn view(project: &Project, site: &Site, query: &Fields) -> Result<Mar
         _ => (Comparison::Base, at_base),
     };
     if let (Some(question), Some(blob)) = (question, blob) {
-        reviews::note_as_seen(project, &[Reviewed { path: path.clone(), gate: question.gate.clone(), blob }]);
+        reviews::note_as_seen(
+            project,
+            &[Reviewed { path: path.clone(), gate: question.gate.clone(), blob }],
+            reviews::ReadingPlace::Page,
+        );
     }
 
     let before = text_of(project, earlier)?;
@@ -101,7 +105,9 @@ pub(super) fn view(project: &Project, site: &Site, query: &Fields) -> Result<Mar
 /// The inner error says why it is not shown.
 fn text_of(project: &Project, blob: Option<Oid>) -> Result<Result<String, &'static str>> {
     if blob.and_then(|blob| project.repo.size(blob)) > Some(MAX_FILE_BYTES) {
-        return Ok(Err("This file is larger than 8 MiB. Read it with: git anchors review PATH --diff"));
+        return Ok(Err(
+            "This file is larger than 8 MiB. `git anchors review` shows it with `--diff`, and records its review.",
+        ));
     }
     let content = project.repo.blob_or_empty(blob)?;
     Ok(if text::is_data(&content) {

@@ -216,6 +216,41 @@ fn the_request_of_an_act_ends_with_it_unless_nobody_was_there_to_ask() {
 }
 
 #[test]
+fn ending_one_of_two_equal_acts_leaves_the_other_waiting() {
+    let repo = repo("web");
+    repo.ok("git reset -q --hard origin/main");
+    let page = Page::of(&repo);
+    let requests = || repo.ok("ls .git/anchors/requests 2>/dev/null | wc -l");
+    let first = repo.spawn("exec git-anchors act deploy -- touch ran");
+    wait_until(|| requests() == "1");
+    let mut second = repo.spawn("exec git-anchors act deploy -- touch ran");
+    wait_until(|| requests() == "2");
+    second.kill().unwrap();
+    second.wait().unwrap();
+    page.answer(&page.request_id(), "yes");
+    Ran::of(first).exits(0);
+    drop(page);
+    repo.run("git anchors act deploy -- touch ran").exits(3);
+}
+
+#[test]
+fn an_assent_that_is_due_in_another_worktree_is_shown() {
+    let repo = repo("web");
+    repo.ok("git worktree add -q ../other -b other && git reset -q --hard origin/main");
+    assert!(Page::of(&repo).get("/").contains("Assent to"));
+}
+
+#[test]
+fn a_look_at_the_page_does_not_stand_in_for_a_commands_reading() {
+    let repo = repo("web");
+    repo.ok("git anchors review a.sql --diff && echo unseen >>a.sql");
+    Page::of(&repo).get("/file?path=a.sql");
+    repo.ok("git anchors review a.sql --diff --by agent:v/other");
+    repo.anchors("review a.sql --by agent:v/m").refused("StaleSnapshot");
+    repo.ok("git anchors review a.sql --diff && git anchors review a.sql --by agent:v/m");
+}
+
+#[test]
 fn a_broken_policy_is_shown_and_not_taken_for_nothing_to_do() {
     let repo = repo("web");
     let page = Page::of(&repo);

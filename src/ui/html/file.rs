@@ -66,7 +66,7 @@ pub fn file(site: &Site, view: &FileView) -> Markup {
             a.button data-key="n" href=(onward) { "Next" }
             p.keys.dim {
                 kbd { "j" } kbd { "k" } " line " kbd { "]" } kbd { "[" } " change " kbd { "w" } " whole file "
-                @if view.question.is_some() { kbd { "c" } " finding on this line " kbd { "r" } " record and go on " }
+                @if view.question.is_some() && view.rows.is_ok() { kbd { "c" } " finding on this line " kbd { "r" } " record and go on " }
                 kbd { "n" } kbd { "p" } " next, previous file"
             }
         }
@@ -80,8 +80,8 @@ fn question_line(site: &Site, view: &FileView, question: &FileQuestion) -> Marku
             @if is_chosen { strong { (question.ask) } } @else { a href=(site.link_to_file(view.path).with("gate", &question.gate)) { (question.ask) } }
             " " @if question.is_due { (badge("warn", "to review")) } @else { (badge("good", "reviewed")) } " "
             span.dim {
-                (site.gate(&question.gate)) " · "
-                @if let Some(last) = &question.last { "last reviewed by " (last.by) ", " (time(&last.at)) } @else if question.is_due { "never reviewed" }
+                (site.gate(&question.gate))
+                @if let Some(last) = &question.last { " · last reviewed by " (last.by) ", " (time(&last.at)) } @else if question.is_due { " · never reviewed" }
             }
         }
     }

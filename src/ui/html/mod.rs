@@ -19,7 +19,7 @@ pub use self::findings::{Excerpt, ShownFinding, finding, findings};
 pub use self::map::{found_files, map};
 pub use self::report::{ChangedFile, changed_files, gate, report};
 pub use self::requests::{request_key, requests};
-pub use self::reviews::{review_diffs, reviews};
+pub use self::reviews::{ExportedDiff, review_diffs, reviews};
 pub use self::runs::{ShownRun, run, run_list};
 pub use self::site::{Link, Site, View, worktree_key};
 use super::text::when;

@@ -100,6 +100,11 @@ async function send(event) {
       sessionStorage.removeItem(draftsKey());
       location.assign(reply.location);
       return;
+    } else if (document.getElementById("lines")) {
+      // A reload would put other content under the review, and drop what is typed elsewhere.
+      form.classList.add("ended");
+      for (const button of all(form, "button", HTMLButtonElement)) button.disabled = true;
+      tell(form, reply.message, "good");
     } else {
       location.reload();
       return;
@@ -247,8 +252,9 @@ function moveBy(rows, step, toChange) {
 }
 
 function draftsKey() {
-  const query = new URLSearchParams(location.search);
-  return `drafts ${query.get("worktree")} ${query.get("path")}`;
+  const [form] = all(document, "#review", HTMLFormElement);
+  const query = new URL(form?.action ?? location.href).searchParams;
+  return `drafts ${query.get("worktree")} ${query.get("gate")} ${query.get("path")}`;
 }
 
 /**
@@ -279,9 +285,10 @@ function keepDrafts(form, rows) {
   const [blob] = all(form, "[name=blob]", HTMLInputElement);
   const [general] = all(form, "textarea", HTMLTextAreaElement);
   if (!button || !blob || !general) return;
-  const save = () => {
+  /** @param {string} writtenOn */
+  const save = (writtenOn) => {
     const drafts = fields().flatMap((field) => (field.value.trim() ? [[field.name, field.value]] : []));
-    sessionStorage.setItem(draftsKey(), JSON.stringify({ blob: blob.value, drafts }));
+    sessionStorage.setItem(draftsKey(), JSON.stringify({ blob: writtenOn, drafts }));
     button.textContent = ["Mark reviewed", "Record 1 finding"][drafts.length] ?? `Record ${drafts.length} findings`;
   };
 
@@ -295,8 +302,9 @@ function keepDrafts(form, rows) {
   if (saved && saved.drafts.length > 0 && saved.blob !== blob.value) {
     tell(form, "The file has changed since you wrote these findings. Check that each is on the right line.", "warn");
   }
-  save();
-  document.addEventListener("input", save);
+  // The warning outlasts further reloads, until a finding is edited.
+  save(saved && saved.drafts.length > 0 ? saved.blob : blob.value);
+  document.addEventListener("input", (event) => event.target instanceof HTMLTextAreaElement && save(blob.value));
 }
 
 /** @param {HTMLElement} lines */

@@ -32,14 +32,23 @@ pub fn reviews(site: &Site, report: &PendingReport, link: &Link) -> Markup {
     }
 }
 
+/// The start of a target's diff.
+pub struct ExportedDiff<'a> {
+    pub target: &'a DueTarget,
+    pub diff: String,
+    /// How many lines follow.
+    pub left_out: usize,
+}
+
 /// For an exported file, which has no view of each target.
-pub fn review_diffs(site: &Site, diffs: &[(&DueTarget, String)]) -> Markup {
+pub fn review_diffs(site: &Site, diffs: &[ExportedDiff]) -> Markup {
     html! {
-        @for (target, diff) in diffs {
+        @for ExportedDiff { target, diff, left_out } in diffs {
             article {
                 details id=(site.link_to_file(&target.path).id()) {
                     summary { span.path { (target.path) } " " (size(target)) }
                     (code::unified_diff(site, diff))
+                    @if *left_out > 0 { p.warn { "This export leaves out the other " (left_out) " lines of the diff." } }
                 }
             }
         }
