@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The GitHub workflows in docs/ci.md pass actionlint. Needs actionlint.
+# The GitHub workflows in docs/ci.md and packaging/ pass actionlint. Needs actionlint.
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/world.sh"
 
@@ -14,6 +14,9 @@ same "${#workflows[@]}" "$(grep -c '^jobs:' "$manual")"
 
 step "${#workflows[@]} workflows pass"
 ok actionlint "${workflows[@]}"
+
+step "so does the release's"
+ok actionlint "$HERE/../../packaging/release.yml"
 
 step "a mistake would be noticed"
 sed 's/runs-on/run-on/' workflow-1.yml >broken.yml
