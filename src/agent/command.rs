@@ -270,6 +270,7 @@ fn has_hook_override(words: &[String]) -> bool {
         let setting = word.to_lowercase();
         setting.contains("core.hookspath")
             || setting.contains("hook.anchors-")
+            || word.starts_with("ANCHORS_INSIDE=")
             || ["HUSKY=0", "LEFTHOOK=0"].contains(&word.as_str())
     })
 }

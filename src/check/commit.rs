@@ -27,7 +27,9 @@ pub fn check_commit(project: &Project, scope: &Scope) -> Result<CheckReport> {
 
 pub fn fix_and_check_commit(project: &Project, scope: &Scope) -> Result<CheckReport> {
     let fixes = fix(project, scope, &Selection::of_hook(Stage::Commit), Fixes::Automatic)?;
-    announce(project, &fixes);
+    let failed_checks = failed_checks(project, scope, &fixes)?;
+    announce(project, &fixes, &failed_checks);
+    let scope = &Scope { failed_checks, ..scope.clone() };
     let mut report = if fixes.fixed.is_empty() && fixes.unstaged.is_empty() {
         check_commit(project, scope)?
     } else {
@@ -98,9 +100,26 @@ fn git_arguments() -> Vec<String> {
     ancestry::command_lines().find(is_git).unwrap_or_default()
 }
 
-fn announce(project: &Project, fixes: &FixReport) {
+/// The fixes that failed and are their gate's own command too. Running that again would tell nothing new.
+fn failed_checks(project: &Project, scope: &Scope, fixes: &FixReport) -> Result<Vec<GateReport>> {
+    let mut failed: Vec<GateReport> =
+        fixes.gates.iter().filter(|fix| fix.decision.state == State::Failed).cloned().collect();
+    if failed.is_empty() {
+        return Ok(failed);
+    }
+    let policy = project.policies.in_tree(scope.snapshot.tree)?.unwrap_or_default();
+    failed.retain_mut(|fix| {
+        let Some(gate) = policy.gate(&fix.name) else { return false };
+        fix.definition = gate.digest;
+        gate.is_its_own_fix()
+    });
+    Ok(failed)
+}
+
+fn announce(project: &Project, fixes: &FixReport, failed_checks: &[GateReport]) {
+    let is_news = |fix: &&GateReport| fix.blocks && failed_checks.iter().all(|check| check.name != fix.name);
     let notice = |text: String| project.console.notice(&text);
-    for GateReport { name, decision, .. } in fixes.gates.iter().filter(|fix| fix.blocks) {
+    for GateReport { name, decision, .. } in fixes.gates.iter().filter(is_news) {
         let output = text::tail(&decision.output, SHOWN_LINES);
         notice(format!("the fix of {name} failed, and was not applied: {}\n{output}", decision.summary));
     }

@@ -87,6 +87,11 @@ impl Evaluator<'_> {
         if let Some(accepted) = self.accepted_change(requirement)? {
             return Ok(Action::Decided(accepted));
         }
+        if let Some(failed) =
+            self.scope.failed_checks.iter().find(|failed| failed.definition == requirement.condition.digest)
+        {
+            return Ok(Action::Decided(failed.decision.clone()));
+        }
         let decision = match &requirement.condition.clause {
             Clause::Judgment(judgment) => self.decide_judgment(requirement, judgment)?,
             Clause::Assent(_) => return Ok(Action::NeedsPerson),

@@ -11,6 +11,7 @@ use crate::model::content::{Snapshot, Source};
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::push::PushedRef;
+use crate::model::report::GateReport;
 use crate::model::trust::TrustPolicy;
 use crate::project::Project;
 
@@ -37,6 +38,8 @@ pub struct Scope {
     pub reuse: Reuse,
     /// Whether a command that has failed on this content counts as failed again, without running.
     pub reuses_failures: bool,
+    /// Gates whose command has just failed on this content, as their fix.
+    pub failed_checks: Vec<GateReport>,
     pub message: Option<PathBuf>,
     pub trust: TrustPolicy,
     /// Verdicts that this process got from the judge itself.
@@ -116,6 +119,7 @@ impl Scope {
             verbose: false,
             reuse: Reuse::Results,
             reuses_failures: false,
+            failed_checks: Vec::new(),
             message: None,
             trust: TrustPolicy::Local,
             own_verdicts: Vec::new(),

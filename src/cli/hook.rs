@@ -11,7 +11,7 @@ use crate::model::agent::Agent;
 use crate::model::policy::Stage;
 use crate::model::push::PushedRef;
 use crate::model::refusal::{Exit, Kind};
-use crate::model::report::CheckReport;
+use crate::model::report::{CheckReport, SetupReport};
 use crate::project::Project;
 use crate::{agent, publish, ui};
 
@@ -52,10 +52,11 @@ pub fn run(project: &Project, args: Args) -> Answer {
     let earlier = match (&args.after, &args.around) {
         (Some(file), _) => Some(EarlierHook::Moved(file)),
         (None, Some(file)) => Some(EarlierHook::Wrapping(file)),
+        (None, None) if install::is_inside_earlier_hook(project) => return shown(Ok(SetupReport::default())),
         (None, None) => None,
     };
     if let Some(hook) = earlier
-        && let Some(failed) = hook.run(&args.arguments, &input)?
+        && let Some(failed) = hook.run(project, &args.arguments, &input)?
     {
         return shown(Ok(failed));
     }

@@ -5,15 +5,21 @@ use crate::model::agent::Agent;
 use crate::model::report::SetupReport;
 use crate::project::Project;
 
-/// Write a starter policy, and install the hooks
+/// Write a first policy, from your hook runner's checks if you have one, and install the hooks
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git anchors init --agent claude")]
 pub struct Args {
     /// Also add our hooks and instructions to this coding agent's project settings
     #[arg(long)]
     agent: Vec<Agent>,
+    /// Only install the hooks, as a project's install step does. Outside a repository, do nothing
+    #[arg(long, conflicts_with = "agent")]
+    pub hooks_only: bool,
 }
 
 pub fn run(project: &Project, args: &Args) -> Result<SetupReport> {
+    if args.hooks_only {
+        return install::init_hooks(project);
+    }
     install::init(project, &args.agent)
 }

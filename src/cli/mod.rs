@@ -13,7 +13,7 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use crate::model::actor::Actor;
 use crate::model::refusal::{Exit, Kind, Refusal};
-use crate::model::report::RunReport;
+use crate::model::report::{RunReport, SetupReport};
 use crate::model::text;
 use crate::project::{GivenName, Project};
 use crate::system;
@@ -161,6 +161,10 @@ fn answer(output: &Output, cli: Cli, matches: &ArgMatches) -> Exit {
         Command::Completions(args) => shown(completions::run(&args)),
         Command::Man(args) => shown(man::run(&args)),
         Command::Schema(args) => shown(schema::run(&args)),
+        // An install step also runs where there is no `.git`, as when a container is built.
+        Command::Init(args) if args.hooks_only && !crate::git::is_inside_repository(".".as_ref()) => {
+            shown(Ok(SetupReport::default()))
+        }
         command => open(output, cli.by)
             .and_then(|opened| dispatch(project.insert(opened), command, matches, output.format)),
     };

@@ -21,6 +21,8 @@ use crate::system::{files, variable};
 
 /// Names the gates to leave out of a hook. No command sees it: one that obeyed it would pass having checked less.
 pub const SKIP_VARIABLE: &str = "SKIP";
+/// Set for the commands in the kept copy, which is to get no hooks.
+pub const IN_COPY_VARIABLE: &str = "ANCHORS_IN_COPY";
 const PYTHON_REDIRECT: &str = include_str!("sitecustomize.py");
 const GIT_WRAPPER: &str = include_str!("git-wrapper");
 

@@ -14,7 +14,7 @@ mod task;
 mod undo;
 
 pub use self::copy::remove_copies;
-pub use self::environment::{SKIP_VARIABLE, search_path_in_worktree};
+pub use self::environment::{IN_COPY_VARIABLE, SKIP_VARIABLE, search_path_in_worktree};
 pub use self::executor::Executor;
 pub use self::fix::{FixResult, Fixer};
 pub use self::job::{CopyContent, Job, JobState, Reuse, Target, Watcher};

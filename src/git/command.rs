@@ -57,6 +57,16 @@ impl Repo {
         run_checked(self.git(["config", "--local"]).args(arguments)).map(drop)
     }
 
+    /// The names of the enabled hooks that git's configuration has for `event`. `None` if this git has no such hooks.
+    pub fn configured_hooks(&self, event: &str) -> Option<Vec<String>> {
+        let output = run_unchecked(&mut self.git(["hook", "list", event])).ok()?;
+        // It exits with 1 if there are none, and with 129 if it does not know `list`.
+        if output.status.code()? > 1 || output.stderr.contains_str("not a git command") {
+            return None;
+        }
+        Some(output.stdout.lines().map(|line| line.to_str_lossy().into_owned()).collect())
+    }
+
     /// A setting as it is now, and not as it was when the repository was opened.
     pub fn present_config(&self, key: &str) -> Result<Option<String>> {
         self.ask_git(&["config", "--get", key])

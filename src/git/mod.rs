@@ -243,3 +243,7 @@ fn include_quarantine(gix: &mut gix::Repository) -> Result<Option<tempfile::Temp
     gix.objects = gix::OdbHandle::from(objects).with_write_passthrough();
     Ok(Some(database))
 }
+
+pub fn is_inside_repository(folder: &Path) -> bool {
+    Repo::discover(folder).is_ok()
+}

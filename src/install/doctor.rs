@@ -95,12 +95,7 @@ pub(super) fn warn_of_unlisted_projects(
 }
 
 /// Looks for the first program of each gate's command.
-pub(super) fn check_programs(
-    project: &Project,
-    policy: &Policy,
-    tree: Oid,
-    report: &mut SetupReport,
-) -> Result<()> {
+fn check_programs(project: &Project, policy: &Policy, tree: Oid, report: &mut SetupReport) -> Result<()> {
     for gate in &policy.gates {
         let Some(command) = gate.command() else { continue };
         let Some(program) = command.script.programs().into_iter().next() else { continue };

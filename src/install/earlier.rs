@@ -7,7 +7,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use super::hook_files::read_or_empty;
+use crate::model::policy::HookRunner;
 use crate::model::report::EarlierHookFailed;
+use crate::project::Project;
 use crate::system::is_executable;
 use crate::system::process::file_with;
 
@@ -24,11 +27,16 @@ pub enum EarlierHook<'a> {
 }
 
 impl EarlierHook<'_> {
-    pub fn run(self, arguments: &[OsString], input: &[u8]) -> Result<Option<EarlierHookFailed>> {
+    pub fn run(
+        self,
+        project: &Project,
+        arguments: &[OsString],
+        input: &[u8],
+    ) -> Result<Option<EarlierHookFailed>> {
         let mut shell = Command::new("/bin/sh");
         let file = match self {
             Self::Moved(file) => {
-                if !should_run(file) {
+                if !should_run(file) || is_replaced(project, file) {
                     return Ok(None);
                 }
                 // Like git, the shell also starts a script that has no `#!` line.
@@ -48,6 +56,26 @@ impl EarlierHook<'_> {
         }
         Ok(Some(EarlierHookFailed { hook: file.display().to_string(), exit: status.code() }))
     }
+}
+
+/// Whether we were started by a hook that we started ourselves, and so will decide the gates after it.
+pub fn is_inside_earlier_hook(project: &Project) -> bool {
+    let Some(running) = std::env::var_os(RUNNING_HOOK_VARIABLE).map(PathBuf::from) else { return false };
+    let folder = running.parent().and_then(|folder| folder.parent()?.canonicalize().ok());
+    folder.is_some() && folder == project.repo.common_dir().canonicalize().ok()
+}
+
+/// This goes by the policy that is checked out, so that an older branch keeps its checks.
+fn is_replaced(project: &Project, moved_hook: &Path) -> bool {
+    // pre-commit's hook also runs the one that it displaced.
+    if moved_hook.with_added_extension("legacy").exists() {
+        return false;
+    }
+    let Some(runner) = HookRunner::of_hook(&read_or_empty(moved_hook)) else { return false };
+    project
+        .policies
+        .on_disk()
+        .is_ok_and(|policy| policy.is_some_and(|policy| policy.replaces.contains(&runner)))
 }
 
 fn should_run(moved_hook: &Path) -> bool {

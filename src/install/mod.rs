@@ -3,17 +3,23 @@
 mod agents;
 mod doctor;
 mod earlier;
+mod hook_files;
 mod hooks;
+mod policy_text;
 mod starter;
+mod switch;
 
 use anyhow::Result;
+use bstr::ByteSlice;
 
 pub use self::agents::{hooked_events, is_installed as has_agent_hooks, settings_path as agent_settings};
 pub use self::doctor::doctor;
-pub use self::earlier::EarlierHook;
-pub use self::hooks::announce_message_gates;
+pub use self::earlier::{EarlierHook, is_inside_earlier_hook};
+pub use self::hook_files::announce_message_gates;
+use self::switch::Switch;
 use crate::model::agent::Agent;
-use crate::model::policy::FILE_NAMES;
+use crate::model::policy::{FILE_NAMES, GateSpec, LOCAL_FILE_NAME, Policy};
+use crate::model::refusal::Kind;
 use crate::model::report::SetupReport;
 use crate::model::text;
 use crate::project::Project;
@@ -22,7 +28,7 @@ use crate::{exec, ledger, system};
 pub fn init(project: &Project, agents: &[Agent]) -> Result<SetupReport> {
     let mut report = SetupReport::default();
     if project.repo.is_bare() {
-        hooks::install(&project.repo, &mut report)?;
+        hooks::install(&project.repo, false, &mut report)?;
         return Ok(report);
     }
 
@@ -30,13 +36,17 @@ pub fn init(project: &Project, agents: &[Agent]) -> Result<SetupReport> {
     // Whatever can be refused is refused before anything is written.
     let has_policy = project.policies.on_disk()?.is_some();
     let settings = agents.iter().map(|agent| agents::prepare(root, *agent)).collect::<Result<Vec<_>>>()?;
+    let switch = if has_policy { Switch::plan_to_coexist(project)? } else { Switch::plan(project)? };
 
     if has_policy {
         report.ok("kept the policy that is there");
     } else {
-        write_starter_policy(project, &mut report)?;
+        write_first_policy(project, &switch, &mut report)?;
     }
-    hooks::install(&project.repo, &mut report)?;
+    switch.apply(project, &mut report)?;
+    hooks::install(&project.repo, true, &mut report)?;
+    ignore_local_policy(project)?;
+    doctor::warn_of_unlisted_projects(project, project.worktree_snapshot()?.tree, &mut report)?;
     for files in settings {
         files.write(&mut report)?;
     }
@@ -52,18 +62,48 @@ pub fn init(project: &Project, agents: &[Agent]) -> Result<SetupReport> {
     Ok(report)
 }
 
-fn write_starter_policy(project: &Project, report: &mut SetupReport) -> Result<()> {
-    let root = project.repo.root()?;
-    system::replace_file(&root.join(FILE_NAMES[0]), starter::policy(root).as_bytes(), 0o644)?;
+/// For a project's install step, which must ask nothing, reach no remote and change no tracked file.
+pub fn init_hooks(project: &Project) -> Result<SetupReport> {
+    let mut report = SetupReport::default();
+    if system::variable(exec::IN_COPY_VARIABLE).is_some() {
+        return Ok(report);
+    }
+    hooks::install(&project.repo, false, &mut report)?;
+    ignore_local_policy(project)?;
+    if let Some(remote) = &project.upstream.remote {
+        fetch_ledger_with(project, remote)?;
+    }
+    Ok(report)
+}
 
-    let policy = project.policies.on_disk_or_empty()?;
+fn write_first_policy(project: &Project, switch: &Switch, report: &mut SetupReport) -> Result<()> {
+    let mut gates = switch.gates.clone();
+    // A team's own checks take the place of the usual ones, but none of them compares the tests.
+    let runs_tests = gates.iter().any(|gate| gate.run.as_ref().is_some_and(|run| run.contains("test")));
+    let is_wanted = |gate: &GateSpec| switch.gates.is_empty() || (gate.tests.is_some() && !runs_tests);
+    gates.extend(starter::gates(project, is_wanted, report)?);
+
+    let text = policy_text::policy_text(&gates, &switch.replaces)?;
+    let policy = Policy::parse(FILE_NAMES[0], text.as_bytes()).map_err(|refusal| {
+        Kind::InvalidConfig
+            .because(format!("your hooks do not make a valid policy: {}", refusal.message))
+            .suggest("write .anchors.yml by hand, and run `git anchors init` again; nothing was changed")
+    })?;
+    system::replace_file(&project.repo.root()?.join(FILE_NAMES[0]), text.as_bytes(), 0o644)?;
+
     let names: Vec<&str> = policy.gates.iter().map(|gate| gate.name.as_str()).collect();
     report.ok(format!("wrote .anchors.yml, with the gates {}", names.join(", ")));
-    if root.join(".pre-commit-config.yaml").exists() {
-        report.warn(
-            "no gate runs .pre-commit-config.yaml",
-            "to make it one, add: - { name: pre-commit, run: \"prek run --files {files}\" }",
-        );
+    Ok(())
+}
+
+/// So that `git add -A` leaves it out.
+fn ignore_local_policy(project: &Project) -> Result<()> {
+    let file = project.repo.common_dir().join("info/exclude");
+    let mut patterns = std::fs::read(&file).unwrap_or_default();
+    if !patterns.contains_str(LOCAL_FILE_NAME) {
+        let gap = if patterns.is_empty() || patterns.ends_with(b"\n") { "" } else { "\n" };
+        patterns.extend(format!("{gap}/{LOCAL_FILE_NAME}\n").bytes());
+        system::replace_file(&file, &patterns, 0o644)?;
     }
     Ok(())
 }
@@ -86,6 +126,7 @@ pub fn uninstall(project: &Project, only: &[Agent]) -> Result<SetupReport> {
         return Ok(report);
     }
 
+    switch::restore(repo, &mut report)?;
     hooks::remove(repo, &mut report)?;
     unfollow_ledger(project)?;
     if let Ok(root) = repo.root() {
@@ -111,6 +152,13 @@ fn fetches_ledger(project: &Project, remote: &str) -> bool {
     project.repo.config_all(&format!("remote.{remote}.fetch")).contains(&ledger::refspec(remote))
 }
 
+fn fetch_ledger_with(project: &Project, remote: &str) -> Result<()> {
+    if fetches_ledger(project, remote) {
+        return Ok(());
+    }
+    project.repo.configure(&["--add", &format!("remote.{remote}.fetch"), &ledger::refspec(remote)])
+}
+
 fn follow_ledger(project: &Project, report: &mut SetupReport) -> Result<()> {
     let Some(remote) = &project.upstream.remote else {
         report.warn(
@@ -119,9 +167,7 @@ fn follow_ledger(project: &Project, report: &mut SetupReport) -> Result<()> {
         );
         return Ok(());
     };
-    if !fetches_ledger(project, remote) {
-        project.repo.configure(&["--add", &format!("remote.{remote}.fetch"), &ledger::refspec(remote)])?;
-    }
+    fetch_ledger_with(project, remote)?;
     match project.ledger.fetch() {
         Ok(_) => report.ok(format!("`git fetch` and `git push` now carry records from and to {remote}")),
         Err(error) => report.warn(format!("{error:#}"), "fetch the ledger later: git anchors sync --fetch"),

@@ -1,60 +1,90 @@
 //! A first policy that fits the project.
 
-use std::fmt::Write;
 use std::path::Path;
 
-const HEADER: &str = "\
-# What must hold before a commit or a push. Every key is described in: git anchors schema
-gates:
-  - name: no-conflict-markers
-    layer: letter
-    forbid: '^(<{7}|>{7}) '
-";
+use anyhow::Result;
+
+use crate::exec::search_path_in_worktree;
+use crate::model::document::{List, Text};
+use crate::model::path::RepoPath;
+use crate::model::policy::{GateSpec, Stage, TestsSpec};
+use crate::model::report::SetupReport;
+use crate::project::Project;
+use crate::system::shell::{Shell, is_installed};
+
+const BUILTIN_CHECKS: [&str; 4] =
+    ["check-merge-conflict", "detect-private-key", "check-added-large-files", "check-case-conflict"];
 
 /// nextest takes a report's path only from a settings file. The output shows a test that ended the process.
-const NEXTEST: &str = r#"|
-      printf '[profile.default.junit]\npath = "%s"\nstore-success-output = true\n' {report} >{report}.toml
-      cargo nextest run --workspace --tool-config-file anchors:{report}.toml"#;
+const NEXTEST: &str = r#"printf '[profile.default.junit]\npath = "%s"\nstore-success-output = true\n' {report} >{report}.toml
+cargo nextest run --workspace --tool-config-file anchors:{report}.toml"#;
 const NODE_REPORTERS: &str = "--test-reporter=spec --test-reporter-destination=stdout \
     --test-reporter=junit --test-reporter-destination={report}";
 
-pub fn policy(root: &Path) -> String {
-    let mut policy = HEADER.to_owned();
-    for gates in [cargo_gates(root), node_gates(root), python_gates(root), go_gates(root)] {
-        policy.extend(gates.into_iter().map(|gate| gate.yaml));
+/// The usual gates that are wanted, but for those whose programs are missing here.
+pub fn gates(
+    project: &Project,
+    is_wanted: impl Fn(&GateSpec) -> bool,
+    report: &mut SetupReport,
+) -> Result<Vec<GateSpec>> {
+    let root = project.repo.root()?;
+    let builtin = |id: &str| GateSpec { builtin: Some(id.to_owned()), ..GateSpec::default() };
+    let mut gates: Vec<GateSpec> = BUILTIN_CHECKS.into_iter().map(builtin).filter(&is_wanted).collect();
+
+    let tree = project.worktree.ordinary_index_tree()?;
+    let path = search_path_in_worktree(&project.worktree, project.installed()?, tree, &RepoPath::default())?;
+    let proposed = [cargo_gates(root), node_gates(root), python_gates(root), go_gates(root)];
+    for StarterGate { spec, probe } in proposed.into_iter().flatten().filter(|gate| is_wanted(&gate.spec)) {
+        if Shell::get().command(&probe).env("PATH", &path).current_dir(root).output()?.status.success() {
+            gates.push(spec);
+            continue;
+        }
+        report.warn(
+            format!("no gate for {}, since `{probe}` fails here", spec.name.as_deref().unwrap_or_default()),
+            format!(
+                "once it is installed, add a gate that runs: {}",
+                spec.run.as_deref().unwrap_or_default()
+            ),
+        );
     }
-    policy
+    Ok(gates)
 }
 
-/// One item of the policy's `gates`. Its keys are written in the order in which they are added.
 struct StarterGate {
-    yaml: String,
+    spec: GateSpec,
+    /// A quick command that passes if the gate's own can start.
+    probe: String,
 }
 
 impl StarterGate {
-    fn new(name: &str, command: &str) -> Self {
-        Self { yaml: format!("  - name: {name}\n    layer: letter\n    run: {command}\n") }
+    fn new(name: &str, command: &str, probe: &str) -> Self {
+        let spec = GateSpec {
+            name: Some(Text(name.to_owned())),
+            run: Some(Text(command.to_owned())),
+            ..GateSpec::default()
+        };
+        Self { spec, probe: probe.to_owned() }
     }
 
-    fn tests(name: &str, command: &str) -> Self {
-        Self::new(name, command).only_at_push().with_key("tests", "true")
+    fn tests(name: &str, command: &str, probe: &str) -> Self {
+        let mut gate = Self::new(name, command, probe).only_at_push();
+        gate.spec.tests = Some(TestsSpec::Flag(true));
+        gate
     }
 
-    fn paths(self, glob: &str) -> Self {
-        self.with_key("paths", &format!("\"{glob}\""))
+    fn paths(mut self, glob: &str) -> Self {
+        self.spec.paths = Some(List(vec![glob.to_owned()]));
+        self
     }
 
-    fn fix(self, command: &str) -> Self {
-        self.with_key("fix", command)
+    fn fix(mut self, command: &str) -> Self {
+        self.spec.fix = Some(Text(command.to_owned()));
+        self
     }
 
     /// For a gate that is too slow to run at each commit.
-    fn only_at_push(self) -> Self {
-        self.with_key("stages", "[push]")
-    }
-
-    fn with_key(mut self, key: &str, value: &str) -> Self {
-        let _ = writeln!(self.yaml, "    {key}: {value}");
+    fn only_at_push(mut self) -> Self {
+        self.spec.stages = Some(List(vec![Stage::Push]));
         self
     }
 }
@@ -71,10 +101,16 @@ fn cargo_gates(root: &Path) -> Vec<StarterGate> {
     if !root.join("Cargo.toml").exists() {
         return Vec::new();
     }
-    let uses_nextest = root.join(".config/nextest.toml").exists();
+    let uses_nextest = root.join(".config/nextest.toml").exists() && is_installed("cargo-nextest");
     vec![
-        StarterGate::new("cargo-fmt", "cargo fmt --all --check").paths("*.rs").fix("cargo fmt --all"),
-        StarterGate::tests("cargo-test", if uses_nextest { NEXTEST } else { "cargo test --workspace" }),
+        StarterGate::new("cargo-fmt", "cargo fmt --all --check", "command -v cargo-fmt")
+            .paths("*.rs")
+            .fix("cargo fmt --all"),
+        StarterGate::tests(
+            "cargo-test",
+            if uses_nextest { NEXTEST } else { "cargo test --workspace" },
+            "command -v cargo",
+        ),
     ]
 }
 
@@ -93,10 +129,11 @@ fn node_gates(root: &Path) -> Vec<StarterGate> {
         }
         let name = format!("{manager}-{script}");
         let run = format!("{manager} run {script}");
+        let probe = format!("command -v {manager}");
         gates.push(match script {
-            "test" => StarterGate::tests(&name, &with_node_report(&run, command, &package)),
-            "lint" => StarterGate::new(&name, &run),
-            _ => StarterGate::new(&name, &run).only_at_push(),
+            "test" => StarterGate::tests(&name, &with_node_report(&run, command, &package), &probe),
+            "lint" => StarterGate::new(&name, &run, &probe),
+            _ => StarterGate::new(&name, &run, &probe).only_at_push(),
         });
     }
     gates
@@ -139,14 +176,22 @@ fn python_gates(root: &Path) -> Vec<StarterGate> {
     if !has_any(root, &["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"]) {
         return Vec::new();
     }
-    let prefix = python_command_prefix(root);
+    let manager = ["uv", "poetry"].into_iter().find(|manager| root.join(format!("{manager}.lock")).exists());
+    let prefix = manager.map(|manager| format!("{manager} run ")).unwrap_or_default();
+    // A manager installs what its lock file has when it is first needed.
+    let probe = |package: &str, without_manager: &str| match manager {
+        Some(manager) => format!("command -v {manager} && grep -q '^name = \"{package}\"' {manager}.lock"),
+        None => without_manager.to_owned(),
+    };
     let pyproject = read_or_empty(root, "pyproject.toml");
 
     let mut gates = Vec::new();
     if pyproject.contains("[tool.ruff") || root.join("ruff.toml").exists() {
         let check = format!("{prefix}ruff check {{files}}");
         let fix = format!("{prefix}ruff check --fix {{files}}");
-        gates.push(StarterGate::new("ruff", &check).paths("*.py").fix(&fix));
+        gates.push(
+            StarterGate::new("ruff", &check, &probe("ruff", "command -v ruff")).paths("*.py").fix(&fix),
+        );
     }
     let folder = ["tests", "test"].into_iter().find(|folder| root.join(folder).is_dir());
     let names_pytest =
@@ -161,11 +206,16 @@ fn python_gates(root: &Path) -> Vec<StarterGate> {
             }
             _ => format!("{prefix}python3 -m unittest"),
         };
-        gates.push(StarterGate::tests("unittest", &command));
+        gates.push(StarterGate::tests(
+            "unittest",
+            &command,
+            &format!("command -v {}", manager.unwrap_or("python3")),
+        ));
     } else if names_pytest || folder.is_some() {
         gates.push(StarterGate::tests(
             "pytest",
             &format!("{prefix}python3 -m pytest -q --continue-on-collection-errors --junitxml={{report}}"),
+            &probe("pytest", "python3 -c 'import pytest'"),
         ));
     }
     gates
@@ -183,30 +233,14 @@ fn has_only_unittest_files(folder: &Path) -> bool {
         && !sources.iter().any(|source| source.contains("pytest") || source.contains("\ndef test"))
 }
 
-/// What to put in front of a program so that it runs in the project's environment.
-fn python_command_prefix(root: &Path) -> &'static str {
-    let environments = [
-        ("uv.lock", "uv run "),
-        ("poetry.lock", "poetry run "),
-        (".venv/pyvenv.cfg", ".venv/bin/"),
-        ("venv/pyvenv.cfg", "venv/bin/"),
-    ];
-    for (marker_file, prefix) in environments {
-        if root.join(marker_file).exists() {
-            return prefix;
-        }
-    }
-    ""
-}
-
 fn go_gates(root: &Path) -> Vec<StarterGate> {
     if !root.join("go.mod").exists() {
         return Vec::new();
     }
     let check_format = r#"out=$(gofmt -l {files}) && echo "$out" && test -z "$out""#;
     vec![
-        StarterGate::new("gofmt", check_format).paths("*.go").fix("gofmt -w {files}"),
-        StarterGate::new("go-vet", "go vet ./...").paths("*.go"),
-        StarterGate::tests("go-test", "go test ./..."),
+        StarterGate::new("gofmt", check_format, "command -v gofmt").paths("*.go").fix("gofmt -w {files}"),
+        StarterGate::new("go-vet", "go vet ./...", "command -v go").paths("*.go"),
+        StarterGate::tests("go-test", "go test ./...", "command -v go"),
     ]
 }

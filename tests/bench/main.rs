@@ -9,14 +9,16 @@ mod fuzz;
 mod history;
 mod hooks;
 mod ledgers;
+mod linters;
 mod measure;
 mod scale;
 mod stress;
 mod suites;
 mod world;
 
-const PARTS: [(&str, fn()); 12] = [
+const PARTS: [(&str, fn()); 13] = [
     ("hooks", hooks::run),
+    ("linters", linters::run),
     ("commands", commands::run),
     ("copies", copies),
     ("suites", suites::run),

@@ -56,9 +56,12 @@ fn husky_gets_a_line_in_the_users_own_files() {
 #[test]
 fn another_managers_folder_is_left_alone() {
     let repo = Repo::unborn("");
-    repo.run("git config core.hooksPath $WORLD/shared && git anchors init")
-        .exits(1)
-        .says("git anchors hook NAME");
+    let ran = repo.run("git config core.hooksPath $WORLD/shared && git anchors init");
+    if repo.run("git hook list pre-commit").code > 1 {
+        ran.exits(1).says("git anchors hook NAME");
+    } else {
+        ran.exits(0).says("by its configuration");
+    }
     assert!(!repo.has("../shared"));
 }
 
@@ -79,14 +82,43 @@ fn the_starter_policy_fits_the_project() {
             r#"touch pnpm-lock.yaml && echo '{"scripts":{"lint":"x","test":"y"}}' >package.json"#,
             "pnpm-lint, pnpm-test",
         ),
-        ("mkdir tests && touch uv.lock && echo '[tool.ruff]' >pyproject.toml", "ruff, pytest"),
+        (
+            "mkdir tests && printf 'name = \"%s\"\\n' ruff pytest >uv.lock && echo '[tool.ruff]' >pyproject.toml",
+            "ruff, pytest",
+        ),
         ("touch go.mod", "gofmt, go-vet, go-test"),
     ] {
-        Repo::unborn("")
-            .run(&format!("{files} && anchors init"))
+        let repo = Repo::unborn("");
+        for program in ["cargo", "cargo-fmt", "pnpm", "uv", "go", "gofmt"] {
+            repo.script(&format!("../bin/{program}"), "true");
+        }
+        repo.run(&format!("{files} && anchors init"))
             .exits(0)
-            .says(&format!("no-conflict-markers, {gates}\n"));
+            .says(&format!("check-case-conflict, {gates}\n"));
     }
+}
+
+#[test]
+fn the_starter_policy_has_no_command_that_cannot_start() {
+    let repo = Repo::unborn("");
+    repo.script("../bin/python3", "exit 1");
+    repo.run("mkdir tests && touch setup.py && anchors init").exits(0).says("no gate for pytest");
+    assert!(!repo.read(".anchors.yml").contains("pytest"));
+    repo.ok("git add -A && git commit -m first");
+}
+
+#[test]
+fn a_hooks_folder_that_is_a_link_keeps_working_and_stays_as_it_is() {
+    let repo = Repo::unborn("");
+    repo.script("githooks/pre-commit", "test ! -e $WORLD/veto");
+    repo.ok("rm -r .git/hooks && ln -s ../githooks .git/hooks");
+    let repo = repo.adopt(&gate(NO_BAD));
+    assert_eq!(repo.ok("git anchors init >/dev/null && git status --porcelain"), "");
+    repo.run("touch ../veto && git commit --allow-empty -m x").exits(1);
+    repo.run("rm ../veto && echo BAD >a.txt && git commit -am x").blocked_by("gate");
+    repo.script("githooks/post-commit", "touch $WORLD/later");
+    repo.ok("git commit -anm x && test -e ../later && git anchors uninstall");
+    assert_eq!(repo.ok("readlink .git/hooks && ls githooks"), "../githooks\npost-commit\npre-commit");
 }
 
 #[test]

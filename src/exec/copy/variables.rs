@@ -11,7 +11,7 @@ use super::moves::Moves;
 use super::supply::Sites;
 use super::{cargo, python};
 use crate::dependencies::Ecosystem;
-use crate::exec::environment::{Environment, ProgramFolder};
+use crate::exec::environment::{Environment, IN_COPY_VARIABLE, ProgramFolder};
 use crate::model::path::RepoPath;
 use crate::model::text::shell_word;
 use crate::system::shell::users_path;
@@ -38,6 +38,7 @@ pub(super) fn for_gates(sites: &Sites, moves: &Moves, home: &Home) -> Result<Env
     if leads_outside(environment.get("UV_PROJECT_ENVIRONMENT"), home) {
         environment.remove("UV_PROJECT_ENVIRONMENT");
     }
+    environment.set(IN_COPY_VARIABLE, "1");
     environment.set("UV_LINK_MODE", "copy");
     if !sites.manifests.folders_with(&["pnpm-lock.yaml", "pnpm-workspace.yaml"]).is_empty() {
         environment.set("npm_config_package_import_method", "clone-or-copy");

@@ -156,6 +156,13 @@ impl Gate {
         self.stages == [Stage::Message] && self.command().is_some()
     }
 
+    pub fn is_its_own_fix(&self) -> bool {
+        match (self.command(), self.fix.as_ref().and_then(|fix| fix.command.as_ref())) {
+            (Some(run), Some(fix)) => run.script.text() == fix.script.text() && run.exit == fix.exit,
+            _ => false,
+        }
+    }
+
     /// The refusal of a `name` that none of `gates` has.
     pub fn unknown<'g>(name: &str, gates: impl IntoIterator<Item = &'g Self>) -> Refusal {
         let names = gates.into_iter().map(|gate| &gate.name);

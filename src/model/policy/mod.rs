@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::gate::{Gate, GateList, Stage};
-pub use self::gate_spec::GateSpec;
+pub use self::gate_spec::{GateSpec, TestsSpec};
 pub use self::local::{LOCAL_FILE_NAME, LocalPolicy};
 pub use self::project::ProjectFile;
 pub use self::settings::*;
@@ -42,6 +42,9 @@ pub struct PolicySpec {
     /// Folders with an `.anchors.yml` of their own. A part of the path may hold `*`.
     #[serde(default)]
     projects: List<String>,
+    /// Hook runners whose checks are gates here. Their own hooks are not run.
+    #[serde(default)]
+    replaces: List<HookRunner>,
     /// Actions that `act` runs once their requirements are met.
     #[serde(default)]
     grants: List<BTreeMap<String, Grant>>,
@@ -74,6 +77,7 @@ pub struct Policy {
     pub gates: Vec<Gate>,
     /// The folders whose policies' gates are among `gates`.
     pub projects: Vec<RepoPath>,
+    pub replaces: Vec<HookRunner>,
     pub grants: BTreeMap<String, Grant>,
     pub judge: Option<JudgeSettings>,
     pub cost_bound: Option<f64>,

@@ -110,6 +110,7 @@ impl Policy {
         let policy = Self {
             gates: Vec::new(),
             projects: Vec::new(),
+            replaces: spec.replaces.0,
             grants: BTreeMap::new(),
             judge: spec.judge,
             cost_bound: spec.bounds.and_then(|bounds| bounds.cost),

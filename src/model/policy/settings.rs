@@ -44,6 +44,24 @@ pub struct AssentSettings {
     pub transport: Transport,
 }
 
+/// Another tool that runs checks from git's hooks. `pre-commit` stands for prek too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum HookRunner {
+    PreCommit,
+    Lefthook,
+}
+
+impl HookRunner {
+    /// The one that wrote this hook.
+    pub fn of_hook(script: &str) -> Option<Self> {
+        if script.contains("hook-impl") {
+            return Some(Self::PreCommit);
+        }
+        script.contains("call_lefthook").then_some(Self::Lefthook)
+    }
+}
+
 /// What coding agents' hooks do.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "the form `{ check_at_stop: false }`")]
