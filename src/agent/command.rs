@@ -72,14 +72,14 @@ pub(super) fn as_anchors(call: &Call) -> Option<Subcommand<'_>> {
 /// Where it works, also after `git -C`.
 pub(super) fn folder(call: &Call) -> PathBuf {
     let mut folder = call.folder.clone();
-    let options = as_git(call).map(|git| git.options).unwrap_or_default();
+    let options = as_git(call).map_or_default(|git| git.options);
     folder.extend(options.windows(2).filter(|pair| pair[0] == "-C").map(|pair| &pair[1]));
     folder
 }
 
 /// Whether [`folder`] is really where it works.
 pub(super) fn has_known_folder(call: &Call) -> bool {
-    let options = as_git(call).map(|git| git.options).unwrap_or_default();
+    let options = as_git(call).map_or_default(|git| git.options);
     !call.is_lost
         && options.iter().all(|word| {
             !word.contains(['$', '`']) && !word.starts_with("--git-dir") && !word.starts_with("--work-tree")

@@ -144,5 +144,5 @@ impl<'a> Branch<'a> {
 }
 
 fn how_it_ended(finding: &Finding) -> String {
-    finding.steps.last().map(|step| step.text().to_owned()).unwrap_or_default()
+    finding.steps.last().map_or_default(|step| step.text().to_owned())
 }

@@ -37,7 +37,7 @@ pub struct CacheKeys<'a> {
 impl<'a> CacheKeys<'a> {
     pub fn new(worktree: &'a Worktree, installed: &'a Installed) -> Result<Self> {
         let variables = Variables::of_this_process();
-        let environment = Digest::of_bytes(&postcard::to_stdvec(&(variables.counted(), installed.stamp))?);
+        let environment = Digest::of_bytes(&postcard::to_vec(&(variables.counted(), installed.stamp))?);
         Ok(Self { worktree, installed, variables, environment, local_files: Vec::new() })
     }
 

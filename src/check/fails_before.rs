@@ -127,7 +127,7 @@ impl Evaluator<'_> {
 
 /// How the test `name` did in `result`. `present` is the report on the snapshot, which has that test.
 fn named_test_in(result: &CommandResult, name: &str, present: &TestRun) -> Before {
-    let matches = result.tests.as_ref().map(|run| run.named(name)).unwrap_or_default();
+    let matches = result.tests.as_ref().map_or_default(|run| run.named(name));
     if matches.iter().any(|case| matches!(case.outcome, CaseOutcome::Failed(_))) {
         return Before::Fails(FailedBefore::Failed);
     }

@@ -67,7 +67,7 @@ fn complete(typed: &[OsString]) -> Result<String> {
         if word.starts_with('-') != wants_flag {
             continue;
         }
-        let help = completion.get_help().map(ToString::to_string).unwrap_or_default();
+        let help = completion.get_help().map_or_default(ToString::to_string);
         let description = text::shorten(&help.replace(char::is_control, " "), 100);
         writeln!(lines, "{word}\t{description}")?;
     }
@@ -105,7 +105,7 @@ fn gates(project: &Project) -> Result<Vec<Candidate>> {
     let policy = project.policies.on_disk_or_empty()?;
     let mut candidates = Vec::new();
     for gate in &policy.gates {
-        let layer = gate.layer().map(text::variant_name).unwrap_or_default();
+        let layer = gate.layer().map_or_default(text::variant_name);
         candidates.push(Candidate { name: gate.name.clone(), description: layer });
     }
     Ok(candidates)

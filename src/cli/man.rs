@@ -49,7 +49,7 @@ fn render_page() -> Result<Vec<u8>> {
 fn help_without_global_options(command: &mut clap::Command) -> String {
     let full_help = command.render_long_help().to_string();
     let help = full_help.split("\nGlobal options:").next().unwrap_or_default();
-    let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    let examples = command.get_after_help().map_or_default(ToString::to_string);
     format!("{help}\n{examples}")
 }
 

@@ -30,7 +30,7 @@ pub(super) fn folder_stamp(folder: &Path, detail: &dyn Fn(&[u8], &Metadata) -> D
             Detail::Contents => (name, None, Some(folder_stamp(&path, detail))),
         });
     }
-    Digest::of_bytes(&postcard::to_stdvec(&entries).unwrap_or_default())
+    Digest::of_bytes(&postcard::to_vec(&entries).unwrap_or_default())
 }
 
 /// Differs once the file at `path`, or any file below it, is written.

@@ -231,5 +231,5 @@ impl Executor<'_> {
 }
 
 fn git_use(job: &Job) -> GitUse {
-    job.result().map(|result| result.git).unwrap_or_default()
+    job.result().map_or_default(|result| result.git)
 }

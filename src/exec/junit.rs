@@ -27,7 +27,10 @@ pub(super) fn read(file: &Path, folder: &Path) -> Result<TestRun, String> {
         return Err(format!("its report is larger than {} MiB", MAX_BYTES >> 20));
     }
     let parse = || -> anyhow::Result<TestRun> {
-        let mut reader = Reader::from_reader(BufReader::new(File::open(file)?));
+        // A test may print any bytes, and some runners copy them into the report.
+        let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
+        decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
+        let mut reader = Reader::from_reader(BufReader::new(decoder.build(File::open(file)?)));
         reader.config_mut().expand_empty_elements = true;
         let mut parser = Parser { folder, ..Parser::new() };
         let mut buffer = Vec::new();
@@ -38,8 +41,8 @@ pub(super) fn read(file: &Path, folder: &Path) -> Result<TestRun, String> {
                 Event::Text(content) => parser.text(&content),
                 Event::CData(content) => parser.text(&content),
                 Event::GeneralRef(name) => {
-                    let reference = format!("&{};", name.decode()?);
-                    parser.text(quick_xml::escape::unescape(&reference).unwrap_or_default().as_bytes());
+                    let reference = format!("&{};", &*name);
+                    parser.text(&quick_xml::escape::unescape(&reference).unwrap_or_default());
                 }
                 Event::Eof => return parser.finish(),
                 _ => {}
@@ -105,14 +108,14 @@ impl Parser<'_> {
             Ok(found.normalized_value(XmlVersion::Implicit1_0)?.into_owned())
         };
         let opened = match (element.local_name().as_ref(), &mut self.case) {
-            (kind @ (b"testsuites" | b"testsuite"), None) => {
+            (kind @ ("testsuites" | "testsuite"), None) => {
                 self.has_root = true;
                 for count in [attribute("failures")?, attribute("errors")?] {
                     self.counts_failures |= count.parse::<u64>().is_ok_and(|count| count > 0);
                 }
-                if kind == b"testsuite" { Element::Suite(attribute("name")?) } else { Element::Other }
+                if kind == "testsuite" { Element::Suite(attribute("name")?) } else { Element::Other }
             }
-            (b"testcase", None) if !self.open.is_empty() => {
+            ("testcase", None) if !self.open.is_empty() => {
                 self.case = Some(OpenCase {
                     group: self.group(&attribute("classname")?),
                     name: attribute("name")?.trim().to_owned(),
@@ -124,21 +127,21 @@ impl Parser<'_> {
                 });
                 Element::Case
             }
-            (b"failure" | b"error", Some(case)) if case.failure.is_none() => {
+            ("failure" | "error", Some(case)) if case.failure.is_none() => {
                 case.failure = Some(attribute("message")? + "\n");
                 Element::Failure
             }
-            (b"failure" | b"error", None) => {
+            ("failure" | "error", None) => {
                 self.fail_suite(first_line(&attribute("message")?));
                 Element::Other
             }
-            (b"skipped", Some(case)) => {
+            ("skipped", Some(case)) => {
                 case.is_skipped = true;
                 case.is_todo = attribute("type")? == "todo";
                 self.has_todo |= case.is_todo;
                 Element::Other
             }
-            (b"system-out", Some(_)) if matches!(self.open.last(), Some(Element::Case)) => Element::Output,
+            ("system-out", Some(_)) if matches!(self.open.last(), Some(Element::Case)) => Element::Output,
             _ => Element::Other,
         };
         self.open.push(opened);
@@ -157,12 +160,11 @@ impl Parser<'_> {
         suites.collect::<Vec<_>>().join(" > ")
     }
 
-    fn text(&mut self, content: &[u8]) {
+    fn text(&mut self, content: &str) {
         let Some(case) = &mut self.case else { return };
-        let content = String::from_utf8_lossy(content);
         match (self.open.last(), &mut case.failure) {
             (Some(Element::Failure), Some(failure)) if failure.len() < 4096 => {
-                *failure += &text::shorten(&content, 4096);
+                *failure += &text::shorten(content, 4096);
             }
             (Some(Element::Output), _) => {
                 case.harness_started |= content.contains("running 1 test");

@@ -107,7 +107,7 @@ impl Verdict {
             (End::Exited(exit), None) => (exit, None),
         };
         if matches!(exit, 126 | 127) {
-            let place = line.map(|line| format!("\n{line}")).unwrap_or_default();
+            let place = line.map_or_default(|line| format!("\n{line}"));
             return Self::Error {
                 reason: format!("could not start (exit {exit}); is its program installed?{place}"),
                 next: Some(format!(

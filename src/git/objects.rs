@@ -108,7 +108,7 @@ impl Repo {
 
     /// Makes a commit that needs no identity, in memory until it is written.
     pub fn new_commit(&self, tree: Oid, parent: Option<Oid>, message: &str) -> Result<Oid> {
-        let parent_line = parent.map(|parent| format!("parent {parent}\n")).unwrap_or_default();
+        let parent_line = parent.map_or_default(|parent| format!("parent {parent}\n"));
         let signature =
             format!("git anchors <anchors@localhost> {} +0000", jiff::Timestamp::now().as_second());
         let commit =

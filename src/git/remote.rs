@@ -58,7 +58,7 @@ impl Repo {
         let mut git = self.git(["-c", &format!("remote.{remote}.mirror=false")]);
         git.args(["push", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"]);
         for update in updates {
-            let expected = update.old.as_ref().map(Oid::to_string).unwrap_or_default();
+            let expected = update.old.as_ref().map_or_default(Oid::to_string);
             git.arg(format!("--force-with-lease={}:{expected}", update.name));
         }
         git.arg("--").arg(remote);

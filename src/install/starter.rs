@@ -177,7 +177,7 @@ fn python_gates(root: &Path) -> Vec<StarterGate> {
         return Vec::new();
     }
     let manager = ["uv", "poetry"].into_iter().find(|manager| root.join(format!("{manager}.lock")).exists());
-    let prefix = manager.map(|manager| format!("{manager} run ")).unwrap_or_default();
+    let prefix = manager.map_or_default(|manager| format!("{manager} run "));
     // A manager installs what its lock file has when it is first needed.
     let probe = |package: &str, without_manager: &str| match manager {
         Some(manager) => format!("command -v {manager} && grep -q '^name = \"{package}\"' {manager}.lock"),

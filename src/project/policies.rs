@@ -50,7 +50,7 @@ impl Policies {
     }
 
     pub fn trust_in(&self, commit: Option<Oid>) -> Vec<TrustedKey> {
-        self.readable_in(commit).map(|policy| policy.trust.clone()).unwrap_or_default()
+        self.readable_in(commit).map_or_default(|policy| policy.trust.clone())
     }
 
     /// The policy in the worktree, read without taking a snapshot.

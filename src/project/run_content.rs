@@ -28,7 +28,7 @@ impl Project {
             return Ok(None);
         }
         Ok(Some(WatchedContent {
-            patterns: paths.map(Globs::texts).unwrap_or_default(),
+            patterns: paths.map_or_default(Globs::texts),
             digest: self.digest_of_files(paths, snapshot.tree)?,
             is_staged: snapshot.source == Source::Index,
         }))

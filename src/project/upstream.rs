@@ -127,13 +127,13 @@ impl Upstream {
     }
 
     pub fn trust(&self) -> Vec<TrustedKey> {
-        self.policy().map(|policy| policy.trust.clone()).unwrap_or_default()
+        self.policy().map_or_default(|policy| policy.trust.clone())
     }
 
     /// The patterns that name protected branches.
     pub fn patterns(&self) -> Result<Vec<String>> {
         let Some((default, tip)) = self.default_branch()? else {
-            return Ok(self.policy().map(|policy| policy.branches.clone()).unwrap_or_default());
+            return Ok(self.policy().map_or_default(|policy| policy.branches.clone()));
         };
         match self.policies.readable_in(Some(tip)) {
             Some(policy) if !policy.branches.is_empty() => Ok(policy.branches.clone()),

@@ -21,7 +21,7 @@ struct CachedSummary {
 
 impl CachedSummary {
     fn new(run: &Run) -> Self {
-        let scopes_at_close = run.closed().map(|(_, close)| close.scopes.clone()).unwrap_or_default();
+        let scopes_at_close = run.closed().map_or_default(|(_, close)| close.scopes.clone());
         let has_evidence = |criterion| run.unrefuted_evidence(criterion).next().is_some();
         Self {
             summary: summarise(run, &scopes_at_close),

@@ -62,7 +62,7 @@ impl Store {
 
     /// Writes in place, which is much cheaper than a rename; the checksum catches a torn write.
     pub fn save(&self, name: &str, value: &impl Serialize) -> Result<()> {
-        let payload = postcard::to_stdvec(value)?;
+        let payload = postcard::to_vec(value)?;
         let bytes = [&checksum(&payload), payload.as_slice()].concat();
         let mut file = self.open(name)?;
         let written = file.write_all(&bytes).and_then(|()| file.set_len(bytes.len() as u64));

@@ -23,7 +23,7 @@ const BUILTINS: [&str; 9] = [
 fn row(work: &str, goal: f64, medians: &[f64]) {
     let fastest_peer = medians[1..].iter().copied().fold(f64::MAX, f64::min);
     let ratio = fastest_peer / medians[0];
-    let lefthook = medians.get(2).map(|time| format!("{time:.0}")).unwrap_or_default();
+    let lefthook = medians.get(2).map_or_default(|time| format!("{time:.0}"));
     let met = verdict(ratio >= goal);
     println!("| {work} | {:.0} | {:.0} | {lefthook} | {ratio:.2}× | {goal}× {met} |", medians[0], medians[1]);
 }

@@ -238,7 +238,7 @@ snapshots_and_settings() {
 }
 
 case_vitest() {
-  node_suite "vitest run --globals" '' 'expect(lib.greet()).toMatchSnapshot()' vitest@3
+  node_suite "vitest run --globals" '' 'expect(lib.greet()).toMatchSnapshot()' vitest
   snapshots_and_settings "vitest run --globals"
   break_double && write vitest.config.mjs 'export default { test: { setupFiles: ["./fake.js"] } };'
   shown "a mock through a new settings file"

@@ -74,12 +74,12 @@ done
 
 staged='"lint-staged": { "*.js": ["format", "lint"] }'
 begin husky
-package '"husky": "9", "lint-staged": "15"' "\"scripts\": { \"prepare\": \"husky\" }, $staged"
+package '"husky": "9", "lint-staged": "17"' "\"scripts\": { \"prepare\": \"husky\" }, $staged"
 write .husky/pre-commit 'npx lint-staged'
 switches npm install
 
 begin simple-git-hooks
-package '"simple-git-hooks": "2", "lint-staged": "15"' \
+package '"simple-git-hooks": "2", "lint-staged": "17"' \
   "\"scripts\": { \"prepare\": \"simple-git-hooks\" }, \"simple-git-hooks\": { \"pre-commit\": \"npx lint-staged\" }, $staged"
 switches npm install
 

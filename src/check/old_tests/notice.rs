@@ -40,7 +40,7 @@ pub fn blame_copy(
 
 pub fn skipped_only_in(result: &CommandResult, other: &CommandResult) -> BTreeSet<String> {
     let runs = result.tests.as_ref().zip(other.tests.as_ref());
-    runs.map(|(run, other)| run.skipped_unlike(other)).unwrap_or_default()
+    runs.map_or_default(|(run, other)| run.skipped_unlike(other))
 }
 
 pub fn describe(swap: &Swap, result: &CommandResult, not_compared: Option<String>) -> Rewritten {

@@ -108,7 +108,7 @@ pub fn missing_events(root: &Path, agent: Agent) -> Result<Vec<&'static str>> {
 
 /// The events on which these settings have the agent run our hook.
 pub fn hooked_events(agent: Agent, settings: &str) -> Vec<&'static str> {
-    Settings::parse(agent, settings).map(|settings| settings.hooked_events()).unwrap_or_default()
+    Settings::parse(agent, settings).map_or_default(|settings| settings.hooked_events())
 }
 
 /// A missing file counts as an empty one.

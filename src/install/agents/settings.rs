@@ -35,7 +35,7 @@ impl Settings {
     /// The events on which our hook runs, whatever the tool.
     pub fn hooked_events(&self) -> Vec<&'static str> {
         let is_hooked = |event: &&str| {
-            let entries = self.entries(event).map(|list| list.elements()).unwrap_or_default();
+            let entries = self.entries(event).map_or_default(|list| list.elements());
             entries.iter().any(|entry| !has_matcher(entry) && !our_handlers(entry).is_empty())
         };
         layout::events(self.agent).iter().copied().filter(is_hooked).collect()

@@ -184,8 +184,7 @@ impl Render for PushReport {
             if let Some(check) = check
                 && !check.gates.is_empty()
             {
-                let at_commit =
-                    check.commit.map(|commit| format!(" at {}", commit.short())).unwrap_or_default();
+                let at_commit = check.commit.map_or_default(|commit| format!(" at {}", commit.short()));
                 page.put(BOLD, name).line(DIM, at_commit);
                 check.render(page);
             }
