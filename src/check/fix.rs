@@ -10,6 +10,7 @@ use crate::letter;
 use crate::model::clause::Layer;
 use crate::model::content::Source;
 use crate::model::file_check::FileCheck;
+use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::report::{Decision, FixReport, GateReport};
 use crate::project::Project;
@@ -27,6 +28,12 @@ enum DueFix<'r> {
     Builtin(&'r FileCheck, Vec<RepoPath>),
 }
 
+struct FixOutcome {
+    /// The content that the fix was given.
+    given: Oid,
+    report: GateReport,
+}
+
 /// Repairs the scope's snapshot, which is the worktree or the index. The project is out of date afterwards.
 pub fn fix(project: &Project, scope: &Scope, selection: &Selection, wanted: Fixes) -> Result<FixReport> {
     let evaluator = Evaluator::new(project, scope);
@@ -41,18 +48,18 @@ pub fn fix(project: &Project, scope: &Scope, selection: &Selection, wanted: Fixe
 
     let mut cache = evaluator.command_cache()?;
     let mut fixer = Fixer::new(evaluator.executor()?);
-    let mut gates = Vec::new();
-    for (requirement, fix) in due {
-        let decision = match fix {
-            DueFix::Command(mut job) => evaluator
-                .run_fix(requirement, &mut job, &mut fixer, &mut cache)
-                .map(|()| letter::decide_command(&job)),
-            DueFix::Builtin(check, files) => letter::fix_files(&project.repo, check, fixer.tree(), &files)
-                .and_then(|edits| fixer.apply(&edits))
-                .map(|()| Decision::holds_if(true, "")),
-        };
-        gates.push(GateReport::of(requirement.name(), Layer::Letter, or_error(decision)));
+    let mut outcomes = Vec::new();
+    for (requirement, fix) in &mut due {
+        outcomes.push(evaluator.apply_fix(requirement, fix, &mut fixer, &mut cache));
     }
+    // A gate that is its own fix must pass on the final content. Here it can do so without writing to the user's files.
+    for ((requirement, fix), outcome) in due.iter_mut().zip(&mut outcomes) {
+        let is_its_own_fix = requirement.gate().is_some_and(|in_force| in_force.gate.is_its_own_fix());
+        if is_its_own_fix && outcome.given != fixer.tree() && scope.snapshot.source == Source::Index {
+            *outcome = evaluator.apply_fix(requirement, fix, &mut fixer, &mut cache);
+        }
+    }
+    let gates = outcomes.into_iter().map(|outcome| outcome.report).collect();
 
     let own = if scope.all_files { evaluator.diff_from_commit(None)? } else { evaluator.own_changes()? };
     let own: Vec<RepoPath> = own.iter().map(|change| change.path.clone()).collect();
@@ -81,6 +88,25 @@ impl Evaluator<'_> {
         changes.retain(|change| change.after.is_some_and(|entry| entry.is_file()));
         let files = changes.into_iter().map(|change| change.path).collect();
         Ok(requirement.condition.clause.file_check().map(|check| DueFix::Builtin(check, files)))
+    }
+
+    fn apply_fix(
+        &self,
+        requirement: &Requirement,
+        fix: &mut DueFix,
+        fixer: &mut Fixer,
+        cache: &mut CommandCache,
+    ) -> FixOutcome {
+        let given = fixer.tree();
+        let decision = match fix {
+            DueFix::Command(job) => {
+                self.run_fix(requirement, job, fixer, cache).map(|()| letter::decide_command(job))
+            }
+            DueFix::Builtin(check, files) => letter::fix_files(&self.project.repo, check, given, files)
+                .and_then(|edits| fixer.apply(&edits))
+                .map(|()| Decision::holds_if(true, "")),
+        };
+        FixOutcome { given, report: GateReport::of(requirement.name(), Layer::Letter, or_error(decision)) }
     }
 
     fn run_fix(

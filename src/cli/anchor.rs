@@ -10,7 +10,7 @@ use crate::model::run::{AnchorBody, CriterionSpec};
 use crate::project::Project;
 use crate::runs;
 
-/// Start a run: freeze its goal and its criteria
+/// Start a run: write down a goal, and the criteria that will prove it
 ///
 /// Without `--goal`, the body is read from stdin as JSON or YAML.
 #[derive(clap::Args)]

@@ -11,7 +11,7 @@ use crate::model::report::{CheckReport, Occasion};
 use crate::project::Project;
 use crate::reviews;
 
-/// Decide the gates on the worktree, the index or a commit
+/// Run the gates of .anchors.yml on your changes
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git anchors check --staged --gate tests")]
 pub struct Args {

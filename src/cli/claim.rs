@@ -4,7 +4,7 @@ use crate::model::report::RunReport;
 use crate::project::Project;
 use crate::runs;
 
-/// Add a work note to a run's trail; it proves nothing
+/// Add a note to a run; it proves nothing
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  git anchors claim refund \"Moved the check into the transaction\" --refs c1"

@@ -4,7 +4,7 @@ use crate::install;
 use crate::model::report::SetupReport;
 use crate::project::Project;
 
-/// Check the hooks, the policy and the ledger
+/// Find what is wrong with the setup
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git anchors doctor")]
 pub struct Args {}

@@ -5,7 +5,7 @@ use crate::check::{self, Scope, Selection};
 use crate::model::report::FixReport;
 use crate::project::Project;
 
-/// Run the gates' fix commands
+/// Apply the gates' fixes, such as a formatter
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git anchors fix --staged")]
 pub struct Args {

@@ -5,7 +5,7 @@ use crate::model::agent::Agent;
 use crate::model::report::SetupReport;
 use crate::project::Project;
 
-/// Write a first policy, from your hook runner's checks if you have one, and install the hooks
+/// Install the hooks, and write .anchors.yml from the checks that you have
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git anchors init --agent claude")]
 pub struct Args {

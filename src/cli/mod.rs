@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod export;
+mod help;
 mod input;
 
 use std::ffi::OsString;
@@ -19,7 +20,7 @@ use crate::project::{GivenName, Project};
 use crate::system;
 use crate::ui::{AnyReport, Format, Output, Terminal};
 
-/// Gates, runs and reviews for git: nothing passes without proof tied to the exact content
+/// Git hooks and a CI check that make "done" mean something, for people and for coding agents
 #[derive(clap::Parser)]
 #[command(name = "git-anchors", bin_name = "git anchors", version)]
 #[command(after_help = "Exits: 0 yes, 1 no, 2 refused, 3 could not decide.\nStart with: git anchors init")]
@@ -133,7 +134,7 @@ pub fn main() -> ExitCode {
 }
 
 fn parse_and_answer(arguments: &[OsString]) -> Result<Exit, clap::Error> {
-    let matches = Cli::command().try_get_matches_from(arguments)?;
+    let matches = definition().try_get_matches_from(arguments)?;
     let cli = Cli::from_arg_matches(&matches)?;
     let (name, matches) = matches.subcommand().unwrap_or(("", &matches));
     Ok(answer(&output(name, cli.json, cli.text), cli, matches))
@@ -141,7 +142,7 @@ fn parse_and_answer(arguments: &[OsString]) -> Result<Exit, clap::Error> {
 
 /// The definition of the command line, from which its manuals are generated.
 pub fn definition() -> clap::Command {
-    Cli::command()
+    help::with_groups(Cli::command())
 }
 
 fn output(command: &str, json: bool, text: bool) -> Output {

@@ -4,7 +4,7 @@ use crate::model::report::RunReport;
 use crate::project::Project;
 use crate::runs;
 
-/// Execute every command that a run has, for the criteria that are not done
+/// Execute the commands of a run's criteria, and record what happened
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git anchors prove refund")]
 pub struct Args {

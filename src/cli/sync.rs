@@ -4,7 +4,7 @@ use crate::model::report::SyncReport;
 use crate::project::Project;
 use crate::publish;
 
-/// Fetch the remote's records, merge them, and publish this clone's about the branches and commits that it has
+/// Fetch the remote's records, and publish yours about what it has
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git anchors sync --fetch")]
 pub struct Args {

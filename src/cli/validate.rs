@@ -4,7 +4,7 @@ use crate::model::report::Packet;
 use crate::project::Project;
 use crate::runs;
 
-/// Print the packet for one validator
+/// Print what a second agent needs to check a run
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git anchors validate refund --gate api")]
 pub struct Args {

@@ -8,7 +8,7 @@ use crate::model::report::{CheckReport, Occasion};
 use crate::project::Project;
 use crate::{branch, reviews, ui};
 
-/// Decide the gates on a commit, believing only what runs here or is signed
+/// Run the gates in CI, believing only what runs there or is signed
 ///
 /// This is the command for CI. It works in a plain or shallow clone, and fetches what it needs.
 #[derive(clap::Args)]

@@ -80,7 +80,11 @@ fn write_first_policy(project: &Project, switch: &Switch, report: &mut SetupRepo
     let mut gates = switch.gates.clone();
     // A team's own checks take the place of the usual ones, but none of them compares the tests.
     let runs_tests = gates.iter().any(|gate| gate.run.as_ref().is_some_and(|run| run.contains("test")));
-    let is_wanted = |gate: &GateSpec| switch.gates.is_empty() || (gate.tests.is_some() && !runs_tests);
+    let is_wanted = |gate: &GateSpec| {
+        !switch.has_found_checks()
+            || (gate.builtin.is_some() && switch.gates.is_empty())
+            || (gate.tests.is_some() && !runs_tests)
+    };
     gates.extend(starter::gates(project, is_wanted, report)?);
 
     let text = policy_text::policy_text(&gates, &switch.replaces)?;

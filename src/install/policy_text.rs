@@ -22,7 +22,9 @@ pub fn policy_text(gates: &[GateSpec], replaces: &[HookRunner]) -> Result<String
         let mut keys = serde_json::to_value(gate)?;
         drop_nulls(&mut keys);
         let mut lead = "  - ";
-        for (key, value) in keys.as_object().into_iter().flatten() {
+        let mut keys: Vec<_> = keys.as_object().into_iter().flatten().collect();
+        keys.sort_by_key(|(key, _)| !matches!(key.as_str(), "name" | "use"));
+        for (key, value) in keys {
             let value = match value {
                 Value::String(_) => serde_yaml::to_string(value)?.trim_end().replace('\n', "\n    "),
                 _ => one_line(value)?,

@@ -226,10 +226,10 @@ mod tests {
         fn any_text_is_refused_or_gives_titled_findings(report in "(### [0-9]\\.|```|[a-zé ]{0,3}|\r?\n){0,12}") {
             match parse(&report) {
                 Ok(found) => {
-                    assert!(!found.is_empty());
+                    assert_ne!(found.len(), 0);
                     assert!(found.iter().all(|finding| !finding.title.is_empty()));
                 }
-                Err(_) => assert!(report.trim().is_empty()),
+                Err(_) => assert_eq!(report.trim(), ""),
             }
         }
     }

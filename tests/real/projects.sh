@@ -107,7 +107,7 @@ case_npm() {
   # The compiler does not check an import without names, so only a missing output can fail it.
   write packages/lib/index.ts 'import "./needed";' 'export { word } from "./word";'
   write packages/lib/package.json '{ "name": "lib", "version": "1.0.0", "main": "dist/index.js" }'
-  write packages/lib/tsconfig.json '{ "compilerOptions": { "composite": true, "outDir": "dist", "lib": ["es5"] } }'
+  write packages/lib/tsconfig.json '{ "compilerOptions": { "composite": true, "module": "commonjs", "outDir": "dist", "lib": ["es5"] } }'
   write package.json '{ "private": true, "workspaces": ["packages/*"], "devDependencies": { "typescript": "7" } }'
   depend_on() {
     app_depends_on 1.0.0 "$1"

@@ -14,7 +14,7 @@ const LAUNCHERS: &str =
 const WRITING_WORDS: &str = "fix write autofix autocorrect inplace";
 /// These rewrite files unless they are told only to check.
 const FIXERS: &str = "format fmt formatter fixer black blacken isort pyupgrade autoflake autopep8 yapf mdformat sort \
-    sorter reorder upgrade lock rustfmt dprint stylua nbstripout";
+    sorter reorder upgrade lock dprint stylua nbstripout";
 const CHECKING_WORDS: &str = "check diff dry verify";
 
 /// Whether it is meant to rewrite files. If that is missed, its gate fails and says how to make it a fix.
@@ -23,8 +23,13 @@ pub(super) fn rewrites_files(command: &str) -> bool {
         command.split(|c: char| !c.is_alphanumeric()).any(|word| known.split(' ').any(|known| known == word))
     };
     let has_flag = command.split(' ').any(|word| word == "-w" || word == "--in-place");
+    let only_lists = command.split(' ').any(|word| word == "-l" || word == "-d");
     !command.contains("--no-fix")
-        && (has_any(WRITING_WORDS) || has_flag || (has_any(FIXERS) && !has_any(CHECKING_WORDS)))
+        && (has_any(WRITING_WORDS)
+            || has_flag
+            || ((has_any(FIXERS) || name_of(command).ends_with("fmt"))
+                && !has_any(CHECKING_WORDS)
+                && !only_lists))
 }
 
 /// Like other runners, it then passes on content that it leaves alone. Only a commit can still be fixed.

@@ -15,7 +15,8 @@ use crate::model::policy::HookRunner;
 
 const OUR_JOB: &str = "git-anchors";
 /// The keys of a hook that change nothing about what its jobs do.
-const PLAIN_HOOK_KEYS: [&str; 9] = [
+const PLAIN_HOOK_KEYS: [&str; 10] = [
+    "setup",
     "commands",
     "jobs",
     "scripts",
@@ -57,6 +58,9 @@ pub(super) fn carry(sources: &Sources, lint_staged: &mut LintStaged, switch: &mu
     for (name, stage) in STAGES {
         let Some(hook) = config.get_mut(name).filter(|hook| !hook.is_null()) else { continue };
         let mut keys: Map<String, Value> = source.read(hook)?;
+        if keys.contains_key("setup") {
+            switch.leave(format!("the `setup` of {name} in {}", source.name), "it is no check");
+        }
         let mut reader = JobReader {
             source: &source,
             stage,

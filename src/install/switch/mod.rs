@@ -109,7 +109,11 @@ impl Switch {
         name
     }
 
-    pub fn has_gate(&self, name: &str) -> bool {
+    pub fn has_found_checks(&self) -> bool {
+        !self.gates.is_empty() || !self.left.is_empty()
+    }
+
+    fn has_gate(&self, name: &str) -> bool {
         self.gates.iter().any(|gate| gate.name.as_deref().or(gate.builtin.as_deref()) == Some(name))
     }
 
