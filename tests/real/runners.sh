@@ -366,7 +366,8 @@ case_readme() {
   adopt
   readme_blocks console | sed -n 's/^\$ //p' | while read -r command; do
     echo "\$ $command"
-    sh -c "$command" </dev/null 2>&1 || true
+    # The reader has a terminal, where text is the default.
+    sh -c "${command/#git anchors /git anchors --text }" </dev/null 2>&1 || true
   done | sed -E 's/ +[0-9]+\.[0-9]s$//' >"$WORLD/happened"
   ok diff <(readme_blocks console) "$WORLD/happened"
 }
