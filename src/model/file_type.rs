@@ -1,5 +1,8 @@
 //! What `types` means: kinds of files, and languages by name or by `#!` line.
 
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
 use bstr::ByteSlice;
 
 use super::content::Mode;
@@ -179,14 +182,17 @@ impl KnownFile<'_> {
     }
 
     fn is_text(self) -> Option<bool> {
-        if has_word(BINARY_EXTENSIONS, extension(self.path)) {
+        if is_binary_format(self.path) {
             return Some(false);
         }
         let content = self.content?;
         let start = &content[..content.len().min(SNIFFED_BYTES)];
         let is_control = |byte: &u8| matches!(byte, 0..=6 | 14..=26 | 28..=31 | 127);
         // Source code may hold a control character. It holds no NUL, unless it is in UTF-16.
-        Some(!start.iter().any(is_control) || (!start.contains(&0) && self.has_language_by_name()))
+        Some(
+            start.iter().filter(|byte| is_control(byte)).count() == 0
+                || (!start.contains(&0) && self.has_language_by_name()),
+        )
     }
 
     fn is_in(self, language: &Language) -> Option<bool> {
@@ -216,6 +222,12 @@ pub fn extension(path: &RepoPath) -> &[u8] {
         Some((stem, extension)) if !stem.is_empty() => extension,
         _ => b"",
     }
+}
+
+fn is_binary_format(path: &RepoPath) -> bool {
+    static EXTENSIONS: LazyLock<BTreeSet<&[u8]>> =
+        LazyLock::new(|| BINARY_EXTENSIONS.as_bytes().fields().collect());
+    EXTENSIONS.contains(extension(path).to_ascii_lowercase().as_slice())
 }
 
 fn has_word(words: &str, word: &[u8]) -> bool {

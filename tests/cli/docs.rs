@@ -51,9 +51,24 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
 
 #[test]
 fn every_policy_in_the_docs_is_valid() {
-    let pages = ["gates", "tests", "runs", "reviews", "judgment", "assent"]
-        .map(|page| blocks(&format!("docs/{page}.md"), "yaml"))
-        .concat();
+    let pages = [
+        "gates",
+        "tests",
+        "runs",
+        "reviews",
+        "judgment",
+        "assent",
+        "builtins",
+        "scripts",
+        "stages",
+        "cache",
+        "fixes",
+        "copy",
+        "environment",
+        "agents",
+    ]
+    .map(|page| blocks(&format!("docs/{page}.md"), "yaml"))
+    .concat();
     let policies: Vec<&String> = pages.iter().filter(|block| block.starts_with("# .anchors.yml")).collect();
     assert!(policies.len() >= 5);
     for policy in policies {

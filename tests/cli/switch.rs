@@ -93,7 +93,7 @@ pre-commit:
 fn a_husky_script_comes_over_if_it_is_a_list_of_commands() {
     let branching = "if test -e x; then\n  check\nfi\n";
     let (repo, said) = switched(&[
-        (".lintstagedrc.mjs", "// Tasks\nexport default { '*.ts?(x)': ['eslint --fix', 'spell'], };\n"),
+        (".lintstagedrc.mjs", "// Tasks\nexport default { '*.ts?(x)': ['eslint', 'spell'], };\n"),
         (".husky/pre-commit", "#!/bin/sh\nnpx lint-staged && npm run types\ngit add generated\n"),
         (".husky/pre-push", branching),
     ]);

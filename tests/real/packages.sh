@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The Linux packages install and work outside the checkout, on a PATH without Rust.
-# Needs maturin, ziglang, uv, pipx, npm and pnpm. PROFILE=release builds them as a release does.
+# Needs maturin, ziglang, uv, pipx, npm and pnpm. PROFILE=dist builds them as a release does.
 # shellcheck source-path=SCRIPTDIR
 project=$(cd "$(dirname "$0")/../.." && pwd)
 dist=$project/target/dist

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Completions in the real bash, zsh and fish, installed as the README says, after each name of the program.
+# Completions in the real bash, zsh and fish, installed as docs/install.md says, after each name of the program.
 # Needs zsh, fish, tmux and bash-completion.
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/world.sh"

@@ -93,12 +93,15 @@ impl Switch {
         let stem = if stem.is_empty() { "check".to_owned() } else { stem };
         let mut name = stem.clone();
         for number in 2.. {
-            if !self.has_gate(&name) {
+            if self.gate(&name).is_none() {
                 break;
             }
             name = format!("{stem}-{number}");
         }
 
+        // Fixes come first anyway, and a gate that is waited for would run once more.
+        let is_fixer = |name: &String| self.gate(name).is_some_and(|earlier| earlier.autofix.is_some());
+        gate.after.take_if(|after| after.iter().all(is_fixer));
         if gate.builtin.as_ref() != Some(&name) {
             gate.name = Some(Text(name.clone()));
         }
@@ -113,8 +116,8 @@ impl Switch {
         !self.gates.is_empty() || !self.left.is_empty()
     }
 
-    fn has_gate(&self, name: &str) -> bool {
-        self.gates.iter().any(|gate| gate.name.as_deref().or(gate.builtin.as_deref()) == Some(name))
+    fn gate(&self, name: &str) -> Option<&GateSpec> {
+        self.gates.iter().find(|gate| gate.name.as_deref().or(gate.builtin.as_deref()) == Some(name))
     }
 
     fn leave(&mut self, what: impl Into<String>, why: impl Into<String>) {

@@ -15,6 +15,10 @@ pub fn conflict_markers(content: &[u8], in_merge: bool) -> impl Iterator<Item = 
         let is_middle = line.starts_with(b"======= ") || matches!(line, b"=======\n" | b"=======\r\n");
         line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ") || (in_merge && is_middle)
     };
+    // One search rules out most files.
+    let may_have_any = [b"<<<<<<< ", b">>>>>>> "].iter().any(|marker| content.contains_str(marker))
+        || (in_merge && content.contains_str("======="));
+    let content = if may_have_any { content } else { b"" };
     let markers = content.lines_with_terminator().enumerate().filter(move |(_, line)| is_marker(line));
     markers.map(|(index, line)| {
         Complaint::new(Some(index + 1), format!("the conflict marker {}", line[..7].as_bstr()))
