@@ -27,6 +27,19 @@ impl Evaluator<'_> {
         Ok(!scripts.is_empty() && self.own_changes()?.iter().any(|change| scripts.contains(&change.path)))
     }
 
+    /// A commit does not wait for an edited gate to try the older files. But it must be able to start.
+    pub(super) fn require_program(&self, requirement: &Requirement, decision: Decision) -> Result<Decision> {
+        if decision.state == State::Skipped
+            && let Some(command) = requirement.command()
+            && self.is_edited(requirement)?
+            && let Some(program) = self.executor()?.missing_program(command)?
+        {
+            let missing = Decision::new(State::Error, format!("`{program}` cannot be found"));
+            return Ok(missing.with_next("Install it, or correct the gate's `run`"));
+        }
+        Ok(decision)
+    }
+
     /// Gives an edited `{files}` gate the targets that the change leaves alone. Their failure only warns.
     ///
     /// That happens in the copy, since such a command may rewrite what it is given.

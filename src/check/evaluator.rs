@@ -34,7 +34,7 @@ pub struct Evaluator<'a> {
     runs_old_tests: bool,
     pub(super) occasion: Option<Occasion>,
     /// What failed on one of these trees already only warns.
-    earlier_trees: Vec<Oid>,
+    pub(super) earlier_trees: Vec<Oid>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -134,8 +134,10 @@ impl<'a> Evaluator<'a> {
             Action::NeedsPerson => return None,
         };
         let mut decision = or_error(self.put_to_trial(step, decision));
-        if !matches!(self.occasion, None | Some(Occasion::Commit)) {
-            decision = or_error(self.try_older_files(step, decision));
+        match self.occasion {
+            None => {}
+            Some(Occasion::Commit) => decision = or_error(self.require_program(step.requirement, decision)),
+            Some(_) => decision = or_error(self.try_older_files(step, decision)),
         }
         // Only here does nobody have an overrule at hand.
         if matches!(self.occasion, Some(Occasion::Push | Occasion::Verify)) && decision.state == State::Failed

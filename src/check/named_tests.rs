@@ -117,5 +117,5 @@ impl CommandResult {
 fn near_names(suites: &[SuiteRun], name: &str) -> String {
     let runs = suites.iter().filter_map(|suite| suite.result.tests.as_ref());
     let near: Vec<&str> = runs.flat_map(|run| run.names_near(name)).collect();
-    if near.is_empty() { String::new() } else { format!("; near names: {}", text::list(&near, 6)) }
+    if near.is_empty() { String::new() } else { format!("; did you mean {}", text::list(&near, 6)) }
 }

@@ -31,6 +31,9 @@ pub struct Args {
     /// The shell script that calls us, whose other lines are to run first
     #[arg(long, value_name = "FILE", hide = true)]
     around: Option<PathBuf>,
+    /// Another hook runner has taken our hooks' place, and has us as one of its jobs
+    #[arg(long, hide = true)]
+    inside_runner: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -60,6 +63,12 @@ pub fn run(project: &Project, args: Args) -> Answer {
     {
         return shown(Ok(failed));
     }
+    // From the next commit on, we run after that runner again, and not while it has the user's edits hidden.
+    if args.inside_runner {
+        install::init_hooks(project)?;
+    }
+    // Git does not read the index again after the hook of a clean merge. A runner could not put the edits back.
+    let may_fix = args.name == Name::PreCommit && !args.inside_runner;
     let missing = || {
         Kind::Usage
             .because("the hook was not given git's arguments")
@@ -67,7 +76,7 @@ pub fn run(project: &Project, args: Args) -> Answer {
     };
     let first = args.arguments.into_iter().next().ok_or_else(missing);
     match args.name {
-        Name::PreCommit | Name::PreMergeCommit => shown(before_commit(project, args.name)),
+        Name::PreCommit | Name::PreMergeCommit => shown(before_commit(project, may_fix)),
         Name::CommitMsg => shown(check::commit::check_message(project, Path::new(&first?))),
         Name::PrePush => {
             shown(publish::pre_push(project, &first?.to_string_lossy(), &PushedRef::from_pre_push(&input)?))
@@ -82,12 +91,11 @@ pub fn run(project: &Project, args: Args) -> Answer {
     }
 }
 
-fn before_commit(project: &Project, hook: Name) -> Result<CheckReport> {
+fn before_commit(project: &Project, may_fix: bool) -> Result<CheckReport> {
     let scope = Scope::of(project, project.staged_snapshot()?)?;
     let message_gates = check::in_force(project, &scope, &Selection::of_hook(Stage::Message))?;
     install::announce_message_gates(&project.repo, !message_gates.is_empty());
-    // Git does not read the index again after the hook of a clean merge, so nothing is fixed there.
-    if hook == Name::PreMergeCommit {
+    if !may_fix {
         return check::commit::check_commit(project, &scope);
     }
     check::commit::fix_and_check_commit(project, &scope)

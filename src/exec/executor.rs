@@ -14,12 +14,14 @@ use super::undo::undo_command;
 use super::{CommandResult, CopyContent, Job, JobState, Target, Verdict, Watcher};
 use crate::dependencies::Installed;
 use crate::git::{Blobs, GitUse, Worktree, WorktreeScan};
+use crate::model::clause::Command;
 use crate::model::console::Console;
 use crate::model::content::{Entry, Source};
 use crate::model::path::RepoPath;
 use crate::model::policy::CopySettings;
 use crate::model::refusal::Refusal;
 use crate::model::suite::TestFiles;
+use crate::system::shell::can_start;
 
 /// The name under which we keep where the worktree last differed from the index.
 const LAST_EDITS: &str = "last-edits";
@@ -72,6 +74,18 @@ impl Executor<'_> {
         let mut copy = KeptCopy::open(*self)?;
         copy.make_ready(CopyContent::whole(self.target.snapshot.tree), GitView::AsCommitted, settings, &[])?;
         Ok(copy.status())
+    }
+
+    /// The first program of `command`, if a shell in the worktree would not find it.
+    pub fn missing_program<'c>(&self, command: &'c Command) -> Result<Option<&'c str>> {
+        let Some(program) = command.script.programs().into_iter().next() else { return Ok(None) };
+        let folder = self.worktree.root()?.join(command.dir.as_path());
+        // In these cases only running the command would tell which program is meant.
+        if command.env.contains_key("PATH") || program.contains(['$', '{', '#']) || !folder.is_dir() {
+            return Ok(None);
+        }
+        let environment = Environment::of_worktree(self.worktree, self.installed, self.target.snapshot.tree)?;
+        Ok((!can_start(program, &environment.search_path(&command.dir), &folder)?).then_some(program))
     }
 
     pub(super) fn runner<'r>(

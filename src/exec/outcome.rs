@@ -111,7 +111,7 @@ impl Verdict {
             return Self::Error {
                 reason: format!("could not start (exit {exit}); is its program installed?{place}"),
                 next: Some(format!(
-                    "Install it. If only an editor or a git client cannot find it, list its folder under `path` in {LOCAL_FILE_NAME}"
+                    "Install the missing program. If only an editor or a git client cannot find it, list its folder under `path` in {LOCAL_FILE_NAME}"
                 )),
             };
         }

@@ -1,14 +1,16 @@
 //! Checks the setup, and changes nothing in the repository.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
+use super::hook_files::read_or_empty;
 use super::{agents, fetches_ledger, hooks};
 use crate::check::{Evaluator, Scope, unlisted_projects, unused_patterns};
-use crate::exec::search_path_in_worktree;
 use crate::judgment::Judge;
 use crate::model::agent::Agent;
 use crate::model::id::Oid;
-use crate::model::policy::{LOCAL_FILE_NAME, Policy};
+use crate::model::policy::{HookRunner, LOCAL_FILE_NAME, Policy};
 use crate::model::record::LedgerRef;
 use crate::model::refusal::Refusal;
 use crate::model::report::SetupReport;
@@ -68,6 +70,16 @@ fn check_policy(project: &Project, report: &mut SetupReport) -> Result<()> {
     let policy = project.policies.require_on_disk()?;
     report.ok(format!("the policy has {}", counted(policy.gates.len(), "gate")));
 
+    let hook = read_or_empty(&project.repo.hooks_dir()?.join("pre-commit"));
+    if HookRunner::of_hook(&hook) == Some(HookRunner::PreCommit)
+        && policy.replaces.contains(&HookRunner::PreCommit)
+    {
+        report.warn(
+            "the hook of pre-commit or prek is installed again, so its checks run twice",
+            "git anchors init",
+        );
+    }
+
     let gates: Vec<_> = policy.gates.iter().collect();
     let tree = project.worktree_snapshot()?.tree;
     for warning in unused_patterns(project, tree, &gates)? {
@@ -78,7 +90,9 @@ fn check_policy(project: &Project, report: &mut SetupReport) -> Result<()> {
         let own = local.added_to(&policy)?.gates.len() - policy.gates.len();
         report.ok(format!("{LOCAL_FILE_NAME} adds {}", counted(own, "gate")));
     }
-    check_programs(project, &policy, tree, report)?;
+    for missing in missing_programs(project, &policy)? {
+        report.problem(missing, "install it, or correct the gate's `run`");
+    }
     check_judge(project, &policy, report)?;
     check_copy(project, &policy, report)
 }
@@ -94,25 +108,21 @@ pub(super) fn warn_of_unlisted_projects(
     Ok(())
 }
 
-/// Looks for the first program of each gate's command.
-fn check_programs(project: &Project, policy: &Policy, tree: Oid, report: &mut SetupReport) -> Result<()> {
+/// For each program that cannot be found, the gates that start it.
+pub(super) fn missing_programs(project: &Project, policy: &Policy) -> Result<Vec<String>> {
+    let scope = Scope::of(project, project.worktree_snapshot()?)?;
+    let evaluator = Evaluator::new(project, &scope);
+    let mut gates_by_program: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for gate in &policy.gates {
-        let Some(command) = gate.command() else { continue };
-        let Some(program) = command.script.programs().into_iter().next() else { continue };
-        // In these cases only running the command would tell which program is meant.
-        if command.env.contains_key("PATH") || program.contains(['$', '{', '#']) {
-            continue;
-        }
-        let path = search_path_in_worktree(&project.worktree, project.installed()?, tree, &command.dir)?;
-        let folder = project.repo.root()?.join(command.dir.as_path());
-        if folder.is_dir() && !can_start(program, &path, &folder)? {
-            report.problem(
-                format!("{}: `{program}` cannot be found", gate.name),
-                "install it, or correct the gate's `run`",
-            );
+        if let Some(command) = gate.command()
+            && let Some(program) = evaluator.executor()?.missing_program(command)?
+        {
+            gates_by_program.entry(program).or_default().push(&gate.name);
         }
     }
-    Ok(())
+    let describe =
+        |(program, gates): (&str, Vec<&str>)| format!("{}: `{program}` cannot be found", gates.join(", "));
+    Ok(gates_by_program.into_iter().map(describe).collect())
 }
 
 fn check_judge(project: &Project, policy: &Policy, report: &mut SetupReport) -> Result<()> {

@@ -48,8 +48,7 @@ pub fn calls_anchors(script: &str) -> bool {
 
 /// The command by which another tool's script runs one of our hooks.
 pub fn call_of(hook: &str, arguments: &str) -> String {
-    let separator = if arguments.is_empty() { "" } else { " -- " };
-    format!("\"$(git config anchors.binary || echo git-anchors)\" hook {hook}{separator}{arguments}")
+    format!("\"$(git config anchors.binary || echo git-anchors)\" hook {hook} {arguments}")
 }
 
 /// Whether a hook calls us itself, or is the one of pre-commit or prek and has displaced our script.

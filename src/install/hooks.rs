@@ -142,9 +142,11 @@ pub fn remove(repo: &Repo, report: &mut SetupReport) -> Result<()> {
 }
 
 fn remove_lines(repo: &Repo, folder: &Path, report: &mut SetupReport) -> Result<()> {
+    let mut has_edited = false;
     for name in hook_names(repo) {
         let file = folder.join(name);
         let script = read_or_empty(&file);
+        has_edited |= script.contains(HUSKY_LINE);
         if script == HUSKY_LINE {
             fs::remove_file(&file)?;
         } else if script.contains(HUSKY_LINE) {
@@ -152,6 +154,12 @@ fn remove_lines(repo: &Repo, folder: &Path, report: &mut SetupReport) -> Result<
         } else if calls_anchors(&script) {
             report.warn(format!("{} still calls git anchors", file.display()), "remove that line");
         }
+    }
+    if has_edited {
+        report.warn(
+            format!("our line is out of the files in {}, which your team may share", folder.display()),
+            "if it took the place of checks, bring those back by reverting that commit. To undo this: git restore .husky",
+        );
     }
     Ok(())
 }

@@ -97,6 +97,9 @@ fn write_first_policy(project: &Project, switch: &Switch, report: &mut SetupRepo
 
     let names: Vec<&str> = policy.gates.iter().map(|gate| gate.name.as_str()).collect();
     report.ok(format!("wrote .anchors.yml, with the gates {}", names.join(", ")));
+    for missing in doctor::missing_programs(&project.reopen()?, &policy)? {
+        report.warn(missing, "install the project's tools before you commit");
+    }
     Ok(())
 }
 

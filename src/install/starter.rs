@@ -40,7 +40,7 @@ pub fn gates(
             continue;
         }
         report.warn(
-            format!("no gate for {}, since `{probe}` fails here", spec.name.as_deref().unwrap_or_default()),
+            format!("no gate for {}, which is not installed", spec.name.as_deref().unwrap_or_default()),
             format!(
                 "once it is installed, add a gate that runs: {}",
                 spec.run.as_deref().unwrap_or_default()

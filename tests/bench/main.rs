@@ -5,6 +5,7 @@
 #![expect(clippy::print_stdout, reason = "the tables are this program's output")]
 
 mod commands;
+mod day;
 mod fuzz;
 mod history;
 mod hooks;
@@ -16,7 +17,8 @@ mod stress;
 mod suites;
 mod world;
 
-const PARTS: [(&str, fn()); 13] = [
+const PARTS: [(&str, fn()); 14] = [
+    ("day", day::run),
     ("hooks", hooks::run),
     ("linters", linters::run),
     ("commands", commands::run),

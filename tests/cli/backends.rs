@@ -125,7 +125,7 @@ fn judge(repo: &Repo, settings: &str, expected: &str) -> String {
             "judge: {{ model: m, {settings} }}\ngates: [{{ name: clear, rubric: It is clear, paths: b.txt }}]"
         ),
     );
-    repo.write("b.txt", &format!("{}plain words\n", repo.read("b.txt")));
+    repo.ok("echo plain words >>b.txt");
     let ran = repo.anchors("judge");
     let (said, code) = (
         ran.said.clone(),

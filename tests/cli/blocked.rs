@@ -158,12 +158,12 @@ fn a_bad_message_on_the_same_tree_is_blocked() {
 fn a_missing_program_or_a_hang_blocks() {
     Repo::with_gate("no-such-linter")
         .run("git commit --allow-empty -m x")
-        .blocked_by("gate")
+        .blocked_by_error_in("gate")
         .says("could not start");
     let repo = Repo::with_policy(
         "gates: [{ name: slow, run: 'sleep 600 & echo $! >../child; wait', timeout: 500ms }]",
     );
-    repo.run("git commit --allow-empty -m x").blocked_by("slow").says("timed out");
+    repo.run("git commit --allow-empty -m x").blocked_by_error_in("slow").says("timed out");
     repo.run("ps -o stat= -p $(cat ../child) | grep -v Z").exits(1);
 }
 

@@ -172,7 +172,7 @@ fn the_copy_builds_what_a_skipped_gate_built_in_the_worktree() {
 fn a_mode_that_git_overlooks_sends_the_gate_to_the_copy() {
     let repo = Repo::with_gate("./check.sh");
     repo.script("check.sh", "true");
-    repo.run("git config core.fileMode false && git add -A && git commit -m x").blocked_by("gate");
+    repo.run("git config core.fileMode false && git add -A && git commit -m x").blocked_by_error_in("gate");
     repo.ok("git add --chmod=+x check.sh && git commit -m x");
 }
 

@@ -25,7 +25,7 @@ fn an_output_does_not_stand_in_for_a_deleted_source() {
         repo.sneak("src/util.sh", "true");
         repo.sneak("src/main.sh", ". dist/util.sh");
         commit(&repo).exits(0);
-        repo.run("git rm -q src/util.sh && git commit -m x").blocked_by("gate");
+        repo.run("git rm -q src/util.sh && git commit -m x").exits(1).says("cannot open dist/util.sh");
     }
 }
 
@@ -70,7 +70,11 @@ fn a_failed_install_is_the_error_of_the_gates_that_needed_it_and_the_next_try_st
         "{}  - {{ name: lines, forbid: BAD }}\ninstall: '{install}'",
         gate("test -d vendor")
     ));
-    commit(&repo).blocked_by("gate").says("exit 7").says("no route to the registry").says("try again");
+    commit(&repo)
+        .blocked_by_error_in("gate")
+        .says("exit 7")
+        .says("no route to the registry")
+        .says("try again");
     assert_eq!(repo.anchors("check --staged").states(3), "error passed");
     repo.ok("touch ../online && git commit -m x");
 }
@@ -81,7 +85,7 @@ fn an_install_ends_with_us_and_leaves_nothing_that_is_trusted() {
     for victim in ["us", "the install"] {
         let repo = with_stray(&(gate("test -f vendor/whole") + "install: " + install));
         let check = repo.spawn("exec git-anchors check --staged");
-        wait_until(|| repo.read("../pid").ends_with('\n'));
+        wait_until(|| repo.has("../pid") && repo.read("../pid").ends_with('\n'));
         if victim == "us" {
             repo.ok(&format!("kill -s KILL {}", check.id()));
             assert_ne!(Ran::of(check).code, 0);
@@ -161,7 +165,7 @@ fn nothing_is_written_through_a_link_that_the_snapshot_has() {
     repo.ok("git switch -qc other && ln -s $WORLD/repo/vendor vendor && git add -f vendor && git commit -qnm link");
     repo.ok("git switch -q main");
     repo.write("vendor/data", "mine");
-    repo.run("git push origin other").blocked_by("gate").says("behind a link");
+    repo.run("git push origin other").blocked_by_error_in("gate").says("behind a link");
     assert_eq!(repo.read("vendor/data"), "mine");
 }
 

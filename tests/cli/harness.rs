@@ -114,8 +114,9 @@ impl Repo {
         ));
     }
 
+    #[track_caller]
     pub fn read(&self, path: &str) -> String {
-        std::fs::read_to_string(self.dir.join(path)).unwrap_or_default()
+        std::fs::read_to_string(self.dir.join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
     }
 
     pub fn has(&self, path: &str) -> bool {
@@ -261,6 +262,17 @@ impl Ran {
 
     #[track_caller]
     pub fn blocked_by(self, gate: &str) -> Self {
+        self.blocked_for_any_reason(gate).omits("  error: ")
+    }
+
+    /// The gate could not be decided, as when its program is missing.
+    #[track_caller]
+    pub fn blocked_by_error_in(self, gate: &str) -> Self {
+        self.blocked_for_any_reason(gate).says("  error: ")
+    }
+
+    #[track_caller]
+    fn blocked_for_any_reason(self, gate: &str) -> Self {
         assert_ne!(self.code, 0, "{}", self.said);
         self.says(&format!("blocked by {gate}"))
     }

@@ -91,3 +91,19 @@ fn each_example_in_the_help_is_one_whole_command() {
         }
     }
 }
+
+#[test]
+fn a_gate_that_cannot_start_is_not_committed() {
+    let repo = Repo::with_policy("gates: []");
+    repo.stage(".anchors.yml", "gates: [{ name: lint, paths: '*.py', run: 'ruf check {files}' }]");
+    repo.run("git commit -m x").blocked_by_error_in("lint").says("`ruf` cannot be found");
+    repo.write(".anchors.yml", "gates:\n  - name: lint\n    paths: *.py");
+    repo.anchors("check").refused("InvalidConfig").says("as in '*.py'");
+}
+
+#[test]
+fn prove_takes_the_run_that_is_open() {
+    let repo = Repo::with_gate("true");
+    repo.anchors("prove").refused("UnknownRun");
+    repo.ok("git anchors anchor r --goal goal --run true && git anchors prove && git anchors close r");
+}

@@ -114,9 +114,7 @@ fn works_in(repo: &Repo) {
 fn every_kind_of_repository_works() {
     let policy = gate(&format!("{NO_BAD} && git status >/dev/null"));
     works_in(&Repo::unborn("--object-format=sha256").adopt(&policy).published());
-    if Repo::unborn("").run("git init --ref-format=reftable ../probe").code == 0 {
-        works_in(&Repo::unborn("--ref-format=reftable").adopt(&policy).published());
-    }
+    works_in(&Repo::unborn("--ref-format=reftable").adopt(&policy).published());
     let repo = Repo::with_policy(&policy).published();
     repo.sneak("far/b.txt", "far away");
     repo.ok("git push -q --no-verify && git -C ../origin.git config uploadpack.allowFilter true");

@@ -52,7 +52,9 @@ fn a_local_file_weakens_nothing() {
 fn a_local_path_lets_a_hook_find_a_program() {
     let repo = Repo::with_gate("my-linter");
     repo.script("../home/tools/my-linter", "true");
-    repo.run("git commit --allow-empty -m x").blocked_by("gate").says("`path` in .anchors.local.yml");
+    repo.run("git commit --allow-empty -m x")
+        .blocked_by_error_in("gate")
+        .says("`path` in .anchors.local.yml");
     repo.write(".anchors.local.yml", "path: [~/tools]");
     repo.ok("git commit --allow-empty -m x");
 }

@@ -2,46 +2,75 @@
 
 use crate::harness::{NO_BAD, Repo, gate};
 
-#[test]
-fn a_broken_policy_is_refused_with_its_line_and_the_likely_fix() {
+/// Each case is the text of a second gate, the line of its mistake, and a part of the advice.
+#[track_caller]
+fn assert_refused(cases: &[(&str, usize, &str)]) {
     let repo = Repo::with_gate("true");
-    for (gate, line, advice) in [
+    for (gate, line, advice) in cases {
+        repo.write(".anchors.yml", &format!("gates:\n  - {{ name: a, run: 'true' }}\n  - {gate}\n"));
+        repo.anchors("check").refused("InvalidConfig").says(&format!(".anchors.yml:{line}:")).says(advice);
+    }
+}
+
+#[test]
+fn a_misspelling_or_another_tools_word_is_refused_with_ours() {
+    assert_refused(&[
         ("name: b\n    runn: x", 4, "did you mean `run`"),
-        ("run: x\n    name: a", 4, "two gates are named"),
         ("name: b\n    run: fmt {file}", 4, "did you mean `{files}`"),
-        ("name: b\n    run: cat {message}", 4, "stages: [message]"),
         ("name: b\n    run: x\n    stages: [comit]", 5, "did you mean `commit`"),
-        ("name: b\n    run: x\n    forbid: y", 5, "cannot share"),
+        ("use: spelcheck", 3, "did you mean `spellcheck`"),
+        ("name: b\n    entry:\n      x", 4, "did you mean `run`"),
+        ("name: b\n    run: x\n    stages: [commit-msg]", 5, "did you mean `message`"),
+        ("name: b\n    run: lint {1}\n    stages: message", 4, "write `{message}`"),
+    ]);
+}
+
+#[test]
+fn a_value_that_makes_no_sense_is_refused() {
+    assert_refused(&[
+        ("run: x\n    name: a", 4, "two gates are named"),
         ("name: b\n    run: x\n    timeout: 30", 5, "unit"),
         ("name: b\n    run: x\n    after: b", 5, "circle"),
         ("name: b\n    run: x\n    after: c", 5, "no gate"),
         ("name: b\n    run: x\n    dir: ../up", 5, "outside"),
-        ("name: b\n    run: x\n    layer: assent", 5, "layer: letter"),
-        ("name: b\n    run: x\n    paths: *.rs", 5, "quotes"),
         ("name: b\n    run: x\n    paths: []", 5, "matches nothing"),
-        ("name: b\n    run: ! grep BAD a.txt", 4, "quotes"),
-        ("name: b\n    run: x\n    paths:\n      - !vendor", 6, "quotes"),
-        ("name: b\n    forbid: #[ignore]", 4, "quotes"),
         ("name: b\n    forbid: '('", 4, "unclosed"),
+    ]);
+}
+
+#[test]
+fn keys_that_do_not_go_together_are_refused() {
+    assert_refused(&[
+        ("name: b\n    run: cat {message}", 4, "stages: [message]"),
+        ("name: b\n    run: x\n    forbid: y", 5, "cannot share"),
+        ("name: b\n    run: x\n    layer: assent", 5, "layer: letter"),
         ("name: b\n    count: x", 4, "`min` or `max`"),
         ("name: b\n    run: x\n    max: 1", 5, "needs `count`"),
         ("name: b\n    layer: judgment\n    clause: Good", 3, "needs a judge"),
         ("name: b\n    layer: assent\n    clause: Good", 3, "needs a transport"),
         ("name: b\n    layer: letter", 3, "nothing to decide"),
-        ("use: spelcheck", 3, "did you mean `spellcheck`"),
         ("run: x", 3, "no name"),
-        ("name: b\n    entry:\n      x", 4, "did you mean `run`"),
-        ("name: b\n    run: x\n    stages: [commit-msg]", 5, "did you mean `message`"),
-        ("name: b\n    run: lint {1}\n    stages: message", 4, "write `{message}`"),
+    ]);
+}
+
+#[test]
+fn a_value_that_yaml_misreads_is_refused_with_how_to_write_it() {
+    assert_refused(&[
+        ("name: b\n    run: x\n    paths: *.rs", 5, "quotes"),
+        ("name: b\n    run: ! grep BAD a.txt", 4, "quotes"),
+        ("name: b\n    run: x\n    paths:\n      - !vendor", 6, "quotes"),
+        ("name: b\n    forbid: #[ignore]", 4, "quotes"),
         ("name: b\n    run: x\n    blocking: no", 5, r#"takes `true` or `false`, not \"no\""#),
         ("name: b\n    run: x\n    env: [A=1]", 5, "takes keys with values, not a list"),
         ("name: b\n    forbid: [a, b]", 4, "join patterns with |"),
         ("{ name: b, run: lint {files} }", 3, "if it holds one of ,{}[]"),
         ("name: b\n    <<: *none", 4, "define it above"),
-    ] {
-        repo.write(".anchors.yml", &format!("gates:\n  - {{ name: a, run: 'true' }}\n  - {gate}\n"));
-        repo.anchors("check").refused("InvalidConfig").says(&format!(".anchors.yml:{line}:")).says(advice);
-    }
+    ]);
+}
+
+#[test]
+fn a_policy_of_the_wrong_shape_is_refused_with_the_right_one() {
+    let repo = Repo::with_gate("true");
     for (policy, advice) in [
         ("gates:\n  lint:\n    run: x", "takes a list, not keys with values"),
         ("```yaml\ngates: []\n```", "backticks"),
@@ -53,6 +82,11 @@ fn a_broken_policy_is_refused_with_its_line_and_the_likely_fix() {
         repo.write(".anchors.yml", policy);
         repo.anchors("check").refused("InvalidConfig").says(advice);
     }
+}
+
+#[test]
+fn a_policy_that_says_nothing_clear_blocks_the_commit() {
+    let repo = Repo::with_gate("true");
     for policy in ["", "# nothing\n", "gate: []", "gates: []\ngates: []", "- a", "gates: []\n---\ngates: []"]
     {
         repo.stage(".anchors.yml", policy);

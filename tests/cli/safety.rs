@@ -18,7 +18,7 @@ fn a_signal_during_a_hook_leaves_everything_as_it_was() {
         };
         let before = state();
         let commit = repo.spawn("exec git commit -m x");
-        wait_until(|| repo.read("../started").ends_with('\n'));
+        wait_until(|| repo.has("../started") && repo.read("../started").ends_with('\n'));
         repo.ok(&format!("kill -s {signal} -- -{}", commit.id()));
         assert_ne!(Ran::of(commit).code, 0);
         if signal != "KILL" {

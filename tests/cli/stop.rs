@@ -111,6 +111,18 @@ fn rewritten_tests_are_put_to_it_once_and_shown_to_the_person() {
 }
 
 #[test]
+fn it_answers_for_tests_that_only_its_branch_has() {
+    let agent = project("");
+    agent
+        .repo
+        .ok("echo badone | tee a.txt >tests/allowed && git commit -qanm old && git push -q --no-verify");
+    agent.repo.ok("echo good >a.txt && echo nothing >tests/allowed && git commit -qanm stricter");
+    agent.start();
+    agent.repo.ok("echo badone | tee a.txt >tests/allowed");
+    assert!(agent.stop(false).unwrap().contains("1 old test fails"));
+}
+
+#[test]
 fn it_is_held_after_an_edit_to_a_run_that_it_closed_but_not_in_a_later_turn() {
     let agent = project("");
     agent.start();

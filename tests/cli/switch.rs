@@ -51,6 +51,22 @@ repos:
 }
 
 #[test]
+fn the_stage_of_a_fetched_hook_comes_from_its_manifest_and_is_never_guessed() {
+    let config =
+        "{ default_install_hook_types: [commit-msg], repos: [{ repo: a/b, hooks: [{ id: subject }] }] }";
+    let (repo, said) = switched(&[(".pre-commit-config.yaml", config)]);
+    assert!(said.contains("only its repository says when subject runs"), "{said}");
+    assert!(!repo.read(".anchors.yml").contains("replaces"));
+
+    repo.write(
+        "../home/.cache/prek/repos/1/.pre-commit-hooks.yaml",
+        "[{ id: subject, entry: x, stages: [commit-msg] }]",
+    );
+    repo.ok("rm .anchors.yml && git anchors init");
+    assert_eq!(yaml(&repo, ".anchors.yml")["gates"][0]["stages"], json!(["message"]));
+}
+
+#[test]
 fn a_replaced_runners_hook_still_runs_on_a_branch_without_the_policy() {
     let repo = Repo::unborn("");
     repo.write(".pre-commit-config.yaml", "repos: [{ repo: builtin, hooks: [{ id: check-json }] }]");
@@ -94,17 +110,18 @@ fn a_husky_script_comes_over_if_it_is_a_list_of_commands() {
     let branching = "if test -e x; then\n  check\nfi\n";
     let (repo, said) = switched(&[
         (".lintstagedrc.mjs", "// Tasks\nexport default { '*.ts?(x)': ['eslint', 'spell'], };\n"),
-        (".husky/pre-commit", "#!/bin/sh\nnpx lint-staged && npm run types\ngit add generated\n"),
+        (".husky/pre-commit", "#!/bin/sh\nnpx lint-staged && make out\ngit add out\n"),
+        (".husky/commit-msg", "make subject"),
         (".husky/pre-push", branching),
     ]);
     let gates = yaml(&repo, ".anchors.yml")["gates"].clone();
-    assert_eq!(crate::harness::column(&gates, "name"), "eslint spell types");
+    assert_eq!(crate::harness::column(&gates, "name"), "eslint spell subject");
     assert_eq!(
         gates[1],
         json!({ "name": "spell", "paths": ["*.ts{,x}"], "run": "spell {files}", "stages": ["commit"], "after": ["eslint"] })
     );
-    assert_eq!(said.matches("not carried over").count(), 2, "{said}");
-    assert!(repo.read(".husky/pre-commit").ends_with("then the gates\ngit add generated\n"));
+    assert_eq!(said.matches("not carried over").count(), 3, "{said}");
+    assert!(repo.read(".husky/pre-commit").ends_with("then the gates\nmake out\ngit add out\n"));
     assert!(repo.read(".husky/pre-push").ends_with(branching));
     assert_eq!(repo.ok("git anchors uninstall >/dev/null && git status --porcelain"), "?? .anchors.yml");
 }

@@ -255,7 +255,7 @@ fn a_name_that_matches_nothing_or_a_skipped_test_says_so() {
     repo.ok("git anchors anchor work --goal g --test refund_once --test refunds_later");
     repo.run("git anchors prove work --text")
         .exits(1)
-        .says("no test is named `refund_once`; near names: refunds_once")
+        .says("no test is named `refund_once`; did you mean refunds_once")
         .says("suite::refunds_later was skipped");
     repo.anchors("close work").refused("CloseBlocked");
 }

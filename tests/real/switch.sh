@@ -47,6 +47,8 @@ switches() {
   commits
   if [[ $1 == npm ]]; then
     ok "$@"
+    write a.js BAD
+    exits 1 git commit -am bad
     commits
   fi
   ok git anchors doctor
@@ -89,6 +91,22 @@ write lefthook.yml 'pre-commit:' '  jobs:' \
   '    - { name: format, run: "format {staged_files}", glob: "*.js", stage_fixed: true }' \
   '    - { name: lint, run: "lint {staged_files}", glob: "*.js" }'
 switches npm install
+
+step "while lefthook has the hooks, no push goes unchecked and no unstaged edit is lost"
+git checkout -q HEAD . && git clean -qfd
+git clone -q --bare . "$WORLD/lefthook.git"
+git remote add origin "$WORLD/lefthook.git"
+ok git push -u origin main
+git switch -qc bad && write a.js BAD && ok git commit -anm bad && git switch -q main
+write .anchors.local.yml 'gates: [{ name: pushed, forbid: BAD, stages: [push] }]'
+ok npm install
+exits 1 git push origin bad
+says 'blocked by pushed'
+ok npm install
+write a.js ugly && git add a.js && write a.js 'ugly, and not staged' && echo unstaged >>.gitignore
+git commit -m partial >"$SAID" 2>&1 || true
+ok grep 'not staged' a.js
+ok grep unstaged .gitignore
 
 begin "another tool's hooks folder, with a git that has hooks in its configuration"
 export PATH=${NEW_GIT:?}:$PATH

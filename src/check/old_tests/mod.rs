@@ -23,6 +23,8 @@ use crate::model::text;
 struct Comparison<'r> {
     command: &'r Command,
     tests: &'r TestsGate,
+    /// The tree that has the old tests.
+    base: Oid,
     swapper: Swapper<'r>,
     swap: Swap,
 }
@@ -57,11 +59,19 @@ impl Evaluator<'_> {
         passed: Decision,
         on_snapshot: &CommandResult,
     ) -> Result<Decision> {
-        let Some(comparison) = self.comparison(requirement)? else { return Ok(passed) };
-        let files = self.files_to_give(requirement, comparison.command)?;
-        let trial = Trial { evaluator: self, requirement, command: comparison.command, files: &files };
-        let Some(mut rewritten) = self.run_old_tests(&trial, &comparison, on_snapshot)? else {
-            return Ok(passed);
+        let compare = |earlier: Oid| -> Result<_> {
+            let Some(comparison) = self.comparison_with(requirement, earlier)? else { return Ok(None) };
+            let files = self.files_to_give(requirement, comparison.command)?;
+            let trial = Trial { evaluator: self, requirement, command: comparison.command, files: &files };
+            Ok(self.run_old_tests(&trial, &comparison, on_snapshot)?.map(|rewritten| (comparison, rewritten)))
+        };
+        let Some((comparison, mut rewritten)) = compare(self.project.repo.tree_of(self.scope.base)?)? else {
+            // An agent also answers for the tests that it found and that the base lacks.
+            let Some(found) = self.earlier_trees.last() else { return Ok(passed) };
+            return Ok(Decision {
+                rewritten: compare(*found)?.map(|(_, rewritten)| Box::new(rewritten)),
+                ..passed
+            });
         };
 
         rewritten.explanation = self.explanation(&comparison.swapper)?;
@@ -117,17 +127,24 @@ impl Evaluator<'_> {
     }
 
     fn comparison<'r>(&'r self, requirement: &'r Requirement) -> Result<Option<Comparison<'r>>> {
+        self.comparison_with(requirement, self.project.repo.tree_of(self.scope.base)?)
+    }
+
+    fn comparison_with<'r>(
+        &'r self,
+        requirement: &'r Requirement,
+        base: Oid,
+    ) -> Result<Option<Comparison<'r>>> {
         let repo = &self.project.repo;
         let Some(tests) = requirement.tests() else { return Ok(None) };
         let Some(command) = requirement.command() else { return Ok(None) };
-        let base = repo.tree_of(self.scope.base)?;
         let swapper = Swapper::for_suite(repo, command, tests.patterns.as_ref());
         let swap = swapper.swap(self.scope.snapshot.tree, base)?;
         // A runner fails where it finds no test, so a project's first tests have nothing to be compared with.
         if swap.files.is_empty() || !swapper.has_tests(base)? {
             return Ok(None);
         }
-        Ok(Some(Comparison { command, tests, swapper, swap }))
+        Ok(Some(Comparison { command, tests, base, swapper, swap }))
     }
 
     /// `None` if the old tests pass.
@@ -162,9 +179,12 @@ impl Evaluator<'_> {
             return Ok(None);
         }
         let failure = if first.has_only_failed_to_load() { Failure::DidNotLoad } else { Failure::Ran };
-        let base = self.project.repo.tree_of(self.scope.base)?;
         if failure == Failure::DidNotLoad
-            && comparison.swapper.only_follows_dependencies(base, self.scope.snapshot.tree, swap)?
+            && comparison.swapper.only_follows_dependencies(
+                comparison.base,
+                self.scope.snapshot.tree,
+                swap,
+            )?
         {
             return Ok(None);
         }

@@ -8,13 +8,12 @@ use crate::model::script::Script;
 use crate::model::shell::base_name;
 
 /// Words before the one that says what is run.
-const LAUNCHERS: &str =
-    "npx npm pnpm pnpx yarn bun bunx exec dlx run uv uvx poetry bundle node python python3 sh bash";
+const LAUNCHERS: &str = "npx npm pnpm pnpx yarn bun bunx exec dlx run uv uvx poetry bundle node python python3 sh bash make just task";
 /// A command with one of these rewrites files, whatever else it says.
 const WRITING_WORDS: &str = "fix write autofix autocorrect inplace";
 /// These rewrite files unless they are told only to check.
 const FIXERS: &str = "format fmt formatter fixer black blacken isort pyupgrade autoflake autopep8 yapf mdformat sort \
-    sorter reorder upgrade lock dprint stylua nbstripout";
+    sorter reorder upgrade lock pretty dprint stylua nbstripout";
 const CHECKING_WORDS: &str = "check diff dry verify";
 
 /// Whether it is meant to rewrite files. If that is missed, its gate fails and says how to make it a fix.

@@ -103,11 +103,17 @@ fn write(
         }
         let mut keys = source.read::<Option<Map<String, Value>>>(hook)?.unwrap_or_default();
         let mut commands = source.read::<Option<Map<String, Value>>>(&hook["commands"])?.unwrap_or_default();
-        let job = match name {
-            "pre-push" => json!({ "run": call_of(name, "{1}"), "use_stdin": true }),
-            "commit-msg" => json!({ "run": call_of(name, "{1}") }),
-            _ => json!({ "run": call_of(name, "") }),
+        let arguments = if matches!(name, "pre-push" | "commit-msg") {
+            "--inside-runner -- {1}"
+        } else {
+            "--inside-runner"
         };
+        // lefthook skips a job when it sees no changed files, unless the job has files of its own.
+        let run = format!("{} # {{files}}", call_of(name, arguments));
+        let mut job = json!({ "run": run, "files": format!("echo {}", source.name) });
+        if name == "pre-push" {
+            job["use_stdin"] = json!(true);
+        }
         commands.insert(OUR_JOB.to_owned(), job);
         keys.insert("commands".to_owned(), Value::Object(commands));
         *hook = Value::Object(keys);

@@ -7,8 +7,10 @@ mod edits;
 mod lefthook;
 mod lefthook_jobs;
 mod lint_staged;
+mod manifests;
 mod node_hooks;
 mod pre_commit;
+mod pre_commit_config;
 mod sources;
 
 use anyhow::Result;

@@ -9,9 +9,9 @@ use super::lint_staged::LintStaged;
 use super::sources::{PACKAGE_FILE, Source, Sources};
 use super::{STAGES, Switch, list_or_none};
 use crate::install::hook_files::{CLONE_HOOKS, HUSKY_LINE, call_of, calls_anchors};
-use crate::model::policy::Stage;
+use crate::model::policy::{HookRunner, Stage};
 
-const ARGUMENTS: &str = "\"$@\"";
+const ARGUMENTS: &str = "-- \"$@\"";
 const SIMPLE_KEY: &str = "simple-git-hooks";
 const SIMPLE_FILES: [&str; 2] = [".simple-git-hooks.json", "simple-git-hooks.json"];
 const SIMPLE_PROGRAMS: [&str; 6] = [
@@ -35,6 +35,9 @@ pub(super) fn carry(sources: &Sources, lint_staged: &mut LintStaged, switch: &mu
             let lines: String = left.iter().flat_map(|command| [command, "\n"]).collect();
             switch.edits.push(FileEdit::of(&source.name, format!("{HUSKY_LINE}{lines}")));
         }
+    }
+    if sources.package["husky"]["hooks"].is_object() {
+        switch.leave(format!("`husky.hooks` in {PACKAGE_FILE}"), "that is for husky 4");
     }
     edit_simple_git_hooks(sources, switch, |script, switch| script.carry(lint_staged, switch))
 }
@@ -91,7 +94,8 @@ fn edit_simple_git_hooks(
             Some(key) => key.set_value(command.clone().into()),
             None => drop(hooks.append(hook, command.clone().into())),
         }
-        if sources.installed_hook(hook).contains("SIMPLE_GIT_HOOKS") {
+        let installed = sources.installed_hook(hook);
+        if installed.is_empty() || installed.contains("SIMPLE_GIT_HOOKS") {
             let content = format!("#!/bin/sh\n{command}\n");
             switch.edits.push(FileEdit {
                 path: sources.hooks_folder.join(hook),
@@ -135,6 +139,10 @@ fn own_commands<'a>(hook: &str, command: &'a str) -> &'a str {
     }
 }
 
+fn starts_pre_commit(command: &str) -> bool {
+    command.contains("pre-commit run") || command.contains("prek run")
+}
+
 struct HookScript<'a> {
     source: &'a str,
     text: &'a str,
@@ -154,6 +162,10 @@ impl HookScript<'_> {
             return None;
         };
 
+        // What one command stages, another may have made.
+        let script_of = |command: &str| obstacle(package_script(command, self.package)?);
+        let shared_obstacle =
+            commands.iter().find(|command| obstacle(command).or_else(|| script_of(command)).is_some());
         let mut left = Vec::new();
         let mut earlier = None;
         for command in &commands {
@@ -162,6 +174,12 @@ impl HookScript<'_> {
                     Err("lint-staged runs in another hook than pre-commit".to_owned())
                 }
                 Some(verdict) => verdict.map(|()| lint_staged.carry(switch)),
+                None if starts_pre_commit(command) && switch.replaces.contains(&HookRunner::PreCommit) => {
+                    Ok(())
+                }
+                None if shared_obstacle.is_some_and(|other| other != command) => {
+                    Err("a command beside it cannot be a gate".to_owned())
+                }
                 None => self.carry_command(command, earlier.clone(), switch).map(|name| earlier = Some(name)),
             };
             if let Err(why) = carried {

@@ -3,7 +3,8 @@
 use super::{DocumentError, Step};
 
 /// A part of a complaint about syntax, and the likely fix.
-const SYNTAX_FIXES: [(&str, &str); 7] = [
+const SYNTAX_FIXES: [(&str, &str); 8] = [
+    ("scanning an alias", "put a value that starts with * in single quotes, as in '*.py'"),
     ("flow mapping", "inside { }, put a value in single quotes if it holds one of ,{}[] or `: `"),
     ("flow sequence", "inside [ ], put a value in single quotes if it holds one of ,{}[] or `: `"),
     ("duplicate", "give each key once, and start each item of a list with `- `"),
