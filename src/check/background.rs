@@ -4,7 +4,6 @@ use std::fmt::Write;
 
 use anyhow::Result;
 
-use super::judge::JudgeSession;
 use super::{Evaluator, Requirement, Scope, Selection, in_force};
 use crate::judgment::Section;
 use crate::model::clause::Layer;
@@ -12,15 +11,15 @@ use crate::model::record::{Body, LedgerRef, Record};
 use crate::model::report::State;
 use crate::model::run::Run;
 use crate::model::text;
+use crate::project::Project;
 
 const SHOWN_MESSAGES: usize = 20;
 const MAX_MESSAGE_BYTES: usize = 1000;
 
-/// What the change is for, as far as the session's own run does not tell: its closed runs, and its commits' messages.
-pub fn intent(session: &JudgeSession) -> Result<Vec<Section>> {
-    let JudgeSession { project, scope, .. } = *session;
+/// What the change is for, as far as `own_run` does not tell: its closed runs, and its commits' messages.
+pub fn intent(project: &Project, scope: &Scope, own_run: Option<&Run>) -> Result<Vec<Section>> {
     let mut sections = Vec::new();
-    if session.run.is_none() {
+    if own_run.is_none() {
         let closed_runs = Evaluator::new(project, scope).closed_runs()?;
         sections
             .extend(closed_runs.iter().filter(|closed| closed.is_certain()).map(|closed| plan(&closed.run)));
@@ -50,14 +49,19 @@ pub fn plan(run: &Run) -> Section {
 }
 
 /// How the letter gates and the change's runs really stand.
-pub fn results(session: &JudgeSession) -> Result<Section> {
-    let scope = Scope { asking: None, ..session.scope.clone() };
-    let evaluator = Evaluator::new(session.project, &scope);
-    let mut facts = describe_gates(&evaluator, session.runs_no_code)?;
+pub fn results(
+    project: &Project,
+    scope: &Scope,
+    own_run: Option<&Run>,
+    runs_no_code: bool,
+) -> Result<Section> {
+    let scope = Scope { asking: None, ..scope.clone() };
+    let evaluator = Evaluator::new(project, &scope);
+    let mut facts = describe_gates(&evaluator, runs_no_code)?;
 
     let closed_runs = evaluator.closed_runs()?;
     let matching_runs = closed_runs.iter().filter(|closed| closed.is_certain()).map(|closed| &closed.run);
-    let open_run = session.run.filter(|run| run.is_open());
+    let open_run = own_run.filter(|run| run.is_open());
     for run in matching_runs.chain(open_run) {
         let state = if run.is_open() { "open" } else { "closed" };
         writeln!(facts, "run {} is {state}: {}", run.anchor.slug, run.anchor.goal)?;

@@ -262,11 +262,11 @@ impl JudgeSession<'_> {
         let without_results = Vec::from_iter(self.run.map(background::plan));
         let mut with_results = without_results.clone();
         if states.iter().any(|state| state.decision.state == State::Pending && state.case.needs_results) {
-            with_results.push(background::results(self)?);
+            with_results.push(background::results(self.project, self.scope, self.run, self.runs_no_code)?);
         }
         let mut with_intent = without_results.clone();
         if states.iter().any(|state| state.decision.state == State::Pending && state.case.target.is_none()) {
-            with_intent.extend(background::intent(self)?);
+            with_intent.extend(background::intent(self.project, self.scope, self.run)?);
         }
 
         let mut calls = Vec::new();

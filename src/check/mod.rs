@@ -11,6 +11,7 @@ pub mod commit;
 mod decide;
 mod early_failures;
 mod edited_gates;
+mod evaluate;
 mod evaluator;
 mod failed_earlier;
 mod fails_before;

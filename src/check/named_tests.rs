@@ -4,24 +4,16 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+use super::evaluator::SuiteRun;
 use super::plan::Action;
 use super::{Evaluator, Requirement, Scope, Selection, in_force};
 use crate::exec::{CommandResult, Verdict};
 use crate::letter;
-use crate::model::path::RepoPath;
 use crate::model::policy::Policy;
 use crate::model::record::TestCounts;
 use crate::model::report::{Decision, Origin, State};
 use crate::model::suite::{CaseOutcome, TestCase, TestRun};
 use crate::model::text;
-
-/// One execution of a tests gate that writes a report.
-pub(super) struct SuiteRun {
-    pub requirement: Requirement,
-    pub files: Vec<RepoPath>,
-    pub result: CommandResult,
-    decision: Decision,
-}
 
 impl Evaluator<'_> {
     pub(super) fn decide_named_test(&self, requirement: &Requirement, name: &str) -> Result<Decision> {

@@ -3,6 +3,7 @@
 mod cache_folder;
 mod copy;
 mod environment;
+mod execute;
 mod executor;
 mod fix;
 mod job;

@@ -13,10 +13,20 @@ use rustix::fs::{FileType, Stat};
 
 use super::index::{IndexEntry, mode_of, staged};
 use super::stat::{FileTime, stamp};
-use super::{Blobs, Checkout, Repo};
+use super::{Checkout, Repo};
 use crate::model::content::{Entry, Mode};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
+
+/// What becomes of the content of files that differ from the index.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Blobs {
+    /// It is written to the object database.
+    Keep,
+    /// It is read from the worktree when it is needed, for as long as it is there.
+    Refer,
+    Discard,
+}
 
 /// Hashes files as `git add` would, and each only once for as long as it is not written again.
 pub(super) struct FileHasher<'c> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use rustix::fs::Stat;
 
 use super::Checkout;
-use super::hasher::FileHasher;
+use super::hasher::{Blobs, FileHasher};
 use super::index::{IndexEntry, mode_of, staged};
 use super::stat::{is_folder, stamp};
 use super::walk::{StatWalk, StatWalker, name_in_git};
@@ -16,16 +16,6 @@ use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::policy::LOCAL_FILE_NAME;
 use crate::system::files::names_in;
-
-/// What becomes of the content of files that differ from the index.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Blobs {
-    /// It is written to the object database.
-    Keep,
-    /// It is read from the worktree when it is needed, for as long as it is there.
-    Refer,
-    Discard,
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Scan {

@@ -188,9 +188,10 @@ impl KnownFile<'_> {
         let content = self.content?;
         let start = &content[..content.len().min(SNIFFED_BYTES)];
         let is_control = |byte: &u8| matches!(byte, 0..=6 | 14..=26 | 28..=31 | 127);
+        // `fold` does not stop early as `any` does, and so takes many bytes at a time.
         // Source code may hold a control character. It holds no NUL, unless it is in UTF-16.
         Some(
-            start.iter().filter(|byte| is_control(byte)).count() == 0
+            !start.iter().fold(false, |found, byte| found | is_control(byte))
                 || (!start.contains(&0) && self.has_language_by_name()),
         )
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Project;
+use super::Work;
 use super::matcher::{Matcher, Relation};
 use super::places::Written;
 use super::trails::{Tracker, Trail};
@@ -15,19 +16,6 @@ use crate::system;
 
 /// After this long, what is published and on no branch any more is no longer looked for.
 const NOTED_AFTER_BRANCH: Duration = Duration::from_hours(30 * 24);
-
-/// A branch, or a commit with those that lead to it.
-#[derive(Clone)]
-pub struct Work {
-    pub tip: Oid,
-    pub base: Option<Oid>,
-    /// The local branch, if it is one.
-    pub branch: Option<String>,
-    /// What the remote has under that name. A rebase leaves its links behind.
-    pub earlier_tip: Option<Oid>,
-    /// Whether what was begun right here counts, although none of it is committed yet.
-    pub takes_waiting: bool,
-}
 
 #[derive(Default)]
 pub struct Belongings {

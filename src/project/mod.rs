@@ -15,6 +15,7 @@ mod run_content;
 mod runs;
 mod trails;
 mod upstream;
+mod work;
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
@@ -24,12 +25,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-pub use self::belonging::{Belongings, Progress, Work};
+pub use self::belonging::{Belongings, Progress};
 pub use self::callers::{Caller, Callers, GivenName};
 pub use self::kept::Kept;
 pub use self::places::Places;
 pub use self::policies::Policies;
 pub use self::upstream::Upstream;
+pub use self::work::Work;
 use crate::assent::AssentQueue;
 use crate::dependencies::Installed;
 use crate::git::{Repo, Worktree};

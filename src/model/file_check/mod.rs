@@ -1,5 +1,6 @@
 //! The built-in letter checks. They have the ids, the arguments and the verdicts of pre-commit-hooks.
 
+mod complaint;
 mod json;
 mod markers;
 mod syntax;
@@ -10,8 +11,8 @@ use std::sync::LazyLock;
 
 use clap::{CommandFactory, Parser};
 use regex::Regex;
-use serde::{Deserialize, Serialize};
 
+pub use self::complaint::Complaint;
 pub use self::markers::{conflict_markers, private_key};
 use self::whitespace::{MixedLineEnding, TrailingWhitespace};
 use super::file_type::{FileTypes, KnownFile};
@@ -56,25 +57,6 @@ pub enum FileCheck {
         #[arg(long, short)]
         pattern: Vec<Regex>,
     },
-}
-
-/// The first thing that is wrong with a file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Complaint {
-    pub line: Option<usize>,
-    pub text: String,
-}
-
-impl Complaint {
-    pub fn new(line: Option<usize>, text: impl Into<String>) -> Self {
-        Self { line, text: text.into() }
-    }
-
-    /// About the line that holds the byte at `offset`.
-    fn at(content: &[u8], offset: usize, text: impl Into<String>) -> Self {
-        let before = &content[..offset.min(content.len())];
-        Self::new(Some(before.split(|byte| *byte == b'\n').count()), text)
-    }
 }
 
 impl FileCheck {

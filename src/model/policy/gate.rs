@@ -1,11 +1,8 @@
 //! A gate, checked and ready to be decided.
 
-use std::fmt;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Stage;
 use super::gate_spec::{GateSpec, TestsSpec, globs};
 use crate::model::clause::{Builtin, Clause, Command, Condition, Judgment, Layer};
 use crate::model::document::{DocumentError, List, canonical};
@@ -17,22 +14,6 @@ use crate::model::path::RepoPath;
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::suite::TestsGate;
 use crate::model::text;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Stage {
-    Action,
-    Commit,
-    Message,
-    Push,
-    Ci,
-}
-
-impl fmt::Display for Stage {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(&text::variant_name(self))
-    }
-}
 
 /// Which of the policy's two lists a gate is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,17 +6,19 @@ mod local;
 mod parse;
 mod project;
 mod settings;
+mod stage;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use self::gate::{Gate, GateList, Stage};
+pub use self::gate::{Gate, GateList};
 pub use self::gate_spec::{GateSpec, TestsSpec};
 pub use self::local::{LOCAL_FILE_NAME, LocalPolicy};
 pub use self::project::ProjectFile;
 pub use self::settings::*;
+pub use self::stage::Stage;
 use super::clause::Layer;
 use super::document::{DocumentError, List, Text};
 use super::path::RepoPath;

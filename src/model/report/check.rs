@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Report, Rewritten};
+use super::{Report, Rewritten, RewrittenGate};
 use crate::model::clause::Layer;
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
@@ -223,6 +223,21 @@ impl GateReport {
             definition: empty_digest,
             files_digest: empty_digest,
         }
+    }
+}
+
+impl RewrittenGate {
+    /// Each notice once, although two versions of a gate may be in force.
+    pub fn among(gates: &[GateReport]) -> Vec<Self> {
+        let mut found: Vec<Self> = Vec::new();
+        for gate in gates {
+            if let Some(rewritten) = gate.decision.rewritten.as_deref()
+                && found.iter().all(|earlier| earlier.rewritten != *rewritten)
+            {
+                found.push(Self { gate: gate.name.clone(), rewritten: rewritten.clone() });
+            }
+        }
+        found
     }
 }
 

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::GateReport;
 use crate::model::path::RepoPath;
 use crate::model::record::RewrittenTests;
 use crate::model::text::{counted, shorten};
@@ -37,21 +36,6 @@ pub struct RewrittenGate {
     pub gate: String,
     #[serde(flatten)]
     pub rewritten: Rewritten,
-}
-
-impl RewrittenGate {
-    /// Each notice once, although two versions of a gate may be in force.
-    pub fn among(gates: &[GateReport]) -> Vec<Self> {
-        let mut found: Vec<Self> = Vec::new();
-        for gate in gates {
-            if let Some(rewritten) = gate.decision.rewritten.as_deref()
-                && found.iter().all(|earlier| earlier.rewritten != *rewritten)
-            {
-                found.push(Self { gate: gate.name.clone(), rewritten: rewritten.clone() });
-            }
-        }
-        found
-    }
 }
 
 impl RewrittenTests {
