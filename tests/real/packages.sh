@@ -45,16 +45,18 @@ ok env PIPX_BIN_DIR="$WORLD/pipx-bin" pipx install "$dist"/*.whl
 repository pipx
 blocks env PATH="$WORLD/pipx-bin:$BARE" git anchors init
 
-for manager in npm pnpm; do
+native=$(echo "$dist"/git-anchors-linux-*.tgz)
+packages="\"$(basename "$native" | cut -d- -f1-4)\": \"file:$native\""
+for manager in pnpm npm; do
   step "$manager: a clone gets its hooks from the install step"
   repository "$manager"
-  native=$(echo "$dist"/git-anchors-linux-*.tgz)
-  name=$(basename "$native" | cut -d- -f1-4)
-  write package.json "{ \"private\": true, \"scripts\": { \"prepare\": \"git-anchors init --hooks-only\" },
-    \"devDependencies\": { \"git-anchors\": \"file:$(echo "$dist"/git-anchors-[0-9]*.tgz)\", \"$name\": \"file:$native\" } }"
+  write package.json "{ \"scripts\": { \"prepare\": \"git-anchors init --hooks-only\" }, \"devDependencies\": { $packages } }"
   blocks "$manager" install --offline
-  exits 2 npx git-anchors check --gate none
+  # pnpm has had the platform's package alone. npm also gets the one that is to be published as git-anchors.
+  packages+=", \"git-anchors\": \"file:$(echo "$dist"/git-anchors-[0-9]*.tgz)\""
 done
+exits 2 node node_modules/git-anchors/launcher.js check --gate none
+says 'there is no gate'
 
 step "that install step also works where there is no repository"
 mkdir "$WORLD/container"
