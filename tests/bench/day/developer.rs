@@ -36,8 +36,10 @@ impl<'a> Developer<'a> {
         ));
         developer.sh(&project.install);
         let (file, settings, install) = match tool {
-            Tool::Anchors => (".anchors.yml", project.anchors(false), "git anchors init"),
-            Tool::AnchorsWithOldTests => (".anchors.yml", project.anchors(true), "git anchors init"),
+            Tool::Anchors => (".anchors.yml", project.anchors(false), "git anchors init --hooks-only"),
+            Tool::AnchorsWithOldTests => {
+                (".anchors.yml", project.anchors(true), "git anchors init --hooks-only")
+            }
             Tool::Prek => {
                 (".pre-commit-config.yaml", project.prek(), "prek install -t pre-commit -t pre-push")
             }
@@ -45,8 +47,7 @@ impl<'a> Developer<'a> {
         };
         developer.repo.write(file, &settings.to_string());
         developer.repo.publish();
-        // `init` may edit a project's own hook runner, which is no part of the day.
-        developer.sh(&format!("{install} && git checkout -q ."));
+        developer.sh(install);
         developer
     }
 

@@ -34,8 +34,17 @@ enum Step {
     Proof,
 }
 
-/// Not timed. It builds what each tool builds once, and our kept copy too.
-const WARM_UP: [Step; 4] = [Step::Edit, Step::PartialCommit, Step::Push, Step::Tidy];
+/// Not timed. It runs every check once in the worktree and, with us, once in the kept copy.
+const WARM_UP: [Step; 8] = [
+    Step::Edit,
+    Step::SmallEdit,
+    Step::Check,
+    Step::Commit,
+    Step::SmallEdit,
+    Step::PartialCommit,
+    Step::Push,
+    Step::Tidy,
+];
 
 /// One line for each change.
 const DAY: [&[Step]; 6] = {
