@@ -3,7 +3,7 @@
 # Needs maturin, ziglang, uv, pipx, npm and pnpm. PROFILE=dist builds them as a release does.
 # shellcheck source-path=SCRIPTDIR
 project=$(cd "$(dirname "$0")/../.." && pwd)
-dist=$project/target/dist
+dist=$project/target/packages
 target=$(uname -m)-unknown-linux-gnu
 rm -rf "$dist"
 "$project/packaging/build" "$target" "$dist" "${PROFILE:-dev}" >/dev/null || exit 1
