@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::environment::Environment;
-use super::place::{self};
+use super::environment::{Environment, search_path_in_worktree};
+use super::place;
 use super::runner::{Purpose, Runner};
 use super::{Job, Target, Watcher};
 use crate::dependencies::Installed;
@@ -35,8 +35,9 @@ impl Executor<'_> {
         if command.env.contains_key("PATH") || program.contains(['$', '{', '#']) || !folder.is_dir() {
             return Ok(None);
         }
-        let environment = Environment::of_worktree(self.worktree, self.installed, self.target.snapshot.tree)?;
-        Ok((!can_start(program, &environment.search_path(&command.dir), &folder)?).then_some(program))
+        let path =
+            search_path_in_worktree(self.worktree, self.installed, self.target.snapshot.tree, &command.dir)?;
+        Ok((!can_start(program, &path, &folder)?).then_some(program))
     }
 
     pub(super) fn runner<'r>(

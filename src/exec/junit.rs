@@ -1,7 +1,7 @@
 //! Reading the report that a test runner wrote for `{report}`, in the `JUnit` format.
 
 use std::fs::File;
-use std::io::{BufReader, ErrorKind};
+use std::io::ErrorKind;
 use std::path::Path;
 
 use quick_xml::events::{BytesStart, Event};
@@ -9,6 +9,7 @@ use quick_xml::{Reader, XmlVersion};
 
 use crate::model::suite::{CaseOutcome, TestCase, TestRun, message_in};
 use crate::model::text;
+use crate::system::files;
 
 const MAX_BYTES: u64 = 64 << 20;
 const MAX_DEPTH: usize = 128;
@@ -28,9 +29,7 @@ pub(super) fn read(file: &Path, folder: &Path) -> Result<TestRun, String> {
     }
     let parse = || -> anyhow::Result<TestRun> {
         // A test may print any bytes, and some runners copy them into the report.
-        let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-        decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
-        let mut reader = Reader::from_reader(BufReader::new(decoder.build(File::open(file)?)));
+        let mut reader = Reader::from_reader(files::as_text(File::open(file)?));
         reader.config_mut().expand_empty_elements = true;
         let mut parser = Parser { folder, ..Parser::new() };
         let mut buffer = Vec::new();

@@ -1,6 +1,6 @@
 //! Working through many blobs, on all cores and in bounded memory.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, Read};
 use std::process::Stdio;
 use std::sync::Arc;
 
@@ -15,6 +15,7 @@ use super::Repo;
 use super::command::error_summary;
 use crate::model::id::Oid;
 use crate::model::text::{self, is_data};
+use crate::system::files;
 
 /// gix holds all of a blob in memory. A larger text is streamed through git instead.
 const MAX_IN_MEMORY_BYTES: u64 = 32 << 20;
@@ -132,9 +133,7 @@ fn read_start(bytes: impl Read) -> Result<Vec<u8>> {
 }
 
 fn count_in_stream(bytes: impl Read, count: impl Fn(&str) -> u64) -> Result<u64> {
-    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-    decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
-    let mut content = BufReader::new(decoder.build(bytes));
+    let mut content = files::as_text(bytes);
     let mut total = 0;
     let mut chunk = String::new();
     while content.read_line(&mut chunk)? > 0 {

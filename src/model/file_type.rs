@@ -189,11 +189,9 @@ impl KnownFile<'_> {
         let start = &content[..content.len().min(SNIFFED_BYTES)];
         let is_control = |byte: &u8| matches!(byte, 0..=6 | 14..=26 | 28..=31 | 127);
         // `fold` does not stop early as `any` does, and so takes many bytes at a time.
+        let has_control = start.iter().fold(false, |found, byte| found | is_control(byte));
         // Source code may hold a control character. It holds no NUL, unless it is in UTF-16.
-        Some(
-            !start.iter().fold(false, |found, byte| found | is_control(byte))
-                || (!start.contains(&0) && self.has_language_by_name()),
-        )
+        Some(!has_control || (!start.contains(&0) && self.has_language_by_name()))
     }
 
     fn is_in(self, language: &Language) -> Option<bool> {

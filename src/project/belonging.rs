@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Project;
-use super::Work;
 use super::matcher::{Matcher, Relation};
 use super::places::Written;
 use super::trails::{Tracker, Trail};
+use super::{Project, Work};
 use crate::model::id::{Digest, Oid};
 use crate::model::record::{Body, LedgerRef, Tag};
 use crate::system;

@@ -141,3 +141,10 @@ pub fn remove_empty_parents(root: &Path, file: &Path) {
         }
     }
 }
+
+/// A stream as text, read as [`crate::model::text::of_file`] reads a whole file.
+pub fn as_text(bytes: impl io::Read) -> impl io::BufRead {
+    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
+    decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
+    io::BufReader::new(decoder.build(bytes))
+}

@@ -25,7 +25,10 @@ fn an_output_does_not_stand_in_for_a_deleted_source() {
         repo.sneak("src/util.sh", "true");
         repo.sneak("src/main.sh", ". dist/util.sh");
         commit(&repo).exits(0);
-        repo.run("git rm -q src/util.sh && git commit -m x").exits(1).says("cannot open dist/util.sh");
+        repo.run("git rm -q src/util.sh && git commit -m x")
+            .exits(1)
+            .says("blocked by gate")
+            .says("cannot open dist/util.sh");
     }
 }
 

@@ -65,9 +65,12 @@ impl Evaluator<'_> {
             let trial = Trial { evaluator: self, requirement, command: comparison.command, files: &files };
             Ok(self.run_old_tests(&trial, &comparison, on_snapshot)?.map(|rewritten| (comparison, rewritten)))
         };
-        let Some((comparison, mut rewritten)) = compare(self.project.repo.tree_of(self.scope.base)?)? else {
+        let base = self.project.repo.tree_of(self.scope.base)?;
+        let Some((comparison, mut rewritten)) = compare(base)? else {
             // An agent also answers for the tests that it found and that the base lacks.
-            let Some(found) = self.earlier_trees.last() else { return Ok(passed) };
+            let Some(found) = self.earlier_trees.last().filter(|found| **found != base) else {
+                return Ok(passed);
+            };
             return Ok(Decision {
                 rewritten: compare(*found)?.map(|(_, rewritten)| Box::new(rewritten)),
                 ..passed

@@ -23,12 +23,10 @@ pub(super) fn rewrites_files(command: &str) -> bool {
     };
     let has_flag = command.split(' ').any(|word| word == "-w" || word == "--in-place");
     let only_lists = command.split(' ').any(|word| word == "-l" || word == "-d");
-    !command.contains("--no-fix")
-        && (has_any(WRITING_WORDS)
-            || has_flag
-            || ((has_any(FIXERS) || name_of(command).ends_with("fmt"))
-                && !has_any(CHECKING_WORDS)
-                && !only_lists))
+    let is_told_to_write = has_any(WRITING_WORDS) || has_flag;
+    let is_fixer = has_any(FIXERS) || name_of(command).ends_with("fmt");
+    let is_told_to_check = has_any(CHECKING_WORDS) || only_lists;
+    !command.contains("--no-fix") && (is_told_to_write || (is_fixer && !is_told_to_check))
 }
 
 /// Like other runners, it then passes on content that it leaves alone. Only a commit can still be fixed.

@@ -163,9 +163,7 @@ impl HookScript<'_> {
         };
 
         // What one command stages, another may have made.
-        let script_of = |command: &str| obstacle(package_script(command, self.package)?);
-        let shared_obstacle =
-            commands.iter().find(|command| obstacle(command).or_else(|| script_of(command)).is_some());
+        let shared_obstacle = commands.iter().find(|command| self.obstacle_to(command).is_some());
         let mut left = Vec::new();
         let mut earlier = None;
         for command in &commands {
@@ -190,6 +188,11 @@ impl HookScript<'_> {
         (left.len() < commands.len()).then_some(left)
     }
 
+    /// Why a command, or the package script that it starts, cannot be a gate.
+    fn obstacle_to(&self, command: &str) -> Option<String> {
+        obstacle(command).or_else(|| obstacle(package_script(command, self.package)?))
+    }
+
     /// `earlier` may build something for it.
     fn carry_command(
         &self,
@@ -198,7 +201,7 @@ impl HookScript<'_> {
         switch: &mut Switch,
     ) -> Result<String, String> {
         let script = package_script(command, self.package);
-        if let Some(why) = obstacle(command).or_else(|| obstacle(script?)) {
+        if let Some(why) = self.obstacle_to(command) {
             return Err(why);
         }
         if self.stage != Stage::Message
