@@ -89,9 +89,23 @@ full_disk() {
   says "✓ gate"
 }
 
+# The copy starts with the dependencies that the user has built, and with nothing of the project's own.
+built_crates() {
+  repository crates
+  CASE=crates case_cargo
+  write .anchors.local.yml 'gates: [{ name: build, run: cargo build --verbose --color never }]'
+  write notes.txt stray
+  ok git anchors check --staged --gate build --verbose
+  says "running in the kept copy"
+  says "Fresh itoa"
+  says "Compiling app"
+}
+
 mkdir "$WORLD/tmp"
 step "a full disk"
 full_disk
+step "crates that are built already"
+built_crates
 (($#)) || set -- "${TOOLCHAINS[@]}" nested
 for CASE; do
   step "$CASE"

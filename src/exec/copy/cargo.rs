@@ -5,13 +5,15 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
+
 use super::supply::{Needs, Sites, Step, Supply};
 use super::transfer::Transfer;
 use crate::dependencies::Manifests;
 use crate::exec::environment::Environment;
 use crate::model::id::Digest;
 use crate::model::path::RepoPath;
-use crate::system::files::{is_real_folder, names_in};
+use crate::system::files::names_in;
 use crate::system::variable;
 
 pub(super) fn add_needs<'a>(sites: &'a Sites<'a>, needs: &mut Needs<'a>) {
@@ -50,33 +52,42 @@ fn copy_built_dependencies(sites: &Sites, workspace: &RepoPath) -> Vec<Step> {
     let folder = sites.in_worktree(workspace);
     let users = folder.join(variable("CARGO_TARGET_DIR").as_deref().unwrap_or("target"));
     let ours = sites.in_copy(workspace).join("target");
-    let packages =
-        packages_from_elsewhere(&std::fs::read_to_string(folder.join("Cargo.lock")).unwrap_or_default());
+    let packages = packages_from_elsewhere(&folder.join("Cargo.lock"));
 
     let mut wanted = vec![PathBuf::from("CACHEDIR.TAG"), PathBuf::from(".rustc_info.json")];
     for profile in profiles(&users) {
-        // Each unit that cargo builds is called NAME-HASH, and all of its files bear that hash.
-        let mut hashes = HashSet::new();
-        for unit in names_in(&users.join(&profile).join(".fingerprint")) {
-            if let Some((name, hash)) = unit.to_string_lossy().rsplit_once('-')
-                && packages.contains(name)
-            {
-                hashes.insert(hash.to_owned());
-            }
-        }
-        for part in ["deps", "build", ".fingerprint"].map(|part| profile.join(part)) {
-            for name in names_in(&users.join(&part)) {
-                let text = name.to_string_lossy();
-                let stem = text.split('.').next().unwrap_or_default();
-                if stem.rsplit_once('-').is_some_and(|(_, hash)| hashes.contains(hash)) {
-                    wanted.push(part.join(name));
-                }
-            }
-        }
+        wanted.extend(packages.iter().map(|package| profile.join("build").join(package)));
+        wanted.extend(files_in_flat_layout(&users, &profile, &packages));
     }
     wanted.retain(|path| users.join(path).exists());
     let step = |path| Step::Copy { from: users.join(&path), to: ours.join(&path), transfer: Transfer::Plain };
     wanted.into_iter().map(step).collect()
+}
+
+/// A project may pin an older cargo, which has no folder for each package.
+///
+/// There each unit is called NAME-HASH, and all of its files bear that hash.
+fn files_in_flat_layout(target: &Path, profile: &Path, packages: &HashSet<String>) -> Vec<PathBuf> {
+    let mut hashes = HashSet::new();
+    for unit in names_in(&target.join(profile).join(".fingerprint")) {
+        if let Some((name, hash)) = unit.to_string_lossy().rsplit_once('-')
+            && packages.contains(name)
+        {
+            hashes.insert(hash.to_owned());
+        }
+    }
+
+    let mut files = Vec::new();
+    for part in ["deps", "build", ".fingerprint"].map(|part| profile.join(part)) {
+        for name in names_in(&target.join(&part)) {
+            let text = name.to_string_lossy();
+            let stem = text.split('.').next().unwrap_or_default();
+            if stem.rsplit_once('-').is_some_and(|(_, hash)| hashes.contains(hash)) {
+                files.push(part.join(name));
+            }
+        }
+    }
+    files
 }
 
 /// Such as `debug`, or `wasm32-unknown-unknown/release`.
@@ -86,18 +97,35 @@ fn profiles(target: &Path) -> Vec<PathBuf> {
         folders.extend(names_in(&target.join(&name)).iter().map(|inner| Path::new(&name).join(inner)));
         folders.push(name.into());
     }
-    folders.retain(|folder| is_real_folder(&target.join(folder).join(".fingerprint")));
+    folders.retain(|folder| target.join(folder).join(".cargo-lock").is_file());
     folders
 }
 
-/// The packages of a lock file that come from a registry or from git, and share their name with no other.
-fn packages_from_elsewhere(lock_file: &str) -> HashSet<String> {
+#[derive(Default, Deserialize)]
+struct LockFile {
+    package: Vec<LockedPackage>,
+}
+
+#[derive(Deserialize)]
+struct LockedPackage {
+    name: String,
+    /// A registry or a git repository. The project's own packages have none.
+    source: Option<String>,
+}
+
+/// The packages that are not the project's own, and share their name with none that is.
+fn packages_from_elsewhere(lock_file: &Path) -> HashSet<String> {
+    let content = std::fs::read(lock_file).unwrap_or_default();
+    let locked: LockFile = toml::from_slice(&content).unwrap_or_default();
     let mut elsewhere = HashSet::new();
-    let mut local = HashSet::new();
-    for package in lock_file.split("[[package]]") {
-        let Some(name) = package.lines().find_map(|line| line.strip_prefix("name = ")) else { continue };
-        let names = if package.contains("\nsource = ") { &mut elsewhere } else { &mut local };
-        names.insert(name.trim_matches('"').to_owned());
+    let mut own = HashSet::new();
+    for package in locked.package {
+        // The name becomes part of a path.
+        if package.source.is_some() && !package.name.contains(['/', '.']) && !package.name.is_empty() {
+            elsewhere.insert(package.name);
+        } else {
+            own.insert(package.name);
+        }
     }
-    &elsewhere - &local
+    &elsewhere - &own
 }
