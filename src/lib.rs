@@ -26,6 +26,8 @@ mod system;
 mod ui;
 mod web;
 
+pub use exec::read_test_report;
+
 /// Property tests are quick, and try the same cases every time.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -6,6 +6,7 @@ use super::environment::Environment;
 use super::executor::git_use;
 use super::job::with_prerequisites;
 use super::place::{self, CopyReason, GitInWorktree, Place};
+use super::rewriters::Rewriters;
 use super::runner::Purpose;
 use super::undo::undo_command;
 use super::{CommandResult, CopyContent, Job, JobState, Target, Verdict};
@@ -29,8 +30,13 @@ impl Executor<'_> {
         }
         copy::remove_unused(self.worktree.root()?);
 
+        let rewriters = Rewriters::load(self.worktree.checkout()?.cache());
+        let place = match due.iter().find(|job| rewriters.contains(job)) {
+            Some(job) => Place::Copy(CopyReason::RewritesFiles(job.name.to_owned())),
+            None => self.try_worktree(&mut due)?,
+        };
         let mut copy = None;
-        match self.try_worktree(&mut due)? {
+        match place {
             Place::Copy(reason) => self.run_in_copy(&mut copy, &mut due, &reason),
             Place::Worktree if due.iter().any(|job| git_use(job).called_git) => {
                 let git = self.git_in_worktree()?;
@@ -44,6 +50,7 @@ impl Executor<'_> {
 
         let mut again = with_prerequisites(&mut due, |job| self.needs_change_staged(git_use(job)));
         self.run_in_copy(&mut copy, &mut again, &CopyReason::NeedsChangeStaged);
+        rewriters.update(&due);
         Ok(())
     }
 
@@ -64,7 +71,7 @@ impl Executor<'_> {
         let before = match self.worktree.take_snapshots_scan() {
             Some(scan) => scan,
             None => match self.likely_difference()? {
-                Some(path) => return Ok(place::choose(Some(path), None)),
+                Some(path) => return Ok(Place::Copy(self.differs_at(path)?)),
                 None => self.scan_and_note_edits()?,
             },
         };
@@ -127,10 +134,19 @@ impl Executor<'_> {
         Ok(scan)
     }
 
-    /// A path at which the worktree does not hold the snapshot.
-    fn difference(&self, scan: &WorktreeScan) -> Result<Option<RepoPath>> {
+    /// Why the worktree does not hold the snapshot, if it does not.
+    fn difference(&self, scan: &WorktreeScan) -> Result<Option<CopyReason>> {
         let changes = self.worktree.repo.diff(self.target.snapshot.tree, scan.tree)?;
-        Ok(changes.into_iter().map(|change| change.path).chain(scan.files.unfaithful.iter().cloned()).next())
+        let first = changes.first().map(|change| &change.path).or(scan.files.unfaithful.first());
+        first.map(|path| self.differs_at(path.clone())).transpose()
+    }
+
+    fn differs_at(&self, path: RepoPath) -> Result<CopyReason> {
+        let is_in_snapshot = self.worktree.repo.entry(self.target.snapshot.tree, &path)?.is_some();
+        if is_in_snapshot || self.worktree.checkout()?.tracks(&path) {
+            return Ok(CopyReason::Differs(path));
+        }
+        Ok(CopyReason::Untracked(path))
     }
 
     fn git_in_worktree(&self) -> Result<GitInWorktree> {
@@ -155,8 +171,10 @@ impl Executor<'_> {
         self.console.notice(&format!("running in the kept copy, because {reason}"));
         let view =
             if *reason == CopyReason::NeedsChangeStaged { GitView::AsStaged } else { GitView::AsCommitted };
-        let pace =
-            if matches!(reason, CopyReason::Disturbed(_)) { Pace::OneAtATime } else { Pace::SideBySide };
+        let pace = match reason {
+            CopyReason::Disturbed(_) | CopyReason::RewritesFiles(_) => Pace::OneAtATime,
+            _ => Pace::SideBySide,
+        };
         self.run_groups(copy, jobs, CopyContent::whole(self.target.snapshot.tree), view, pace);
     }
 

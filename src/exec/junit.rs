@@ -16,7 +16,7 @@ const MAX_DEPTH: usize = 128;
 const SCRIPT_ENDINGS: [&str; 8] = [".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"];
 
 /// The cases in `file`, or why it shows nothing. `folder` is where the runner was started.
-pub(super) fn read(file: &Path, folder: &Path) -> Result<TestRun, String> {
+pub fn read(file: &Path, folder: &Path) -> Result<TestRun, String> {
     let size = match file.metadata() {
         Ok(found) if found.is_file() => found.len(),
         Err(error) if error.kind() != ErrorKind::NotFound => {
@@ -31,7 +31,7 @@ pub(super) fn read(file: &Path, folder: &Path) -> Result<TestRun, String> {
         // A test may print any bytes, and some runners copy them into the report.
         let mut reader = Reader::from_reader(files::as_text(File::open(file)?));
         reader.config_mut().expand_empty_elements = true;
-        let mut parser = Parser { folder, ..Parser::new() };
+        let mut parser = Parser::new(folder);
         let mut buffer = Vec::new();
         loop {
             match reader.read_event_into(&mut buffer)? {
@@ -87,10 +87,10 @@ struct OpenCase {
     harness_ended: bool,
 }
 
-impl Parser<'_> {
-    fn new() -> Self {
+impl<'a> Parser<'a> {
+    fn new(folder: &'a Path) -> Self {
         Self {
-            folder: Path::new(""),
+            folder,
             run: TestRun::default(),
             open: Vec::new(),
             case: None,

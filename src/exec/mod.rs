@@ -10,6 +10,7 @@ mod job;
 mod junit;
 mod outcome;
 mod place;
+mod rewriters;
 mod runner;
 mod task;
 mod undo;
@@ -19,4 +20,5 @@ pub use self::environment::{IN_COPY_VARIABLE, SKIP_VARIABLE, search_path_in_work
 pub use self::executor::Executor;
 pub use self::fix::{FixResult, Fixer};
 pub use self::job::{CopyContent, Job, JobState, Reuse, Target, Watcher};
+pub use self::junit::read as read_test_report;
 pub use self::outcome::{CommandResult, Verdict};

@@ -19,6 +19,8 @@ pub struct CommandResult {
     pub output: String,
     /// Files of the snapshot that the command changed. Any fails it.
     pub changed: Vec<RepoPath>,
+    /// Whether it wrote to files of the snapshot in the kept copy, if only the bytes that they held.
+    pub rewrote_files: bool,
     pub is_cached: bool,
     pub took: Duration,
     pub git: GitUse,
@@ -49,6 +51,7 @@ impl CommandResult {
             verdict,
             output: String::new(),
             changed: Vec::new(),
+            rewrote_files: false,
             is_cached: false,
             took: Duration::ZERO,
             git: GitUse::default(),

@@ -18,12 +18,15 @@ pub(super) enum Place {
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum CopyReason {
     Differs(RepoPath),
+    Untracked(RepoPath),
     /// A test runner would load this file, which is no part of the snapshot.
     IgnoredTestFile(RepoPath),
     /// The worktree's packages lead to the sources in this other one.
     BorrowsSources(PathBuf),
     /// Files were written while commands ran in the worktree. They may have been put back since.
     Disturbed(Vec<RepoPath>),
+    /// The last time, this job wrote to files of the snapshot.
+    RewritesFiles(String),
     GitShowsOtherContent,
     NeedsChangeStaged,
 }
@@ -38,10 +41,10 @@ pub(super) struct GitInWorktree {
     pub index_is_temporary: bool,
 }
 
-/// `difference` is a path at which the worktree does not hold the snapshot.
-pub(super) fn choose(difference: Option<RepoPath>, borrowed_sources: Option<PathBuf>) -> Place {
+/// `difference` says why the worktree does not hold the snapshot.
+pub(super) fn choose(difference: Option<CopyReason>, borrowed_sources: Option<PathBuf>) -> Place {
     match (difference, borrowed_sources) {
-        (Some(path), _) => Place::Copy(CopyReason::Differs(path)),
+        (Some(reason), _) => Place::Copy(reason),
         (None, Some(other)) => Place::Copy(CopyReason::BorrowsSources(other)),
         (None, None) => Place::Worktree,
     }
@@ -77,6 +80,10 @@ impl fmt::Display for CopyReason {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Differs(path) => write!(f, "the worktree differs from what is checked at {path}"),
+            Self::Untracked(path) => {
+                write!(f, "{path} is untracked. To spare that, list it in .git/info/exclude")
+            }
+            Self::RewritesFiles(name) => write!(f, "{name} writes to files that are checked"),
             Self::IgnoredTestFile(path) => write!(f, "git ignores {path}, which a test runner would load"),
             Self::BorrowsSources(other) => {
                 write!(f, "this worktree's packages lead to the sources in {}", other.display())

@@ -219,3 +219,36 @@ fn a_copy_of_unknown_making_is_not_used() {
     repo.ok("git commit --allow-empty -m x && touch b && git add b && git commit -m x");
     assert_eq!(repo.read("node_modules/shared"), "mine");
 }
+
+#[test]
+fn a_command_that_writes_the_same_bytes_again_goes_straight_to_the_copy_until_it_stops() {
+    let repo = Repo::with_gate(
+        "echo >>$WORLD/count; if test -e $WORLD/generates; then cat generated >$WORLD/same; cat $WORLD/same >generated; fi",
+    );
+    repo.sneak("generated", "same");
+    let runs = |edit: &str| {
+        let ran =
+            repo.run(&format!("rm -f ../count && {edit} && echo more >>a.txt && git commit -am x")).exits(0);
+        (repo.read("../count").len(), ran.said.contains("kept copy"))
+    };
+    assert_eq!(runs("touch ../generates"), (2, true));
+    assert_eq!(runs("true"), (1, true));
+    assert_eq!(runs("rm ../generates"), (1, true));
+    assert_eq!(runs("true"), (1, false));
+}
+
+#[test]
+fn the_notice_tells_an_untracked_file_from_an_unstaged_edit() {
+    let repo = Repo::with_gate("true");
+    for content in ["first", "second"] {
+        repo.stage("b.txt", content);
+        repo.run("touch notes && git commit -m x")
+            .exits(0)
+            .says("notes is untracked")
+            .says(".git/info/exclude");
+    }
+    repo.stage("b.txt", "third");
+    repo.run("echo notes >>.git/info/exclude && git commit -m x").exits(0).omits("kept copy");
+    repo.stage("b.txt", "fourth");
+    repo.run("echo edit >a.txt && git commit -m x").exits(0).says("differs from what is checked at a.txt");
+}

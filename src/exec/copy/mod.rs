@@ -110,7 +110,8 @@ impl<'a> KeptCopy<'a> {
                 return self.complete_results(jobs);
             }
         }
-        let mut holds_snapshot = false;
+        // A scan after the last job, if that left the snapshot as it was.
+        let mut intact: Option<Scan> = None;
         let mut is_stopped = false;
         let last = jobs.len() - 1;
         for (index, job) in jobs.iter_mut().enumerate() {
@@ -118,17 +119,22 @@ impl<'a> KeptCopy<'a> {
                 job.cancel();
                 continue;
             }
-            // A job may need what those that it waited for have left.
-            if job.after.is_empty() || !holds_snapshot {
-                self.make_ready(content, view, settings, &folders)?;
-            }
+            let before = match intact.take() {
+                // A job may need what those that it waited for have left.
+                Some(scan) if !job.after.is_empty() => scan,
+                _ => self.make_ready(content, view, settings, &folders)?,
+            };
             is_stopped = self.run_checks(&mut [&mut **job], view, index < last).is_break();
             let after = self.scan(Blobs::Discard)?;
             let mut changed = after.differing_paths();
             changed.retain(|path| !after.is_untracked(path));
-            holds_snapshot = changed.is_empty();
+            let rewrote_files = !after.is_undisturbed_since(&before);
+            if changed.is_empty() {
+                intact = Some(after);
+            }
             if let Some(result) = job.result_mut() {
                 result.changed = changed;
+                result.rewrote_files = rewrote_files;
             }
         }
         self.complete_results(jobs)
