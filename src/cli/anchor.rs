@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use clap::ArgMatches;
+use clap::{ArgGroup, ArgMatches};
 
 use super::input;
 use crate::model::document::Text;
@@ -16,6 +16,7 @@ use crate::runs;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  echo '{goal: Refund once, criteria: [{text: Tests pass, run: make \
                         test}]}' | git anchors anchor refund")]
+#[command(group(ArgGroup::new("provable").args(["run", "test"]).multiple(true)))]
 pub struct Args {
     /// A short name for the run
     slug: String,
@@ -31,6 +32,9 @@ pub struct Args {
     /// A criterion that this test proves, in the report of the tests gate (repeatable)
     #[arg(long, requires = "goal", value_name = "NAME")]
     test: Vec<String>,
+    /// Each --test and --run must also fail on the code that the run starts from
+    #[arg(long, requires = "provable")]
+    fails_before: bool,
 }
 
 /// `matches` tell in which order the flags were given.
@@ -51,16 +55,18 @@ pub fn run(project: &Project, args: Args, matches: &ArgMatches) -> Result<RunRep
 
 fn criteria(args: Args, matches: &ArgMatches) -> Vec<CriterionSpec> {
     let positions = |flag: &str| matches.indices_of(flag).into_iter().flatten();
+    let provable =
+        CriterionSpec { fails_before: args.fails_before.then_some(true), ..CriterionSpec::default() };
     let mut criteria = BTreeMap::new();
     for (position, description) in positions("criterion").zip(args.criterion) {
         criteria
             .insert(position, CriterionSpec { text: Some(Text(description)), ..CriterionSpec::default() });
     }
     for (position, command) in positions("run").zip(args.run) {
-        criteria.insert(position, CriterionSpec { run: Some(Text(command)), ..CriterionSpec::default() });
+        criteria.insert(position, CriterionSpec { run: Some(Text(command)), ..provable.clone() });
     }
     for (position, name) in positions("test").zip(args.test) {
-        criteria.insert(position, CriterionSpec { test: Some(Text(name)), ..CriterionSpec::default() });
+        criteria.insert(position, CriterionSpec { test: Some(Text(name)), ..provable.clone() });
     }
     criteria.into_values().collect()
 }

@@ -267,10 +267,13 @@ fn a_named_test_needs_a_gate_with_a_report() {
 
 #[test]
 fn fails_before_means_that_the_present_test_fails_on_the_earlier_code() {
-    for proof in ["test: rounds", "run: sh tests/rounds"] {
+    for anchor in [
+        "echo '{goal: g, criteria: [{test: rounds, fails_before: true}]}' | git anchors anchor work",
+        "git anchors anchor work --goal g --test rounds --fails-before",
+        "git anchors anchor work --goal g --run 'sh tests/rounds' --fails-before",
+    ] {
         let repo = project("");
-        let body = format!("goal: g\ncriteria: [{{ text: t, {proof}, fails_before: true }}]");
-        repo.with_body("anchor work", &body).exits(0);
+        repo.ok(anchor);
         repo.write("tests/rounds", "true");
         repo.write("code.txt", "once, rounded\n");
         repo.run("git anchors prove work --text").exits(1).says("started from too");
