@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Evaluator, Requirement};
+use super::{Evaluator, Requirement, RunCommands};
 use crate::letter;
 use crate::model::id::Oid;
 use crate::model::record::{LedgerRef, PatchFingerprint, Tag};
@@ -187,9 +187,13 @@ impl Evaluator<'_> {
     /// What would prove `criterion` here. `None` if it takes a person, a model or a command that may not run.
     fn requirement_to_prove(&self, run: &Run, criterion: &Criterion) -> Result<Option<Requirement>> {
         let project = self.project;
-        let command = match (criterion.command(), self.scope.prove) {
-            (Some(command), Some(confirmed)) => {
-                project.require_approved(criterion, command, confirmed)?;
+        let command = match criterion.command() {
+            Some(command) if self.scope.run_commands != RunCommands::Never => {
+                project.require_approved(
+                    criterion,
+                    command,
+                    self.scope.run_commands == RunCommands::Always,
+                )?;
                 Some(command)
             }
             // The policy's own gate runs a named test, so that needs no confirmation.

@@ -67,8 +67,10 @@ impl<'a> EarlyFailures<'a> {
         }
         let name_width =
             self.requirements.iter().map(|other| other.name().chars().count()).max().unwrap_or(0);
-        if is_awaited && evaluator.project.console.show_failure(&report, name_width) {
-            self.shown.borrow_mut().push(report);
+        let mut shown = self.shown.borrow_mut();
+        let heading = if shown.is_empty() { evaluator.scope.heading.as_deref() } else { None };
+        if is_awaited && evaluator.project.console.show_failure(heading, &report, name_width) {
+            shown.push(report);
         }
         if evaluator.scope.fail_fast { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }

@@ -51,7 +51,7 @@ pub use self::patterns::{unlisted_projects, unused_patterns};
 pub use self::recall::branch_gate;
 pub use self::requirement::Requirement;
 pub use self::results::record;
-pub use self::scope::Scope;
+pub use self::scope::{RunCommands, Scope};
 pub use self::selection::Selection;
 use crate::model::report::{CheckReport, Occasion, Origin, Shown, State};
 use crate::project::Project;

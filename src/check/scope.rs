@@ -27,6 +27,8 @@ pub struct Scope {
     pub changed_from: Option<Oid>,
     /// At a push, the commit that the remote has for that ref.
     pub pushed_before: Option<Oid>,
+    /// At a push, which ref this is about. It stands above a failure that is shown early.
+    pub heading: Option<String>,
     pub landing: Landing,
     pub all_files: bool,
     /// If there are any, only the files within these paths are targets.
@@ -48,8 +50,15 @@ pub struct Scope {
     pub asking: Option<AssentMode>,
     /// The forge's approval stands in for `assent --policy`.
     pub accept_policy: bool,
-    /// Execute a closed run's commands; `Some(true)` without asking.
-    pub prove: Option<bool>,
+    pub run_commands: RunCommands,
+}
+
+/// Whether `verify` executes the commands of a closed run, which its author chose.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RunCommands {
+    Never,
+    IfApproved,
+    Always,
 }
 
 #[derive(Clone, Copy)]
@@ -100,6 +109,7 @@ impl Scope {
         }
         Ok(Some(Self {
             pushed_before: old,
+            heading: Some(format!("{} at {}", pushed.name, commit.short())),
             ..Self::new(project.repo.snapshot_of(commit)?, vec![commit], base)
         }))
     }
@@ -112,6 +122,7 @@ impl Scope {
             base,
             rules: base,
             pushed_before: None,
+            heading: None,
             landing: Landing::Proposed,
             all_files: false,
             only: Vec::new(),
@@ -125,7 +136,7 @@ impl Scope {
             own_verdicts: Vec::new(),
             asking: None,
             accept_policy: false,
-            prove: None,
+            run_commands: RunCommands::Never,
         }
     }
 

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::export;
-use crate::check::{self, Selection, verify};
+use crate::check::{self, RunCommands, Selection, verify};
 use crate::model::report::{CheckReport, Occasion};
 use crate::project::Project;
 use crate::{branch, reviews, ui};
@@ -58,7 +58,7 @@ pub fn run(project: &Project, args: &Args) -> Result<CheckReport> {
     };
     let mut scope = verify::scope(project, commit, &options)?;
     if args.prove {
-        scope.prove = Some(args.yes);
+        scope.run_commands = if args.yes { RunCommands::Always } else { RunCommands::IfApproved };
     }
     verify::fetch_ledger_if_needed(project, &scope, &selection, args.judge)?;
     if args.judge {

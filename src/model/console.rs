@@ -28,7 +28,7 @@ pub trait Console: Sync {
     /// Something that the user should know now, and that is no part of the report.
     fn notice(&self, text: &str);
     /// Shows a gate's line of the report ahead of the rest. Says whether it could.
-    fn show_failure(&self, gate: &GateReport, name_width: usize) -> bool;
+    fn show_failure(&self, heading: Option<&str>, gate: &GateReport, name_width: usize) -> bool;
     /// Whether the report goes to a terminal that takes colours.
     fn shows_colours(&self) -> bool;
     fn has_terminal(&self) -> bool;
@@ -45,7 +45,7 @@ impl Console for SilentConsole {
     fn started(&self, _: &str) {}
     fn finished(&self, _: &str) {}
     fn notice(&self, _: &str) {}
-    fn show_failure(&self, _: &GateReport, _: usize) -> bool {
+    fn show_failure(&self, _: Option<&str>, _: &GateReport, _: usize) -> bool {
         false
     }
     fn shows_colours(&self) -> bool {

@@ -51,8 +51,11 @@ impl Console for Terminal {
         }
     }
 
-    fn show_failure(&self, gate: &GateReport, name_width: usize) -> bool {
+    fn show_failure(&self, heading: Option<&str>, gate: &GateReport, name_width: usize) -> bool {
         let mut page = Page::default();
+        if let Some(heading) = heading {
+            page.line(BOLD, heading);
+        }
         gate_line(&mut page, gate, name_width, 0);
         match self.format {
             Format::Json => return false,

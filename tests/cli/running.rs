@@ -22,6 +22,20 @@ fn a_failure_is_shown_while_another_gate_runs_and_only_once() {
 }
 
 #[test]
+fn a_failure_that_is_shown_early_at_a_push_stands_below_its_ref() {
+    let repo =
+        Repo::with_policy("gates: [{ name: mild, run: 'true' }, { name: hard, run: '! grep BAD a.txt' }]")
+            .published();
+    repo.sneak("a.txt", "BAD line");
+    let said = repo.run("git push").blocked_by("hard").said;
+    assert_eq!(said.matches("refs/heads/main at ").count(), 1, "{said}");
+    assert!(said.find("refs/heads/main at ") < said.find("✗ hard"), "{said}");
+
+    let said = repo.run("git push origin main main:refs/heads/other").blocked_by("hard").said;
+    assert!(said.find("refs/heads/main at ") < said.find("✗ hard"), "{said}");
+}
+
+#[test]
 fn fail_fast_stops_at_a_failure_that_blocks() {
     let repo = Repo::with_policy(&format!(
         "gates: [{SLOW}, {{ name: mild, run: 'false', blocking: false }}, {{ name: hard, run: 'false', after: mild }}, {{ name: last, run: 'true', after: slow }}]"

@@ -184,8 +184,12 @@ impl Render for PushReport {
             if let Some(check) = check
                 && !check.gates.is_empty()
             {
-                let at_commit = check.commit.map_or_default(|commit| format!(" at {}", commit.short()));
-                page.put(BOLD, name).line(DIM, at_commit);
+                let has_begun =
+                    check.gates.iter().any(|gate| matches!(gate.shown, Shown::Output | Shown::Whole));
+                if !has_begun || self.refs.len() > 1 {
+                    let at_commit = check.commit.map_or_default(|commit| format!(" at {}", commit.short()));
+                    page.line(BOLD, format!("{name}{at_commit}"));
+                }
                 check.render(page);
             }
             if let Some(objection) = objection {
