@@ -17,7 +17,7 @@ use crate::model::suite::{TestCase, failures_in};
 use crate::model::{diagnostics, text};
 
 /// How a failure compares with the same gate on earlier content.
-enum Change {
+enum Comparison {
     /// It passed there, or failed in a way that cannot be compared.
     Broken,
     /// It failed there too, but not for these tests or complaints.
@@ -39,7 +39,7 @@ impl Evaluator<'_> {
         let tree = repo.tree_of(self.scope.base)?;
         match (&step.action, &requirement.condition.clause) {
             (Action::NeedsCommand(job), _) => {
-                Ok(matches!(self.compare_command(step, job, tree, "the base")?, Change::NoWorse(_)))
+                Ok(matches!(self.compare_command(step, job, tree, "the base")?, Comparison::NoWorse(_)))
             }
             (_, Clause::Content(rule @ ContentRule::Count { .. })) => {
                 let facts = letter::Facts {
@@ -64,10 +64,10 @@ impl Evaluator<'_> {
     ) -> Result<Decision> {
         for tree in earlier_trees {
             // Earlier content that cannot be tried excuses nothing.
-            match self.compare(step, &decision, *tree).unwrap_or(Change::Broken) {
-                Change::Broken => {}
-                Change::Worse(new) => decision.new_failures = new,
-                Change::NoWorse(failing) => {
+            match self.compare(step, &decision, *tree).unwrap_or(Comparison::Broken) {
+                Comparison::Broken => {}
+                Comparison::Worse(new) => decision.new_failures = new,
+                Comparison::NoWorse(failing) => {
                     let rewritten = self.rewritten_since(step.requirement, *tree, &failing)?.map(Box::new);
                     return Ok(Decision { only_warns: true, rewritten, ..decision });
                 }
@@ -76,7 +76,7 @@ impl Evaluator<'_> {
         Ok(decision)
     }
 
-    fn compare(&self, step: &Step, now: &Decision, tree: Oid) -> Result<Change> {
+    fn compare(&self, step: &Step, now: &Decision, tree: Oid) -> Result<Comparison> {
         if let Action::NeedsCommand(job) = &step.action {
             return self.compare_command(step, job, tree, "the earlier content");
         }
@@ -87,7 +87,7 @@ impl Evaluator<'_> {
             Evaluator::new(self.project, &scope).evaluate(std::slice::from_ref(step.requirement))?;
         let before = &reports[0].decision;
         if before.state != now.state {
-            return Ok(Change::Broken);
+            return Ok(Comparison::Broken);
         }
         // A change that was too large already has other figures now.
         let is_about_size =
@@ -98,13 +98,15 @@ impl Evaluator<'_> {
         let new: Vec<String> =
             now.details.iter().filter(|detail| !is_known(detail)).map(ToString::to_string).collect();
         if is_about_size || (new.is_empty() && now.details.len() <= before.details.len()) {
-            return Ok(Change::NoWorse(BTreeSet::new()));
+            return Ok(Comparison::NoWorse(BTreeSet::new()));
         }
-        Ok(Change::Worse(new))
+        Ok(Comparison::Worse(new))
     }
 
-    fn compare_command(&self, step: &Step, job: &Job, tree: Oid, name_of_tree: &str) -> Result<Change> {
-        let Some(now) = job.result().filter(|result| !result.has_passed()) else { return Ok(Change::Broken) };
+    fn compare_command(&self, step: &Step, job: &Job, tree: Oid, name_of_tree: &str) -> Result<Comparison> {
+        let Some(now) = job.result().filter(|result| !result.has_passed()) else {
+            return Ok(Comparison::Broken);
+        };
         let trial =
             Trial { evaluator: self, requirement: step.requirement, command: job.command, files: &job.files };
         let changes = self.project.repo.diff(tree, self.scope.snapshot.tree)?;
@@ -114,7 +116,7 @@ impl Evaluator<'_> {
         let old_files = trial.job(tree, &[])?.files;
         let names_old_file = old_files.iter().any(|path| now.output.contains(&path.to_string()));
         if (old_files.len() < job.files.len() && !names_old_file) || trial.has_passed_on(tree)? {
-            return Ok(Change::Broken);
+            return Ok(Comparison::Broken);
         }
         self.project.console.notice(&format!("{} failed, so it is tried on {name_of_tree}", job.name));
         let before = trial.run(CopyContent::whole(tree), &[])?;
@@ -123,7 +125,7 @@ impl Evaluator<'_> {
 }
 
 /// Compares a failure with an earlier result: by their tests, or else by the complaints and the files that they name.
-fn compare_results(now: &CommandResult, before: &CommandResult, changed_files: &[String]) -> Change {
+fn compare_results(now: &CommandResult, before: &CommandResult, changed_files: &[String]) -> Comparison {
     let has_error =
         matches!(now.verdict, Verdict::Error { .. }) || matches!(before.verdict, Verdict::Error { .. });
     let tests_now = failing_tests(now);
@@ -133,7 +135,7 @@ fn compare_results(now: &CommandResult, before: &CommandResult, changed_files: &
         || (has_error && now.verdict != before.verdict)
         || (tests_now.is_empty() && !tests_before.is_empty())
     {
-        return Change::Broken;
+        return Comparison::Broken;
     }
 
     let mut new: Vec<String> = tests_now.difference(&tests_before).cloned().collect();
@@ -150,7 +152,7 @@ fn compare_results(now: &CommandResult, before: &CommandResult, changed_files: &
             );
         }
     }
-    if new.is_empty() { Change::NoWorse(tests_before) } else { Change::Worse(new) }
+    if new.is_empty() { Comparison::NoWorse(tests_before) } else { Comparison::Worse(new) }
 }
 
 fn failing_tests(result: &CommandResult) -> BTreeSet<String> {

@@ -69,11 +69,9 @@ fn annotations(report: &CheckReport) -> String {
     let (blocking, others): (Vec<&GateReport>, Vec<&GateReport>) = gates.iter().partition(|gate| gate.blocks);
 
     let mut lines = String::new();
-    let (own_line, rest) = blocking.split_at(if blocking.len() > SHOWN_ANNOTATIONS {
-        SHOWN_ANNOTATIONS - 1
-    } else {
-        blocking.len()
-    });
+    // If not all fit, the last line names the rest.
+    let fitting = if blocking.len() > SHOWN_ANNOTATIONS { SHOWN_ANNOTATIONS - 1 } else { blocking.len() };
+    let (own_line, rest) = blocking.split_at(fitting);
     lines.extend(own_line.iter().map(|gate| gate_annotation(gate)));
     if !rest.is_empty() {
         let names: Vec<&str> = rest.iter().map(|gate| gate.name.as_str()).collect();

@@ -39,13 +39,15 @@ pub fn blame_copy(
 }
 
 pub fn skipped_only_in(result: &CommandResult, other: &CommandResult) -> BTreeSet<String> {
-    let runs = result.tests.as_ref().zip(other.tests.as_ref());
-    runs.map_or_default(|(run, other)| run.skipped_unlike(other))
+    match (&result.tests, &other.tests) {
+        (Some(run), Some(other)) => run.skipped_unlike(other),
+        _ => BTreeSet::new(),
+    }
 }
 
 pub fn describe(swap: &Swap, result: &CommandResult, not_compared: Option<String>) -> Rewritten {
     let is_only_printed = result.tests.is_none() && not_compared.is_none();
-    let printed = is_only_printed.then(|| failures_in(&plain_output(result)));
+    let printed = is_only_printed.then(|| failures_in(&text::plain(&result.output)));
     let failures: Vec<TestFailure> = result
         .tests
         .iter()
@@ -63,12 +65,8 @@ pub fn describe(swap: &Swap, result: &CommandResult, not_compared: Option<String
     }
 }
 
-fn plain_output(result: &CommandResult) -> String {
-    text::plain(&result.output)
-}
-
 fn end_of_output(result: &CommandResult) -> String {
-    let output = plain_output(result);
+    let output = text::plain(&result.output);
     // Of Rust's compiler, only the errors themselves and their places.
     let is_error = |line: &&str| line.starts_with("error[") || line.trim_start().starts_with("--> ");
     let errors: Vec<&str> =

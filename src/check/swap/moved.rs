@@ -58,16 +58,23 @@ impl Moved {
             let Some(code_path) = change.blob_before().and_then(|blob| by_blob.get_mut(&blob)?.pop()) else {
                 continue;
             };
-            let mut folders = (change.path.parent(), code_path.parent());
-            moved.folders.insert(folders.clone());
-            while !folders.0.is_top() && folders.0.name() == folders.1.name() {
-                folders = (folders.0.parent(), folders.1.parent());
-                moved.folders.insert(folders.clone());
-            }
+            moved.add_folders(change.path.parent(), code_path.parent());
             moved.files.insert(code_path, tests_side);
         }
         moved.find_moved_items(repo, changes)?;
         Ok(moved)
+    }
+
+    /// Those above them moved too, as far as both sides have the same names.
+    fn add_folders(&mut self, mut tests_side: RepoPath, mut code_side: RepoPath) {
+        loop {
+            self.folders.insert((tests_side.clone(), code_side.clone()));
+            if tests_side.is_top() || tests_side.name() != code_side.name() {
+                return;
+            }
+            tests_side = tests_side.parent();
+            code_side = code_side.parent();
+        }
     }
 
     /// A name that one file loses and another gains has moved. A file that loses half of its names so, and is gone,

@@ -50,17 +50,11 @@ impl Moves {
 
     /// `text` with each folder's path replaced, though not a longer name that starts or ends like it.
     pub fn text(&self, text: &[u8]) -> Vec<u8> {
-        let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.".contains(byte);
         let mut moved = Vec::with_capacity(text.len());
         let mut rest = text;
         while let Some((first, after_first)) = rest.split_first() {
-            let starts_path = *first == b'/' && !moved.last().is_some_and(is_in_name);
-            let found =
-                self.0.iter().take(if starts_path { usize::MAX } else { 0 }).find_map(|Move { from, to }| {
-                    let after = rest.strip_prefix(from.as_os_str().as_encoded_bytes())?;
-                    (!after.first().is_some_and(is_in_name)).then_some((to, after))
-                });
-            if let Some((to, after)) = found {
+            let starts_path = *first == b'/' && !moved.last().copied().is_some_and(is_in_name);
+            if starts_path && let Some((to, after)) = self.at_start_of(rest) {
                 moved.extend(to.as_os_str().as_encoded_bytes());
                 rest = after;
             } else {
@@ -70,6 +64,22 @@ impl Moves {
         }
         moved
     }
+
+    /// The counterpart of the folder that `text` starts with, and the text after that folder.
+    fn at_start_of<'t>(&self, text: &'t [u8]) -> Option<(&Path, &'t [u8])> {
+        for Move { from, to } in &self.0 {
+            if let Some(after) = text.strip_prefix(from.as_os_str().as_encoded_bytes())
+                && !after.first().copied().is_some_and(is_in_name)
+            {
+                return Some((to, after));
+            }
+        }
+        None
+    }
+}
+
+fn is_in_name(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)
 }
 
 #[cfg(test)]

@@ -131,13 +131,20 @@ fn lifecycle_scripts(sites: &Sites, root: &RepoPath) -> Option<Generator> {
         let Some(script) = manifest["scripts"][name].as_str() else { return false };
         script.contains("&&") || !HOOK_INSTALLERS.iter().any(|installer| script.contains(installer))
     });
-    names.first()?;
+    if names.is_empty() {
+        return None;
+    }
 
     let manager = manager(sites, root);
-    names.retain(|name| manager != Manager::Yarn || *name != "prepare");
+    // Yarn's own install does not run it.
+    if manager == Manager::Yarn {
+        names.retain(|name| *name != "prepare");
+    }
     let commands: Vec<String> =
         names.iter().map(|name| format!("{} run {name}", manager.program())).collect();
-    commands.first()?;
+    if commands.is_empty() {
+        return None;
+    }
     Some(Generator { command: SetupCommand::new(root, commands.join(" && ")), reads_content: true })
 }
 

@@ -27,10 +27,8 @@ pub(super) fn from_lock_file(sites: &Sites, project: &RepoPath, env: Option<&Pat
     } else if let Some(poetry) = tool("poetry.lock", "poetry") {
         ("VIRTUAL_ENV", format!("{poetry} install --no-interaction --all-extras"))
     } else {
-        (
-            "VIRTUAL_ENV",
-            format!("{} sync --dev", tool("pdm.lock", "pdm").or_else(|| tool("Pipfile.lock", "pipenv"))?),
-        )
+        let program = tool("pdm.lock", "pdm").or_else(|| tool("Pipfile.lock", "pipenv"))?;
+        ("VIRTUAL_ENV", format!("{program} sync --dev"))
     };
     let command = SetupCommand::new(project, script);
     Some(match env {
