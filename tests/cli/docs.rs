@@ -1,4 +1,4 @@
-//! The docs and the layout stay true. `UPDATE_DOCS=1 cargo test docs` rewrites the generated pages.
+//! The docs stay true. `UPDATE_DOCS=1 cargo test docs` rewrites the generated pages.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -73,74 +73,5 @@ fn every_policy_in_the_docs_is_valid() {
     assert!(policies.len() >= 5);
     for policy in policies {
         git_anchors::model::policy::Policy::parse("docs", policy.as_bytes()).unwrap();
-    }
-}
-
-/// From the bottom up. A module may use only those on earlier lines.
-const LAYERS: [&[&str]; 14] = [
-    &["model"],
-    &["system"],
-    &["git"],
-    &["dependencies", "ledger"],
-    &["exec", "cache"],
-    &["letter", "judgment", "assent"],
-    &["project"],
-    &["ci"],
-    &["check"],
-    &["publish", "runs", "reviews", "install"],
-    &["inbox", "branch"],
-    &["ui"],
-    &["web", "agent"],
-    &["cli"],
-];
-
-#[test]
-fn imports_point_one_way_and_each_power_has_one_home() {
-    let layer = |module: &str| LAYERS.iter().position(|layer| layer.contains(&module));
-    let used = regex::Regex::new(r"crate::(\w+)|crate::\{([^}]*)\}").unwrap();
-    let mut pending = vec![project("src")];
-    while let Some(path) = pending.pop() {
-        let module = path
-            .strip_prefix(project("src"))
-            .unwrap()
-            .iter()
-            .next()
-            .map(|name| name.to_str().unwrap().trim_end_matches(".rs"));
-        if path.is_dir() {
-            pending.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
-        } else if let Some(module) =
-            module.filter(|module| !["lib", "main", "launcher", "build"].contains(module))
-        {
-            let source = std::fs::read_to_string(&path).unwrap();
-            for found in used.captures_iter(&source) {
-                for other in found
-                    .get(1)
-                    .or(found.get(2))
-                    .unwrap()
-                    .as_str()
-                    .split(", ")
-                    .filter(|other| ![module, "seeded"].contains(other))
-                {
-                    assert!(
-                        layer(other).unwrap() < layer(module).unwrap(),
-                        "{} uses {other}",
-                        path.display()
-                    );
-                }
-            }
-            assert!(
-                module == "git" || !(source.contains("gix::") || source.contains("Command::new(\"git\")")),
-                "{}",
-                path.display()
-            );
-            assert!(
-                module != "model"
-                    || !["std::fs", "std::process", "std::env", "std::io"]
-                        .iter()
-                        .any(|io| source.contains(io)),
-                "{}",
-                path.display()
-            );
-        }
     }
 }

@@ -20,6 +20,7 @@ mod in_force;
 mod install;
 mod judgment;
 mod kept;
+mod layout;
 mod ledger;
 mod newcomer;
 mod page;
