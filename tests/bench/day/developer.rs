@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Step;
-use super::project::Project;
+use super::project::{Extras, Project};
 use crate::measure::fresh;
 use crate::world::Repo;
 
@@ -12,6 +12,8 @@ const CONFIGURATIONS: &str = ".anchors.yml .pre-commit-config.yaml lefthook.yml"
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tool {
     Anchors,
+    /// Each check of a commit says which files it reads.
+    AnchorsWithInputs,
     /// With `tests: true`, which the peers have nothing like.
     AnchorsWithOldTests,
     Prek,
@@ -36,9 +38,12 @@ impl<'a> Developer<'a> {
         ));
         developer.sh(&project.install);
         let (file, settings, install) = match tool {
-            Tool::Anchors => (".anchors.yml", project.anchors(false), "git anchors init --hooks-only"),
-            Tool::AnchorsWithOldTests => {
-                (".anchors.yml", project.anchors(true), "git anchors init --hooks-only")
+            Tool::Anchors | Tool::AnchorsWithInputs | Tool::AnchorsWithOldTests => {
+                let extras = Extras {
+                    inputs: tool == Tool::AnchorsWithInputs,
+                    old_tests: tool == Tool::AnchorsWithOldTests,
+                };
+                (".anchors.yml", project.anchors(extras), "git anchors init --hooks-only")
             }
             Tool::Prek => {
                 (".pre-commit-config.yaml", project.prek(), "prek install -t pre-commit -t pre-push")
@@ -100,7 +105,7 @@ impl<'a> Developer<'a> {
     /// The commit's checks on the edited files, and the tests.
     fn check_command(&self) -> &'static str {
         match self.tool {
-            Tool::Anchors | Tool::AnchorsWithOldTests => "git anchors check",
+            Tool::Anchors | Tool::AnchorsWithInputs | Tool::AnchorsWithOldTests => "git anchors check",
             Tool::Prek => {
                 "prek run --files $(git diff --name-only --diff-filter=d origin/main) && prek run --all-files --hook-stage pre-push"
             }

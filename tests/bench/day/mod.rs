@@ -61,6 +61,52 @@ const DAY: [&[Step]; 6] = {
     ]
 };
 
+/// The steps whose commands have all passed on the same content before, by the number of their change.
+///
+/// Only these can be spared by a tool that runs the same commands at the same moments.
+const REPEATS: [(usize, Step); 6] = [
+    (1, Step::Commit),
+    (1, Step::Push),
+    (2, Step::Reword),
+    (3, Step::Push),
+    (6, Step::Commit),
+    (6, Step::Push),
+];
+
+const TOOLS: [Tool; 5] =
+    [Tool::Anchors, Tool::Prek, Tool::Lefthook, Tool::AnchorsWithInputs, Tool::AnchorsWithOldTests];
+
+/// The seconds that a developer waited with each of [`TOOLS`].
+#[derive(Clone, Copy, Default)]
+struct Waits([f64; TOOLS.len()]);
+
+impl Waits {
+    fn add(&mut self, other: Self) {
+        for (total, seconds) in self.0.iter_mut().zip(other.0) {
+            *total += seconds;
+        }
+    }
+
+    fn with(self, tool: Tool) -> f64 {
+        self.0[TOOLS.iter().position(|listed| *listed == tool).unwrap()]
+    }
+
+    /// The wait with `tool` over that with the faster peer.
+    fn ratio(self, tool: Tool) -> f64 {
+        self.with(tool) / self.with(Tool::Prek).min(self.with(Tool::Lefthook))
+    }
+
+    fn print(self, label: &str) {
+        let [ours, prek, lefthook, _, with_old_tests] = self.0;
+        println!(
+            "| {label} | {ours:.2} | {prek:.2} | {lefthook:.2} | {:.2}× | {:.2}× | {:+.1} |",
+            self.ratio(Tool::Anchors),
+            self.ratio(Tool::AnchorsWithInputs),
+            with_old_tests - ours
+        );
+    }
+}
+
 impl Step {
     /// `None` for what no tool takes part in.
     fn name(self) -> Option<&'static str> {
@@ -85,46 +131,59 @@ pub fn run() {
 
 fn play(folder: &Path) {
     let project = Project::read(folder, 1 + DAY.len());
-    let tools = [Tool::Anchors, Tool::Prek, Tool::Lefthook, Tool::AnchorsWithOldTests];
-    let mut developers = tools.map(|tool| Developer::new(&project, tool));
+    let mut developers = TOOLS.map(|tool| Developer::new(&project, tool));
     for developer in &mut developers {
         for step in WARM_UP {
             developer.take(step);
         }
     }
 
-    println!("{}\n\n| change | step | ours, s | prek | lefthook | ratio | old tests |", folder.display());
-    println!("|---|---|---|---|---|---|---|");
-    let mut totals = [0.0; 4];
-    let mut worst: f64 = 0.0;
-    let steps =
-        DAY.iter().enumerate().flat_map(|(change, steps)| steps.iter().map(move |step| (change, *step)));
-    for (turn, (change, step)) in steps.enumerate() {
-        let mut seconds = [0.0; 4];
-        for index in (0..tools.len()).map(|index| (index + turn) % tools.len()) {
-            seconds[index] = developers[index].take(step);
+    println!("{}\n", folder.display());
+    println!("| change | step | ours, s | prek | lefthook | ratio | with `inputs` | old tests |");
+    println!("|---|---|---|---|---|---|---|---|");
+    let mut on_new_content = Waits::default();
+    let mut on_repeats = Waits::default();
+    let mut timed_steps = Vec::new();
+    for (change, steps) in (1..).zip(DAY) {
+        for step in steps {
+            let waits = take_in_turns(&mut developers, *step, timed_steps.len());
+            let Some(name) = step.name() else { continue };
+            waits.print(&format!("{change} | {name}"));
+            timed_steps.push(waits);
+            if REPEATS.contains(&(change, *step)) {
+                on_repeats.add(waits);
+            } else {
+                on_new_content.add(waits);
+            }
         }
-        let Some(name) = step.name() else { continue };
-        totals.iter_mut().zip(seconds).for_each(|(total, took)| *total += took);
-        worst = worst.max(row(&format!("{} | {name}", change + 1), seconds));
     }
-    let total = row("| all", totals);
-    println!(
-        "\nAll: {total:.2}×, {}. Worst step: {worst:.2}×, {}.\n",
-        verdict(total <= TOTAL_GOAL),
-        verdict(worst <= STEP_GOAL)
-    );
+    let mut total = on_new_content;
+    total.add(on_repeats);
+    on_new_content.print("| new content");
+    on_repeats.print("| repeats");
+    total.print("| all");
+
+    println!();
+    for (label, tool) in [("By default", Tool::Anchors), ("With `inputs`", Tool::AnchorsWithInputs)] {
+        let all = total.ratio(tool);
+        let worst = timed_steps.iter().map(|waits| waits.ratio(tool)).fold(0.0, f64::max);
+        println!(
+            "{label}: {all:.2}×, {}. Worst step: {worst:.2}×, {}.",
+            verdict(all <= TOTAL_GOAL),
+            verdict(worst <= STEP_GOAL)
+        );
+    }
 
     let trees = developers.each_ref().map(Developer::pushed_sources);
     assert!(trees.iter().all(|tree| *tree == trees[0]), "the tools did not push the same content");
 }
 
-/// Returns our time over that of the faster peer.
-fn row(label: &str, [ours, prek, lefthook, with_old_tests]: [f64; 4]) -> f64 {
-    let ratio = ours / prek.min(lefthook);
-    println!(
-        "| {label} | {ours:.2} | {prek:.2} | {lefthook:.2} | {ratio:.2}× | {:+.1} |",
-        with_old_tests - ours
-    );
-    ratio
+/// A different developer goes first for each `turn`.
+fn take_in_turns(developers: &mut [Developer; TOOLS.len()], step: Step, turn: usize) -> Waits {
+    let mut waits = Waits::default();
+    for offset in 0..TOOLS.len() {
+        let index = (turn + offset) % TOOLS.len();
+        waits.0[index] = developers[index].take(step);
+    }
+    waits
 }

@@ -24,6 +24,8 @@ pub struct Project {
     pub comment: String,
     /// Those of a commit.
     checks: Vec<Check>,
+    /// All that those checks may read.
+    inputs: Vec<String>,
     pub tests: String,
 }
 
@@ -35,6 +37,13 @@ struct Check {
     run: String,
     #[serde(default)]
     fixes: bool,
+}
+
+/// What our policy has beside the checks themselves.
+#[derive(Clone, Copy)]
+pub struct Extras {
+    pub inputs: bool,
+    pub old_tests: bool,
 }
 
 impl Project {
@@ -53,17 +62,20 @@ impl Project {
         }
     }
 
-    pub fn anchors(&self, runs_old_tests: bool) -> Value {
+    pub fn anchors(&self, extras: Extras) -> Value {
         let gate = |check: &Check| {
             let mut gate = json!({ "name": check.name, "run": check.run, "paths": format!("*.{}", self.extension), "stages": ["commit"] });
             if check.fixes {
                 gate["fix"] = json!(check.run);
                 gate["autofix"] = json!(true);
             }
+            if extras.inputs {
+                gate["inputs"] = json!(self.inputs);
+            }
             gate
         };
         let tests =
-            json!({ "name": "tests", "run": self.tests, "stages": ["push"], "tests": runs_old_tests });
+            json!({ "name": "tests", "run": self.tests, "stages": ["push"], "tests": extras.old_tests });
         json!({ "gates": self.checks.iter().map(gate).chain([tests]).collect::<Vec<_>>() })
     }
 
