@@ -1,67 +1,92 @@
 //! Which files are a condition's targets: by `paths`, and then by `types`.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use crate::git::Repo;
-use crate::model::clause::Condition;
+use crate::model::clause::{Clause, Condition, ContentRule};
 use crate::model::content::{Change, Entry};
-use crate::model::file_type::KnownFile;
+use crate::model::file_type::{FileTypes, KnownFile};
 use crate::model::path::RepoPath;
 
-/// A deleted file has the type that it had.
+/// The changes that concern a target.
 pub fn changed_targets<'c>(
     repo: &Repo,
     condition: &Condition,
     changes: impl IntoIterator<Item = &'c Change>,
 ) -> Result<Vec<&'c Change>> {
-    let mut covered: Vec<&Change> =
+    let covered: Vec<&Change> =
         changes.into_iter().filter(|change| condition.covers_change(change)).collect();
-    keep_types(repo, condition, &mut covered, |change| {
-        Some((&change.path, change.after.or(change.before)?))
-    })?;
-    Ok(covered)
+    let Some(types) = &condition.types else { return Ok(covered) };
+
+    let mut versions = Vec::new();
+    for change in covered {
+        if let Some(after) = change.after {
+            versions.push((change, after));
+        }
+        if let Some(before) = change.before
+            && old_type_counts(condition, change)
+        {
+            versions.push((change, before));
+        }
+    }
+    let matching = filter_by_types(repo, types, versions, |(change, entry)| (&change.path, *entry))?;
+    let mut targets: Vec<&Change> = matching.into_iter().map(|(change, _)| change).collect();
+    targets.dedup_by(|a, b| std::ptr::eq(*a, *b));
+    Ok(targets)
 }
 
+/// Whether `change` concerns a target if only its old version has the condition's types.
+fn old_type_counts(condition: &Condition, change: &Change) -> bool {
+    // It was deleted, or replaced by a link or a submodule.
+    let is_gone = !change.after.is_some_and(|after| after.is_file());
+    // A file that becomes one of another type takes its lines out of the count.
+    let is_count = matches!(condition.clause, Clause::Content(ContentRule::Count { .. }));
+    is_gone || is_count
+}
+
+/// The targets among `files`.
 pub fn targets(
     repo: &Repo,
     condition: &Condition,
     files: &[(RepoPath, Entry)],
 ) -> Result<Vec<(RepoPath, Entry)>> {
-    let mut covered: Vec<_> = files.iter().filter(|(path, _)| condition.covers(path)).cloned().collect();
-    keep_types(repo, condition, &mut covered, |(path, entry)| Some((path, *entry)))?;
-    Ok(covered)
+    let covered: Vec<_> = files.iter().filter(|(path, _)| condition.covers(path)).cloned().collect();
+    let Some(types) = &condition.types else { return Ok(covered) };
+    filter_by_types(repo, types, covered, |(path, entry)| (path, *entry))
 }
 
-/// Reads only the files whose names do not tell.
-fn keep_types<T>(
+/// The items whose file has `types`, in their order. Reads only the files whose names do not tell.
+fn filter_by_types<T>(
     repo: &Repo,
-    condition: &Condition,
-    items: &mut Vec<T>,
-    file_of: impl Fn(&T) -> Option<(&RepoPath, Entry)>,
-) -> Result<()> {
-    let Some(types) = &condition.types else { return Ok(()) };
-    let mut by_name = Vec::new();
-    let mut unknown = Vec::new();
+    types: &FileTypes,
+    items: Vec<T>,
+    file_of: impl Fn(&T) -> (&RepoPath, Entry),
+) -> Result<Vec<T>> {
+    let mut matching = HashSet::new();
+    let mut undecided = Vec::new();
     let mut blobs = Vec::new();
-    for item in items.iter() {
-        let Some((path, entry)) = file_of(item) else {
-            by_name.push(Some(false));
-            continue;
-        };
+    for (index, item) in items.iter().enumerate() {
+        let (path, entry) = file_of(item);
         let file = KnownFile { path, mode: entry.mode, content: None };
-        let matches = types.matches(file);
-        if matches.is_none() {
-            unknown.push(file);
-            blobs.push(entry.id);
+        match types.matches(file) {
+            Some(true) => _ = matching.insert(index),
+            Some(false) => {}
+            None => {
+                undecided.push((index, file));
+                blobs.push(entry.id);
+            }
         }
-        by_name.push(matches);
     }
-    let by_content = repo.map_bounded_blobs(&blobs, |index, blob| {
-        types.matches(KnownFile { content: Some(blob.bytes), ..unknown[index] })
-    })?;
 
-    let mut by_name = by_name.into_iter();
-    let mut by_content = by_content.into_iter().flatten();
-    items.retain(|_item| by_name.next().flatten().or_else(|| by_content.next()) == Some(true));
-    Ok(())
+    let matching_by_content = repo.map_bounded_blobs(&blobs, |position, blob| {
+        let (index, file) = undecided[position];
+        let has_types = types.matches(KnownFile { content: Some(blob.bytes), ..file }) == Some(true);
+        has_types.then_some(index)
+    })?;
+    matching.extend(matching_by_content.into_iter().flatten());
+
+    let kept = items.into_iter().enumerate().filter(|(index, _)| matching.contains(index));
+    Ok(kept.map(|(_, item)| item).collect())
 }

@@ -164,3 +164,26 @@ invariants: [{ name: always, run: 'true' }]",
     repo.anchors("verify --gate usaul").refused("UnknownGate").says("did you mean `usual`");
     repo.anchors("check --gate ci").refused("UnknownGate").says("check --gate ci --stage ci");
 }
+
+#[test]
+fn a_file_that_stops_being_of_a_gates_types_does_not_slip_away() {
+    let repo = Repo::unborn("");
+    repo.write("a.py", "def test_a(): pass\n");
+    repo.write("tool", "#!/usr/bin/env python\ndef test_b(): pass\n");
+    let repo = repo.adopt(
+        "gates:
+  - { name: keep-tests, types: [python, text], count: def test, min: base }
+  - { name: suite, types: python, run: 'grep -q test_a a.py' }",
+    );
+    for (edit, states) in [
+        ("rm a.py && ln -s tool a.py", "failed failed"),
+        (r"printf 'test_a\0' >a.py", "failed passed"),
+        ("echo 'def test_b(): pass' >tool", "failed skipped"),
+    ] {
+        repo.ok(edit);
+        assert_eq!(repo.anchors("check").states(1), states, "{edit}");
+        repo.ok("git reset -q --hard");
+    }
+    repo.ok("echo 'def test_c(): pass' >>a.py");
+    repo.anchors("check").exits(0).says("3 matching lines");
+}
