@@ -13,7 +13,7 @@ use crate::model::content::Change;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::report::Detail;
-use crate::model::{secrets, text};
+use crate::model::text;
 
 pub struct EarlierLine {
     /// The first commit that has it.
@@ -118,7 +118,7 @@ impl HistorySearch<'_> {
     ) -> Result<()> {
         let Self { pattern, only_secrets, .. } = *self;
         let search = |path: &RepoPath, content: &str| -> Vec<(usize, String)> {
-            let counts = |line: &str| !only_secrets || secrets::is_in_line(line, pattern.found_in(line));
+            let counts = |line: &str| !only_secrets || pattern.finds_secret_in(line);
             let found = matching(pattern, path, content).filter(|(_, line)| counts(line));
             found.map(|(index, line)| (index, line.trim().to_owned())).collect()
         };
@@ -159,7 +159,7 @@ impl HistorySearch<'_> {
             commit,
             detail: Detail::new(path, Some(index + 1), shown),
             text: line.to_owned(),
-            is_secret: secrets::is_in_line(line, self.pattern.found_in(line)),
+            is_secret: self.pattern.finds_secret_in(line),
         }
     }
 }

@@ -12,7 +12,6 @@ use crate::model::content::Change;
 use crate::model::id::Digest;
 use crate::model::record::PatchFingerprint;
 use crate::model::report::{Decision, Detail};
-use crate::model::secrets;
 use crate::model::text::{self, counted};
 
 const LINES_SHOWN_PER_FILE: usize = 100;
@@ -57,7 +56,7 @@ pub fn forbid(pattern: &LinePattern, facts: &Facts) -> Result<Decision> {
 
 /// A forbidden line as reports show it. They end up in logs, so a secret is left out.
 pub fn shown_line(pattern: &LinePattern, line: &str) -> String {
-    text::shorten(secrets::hide_in_line(line, pattern.found_in(line)).trim(), 160)
+    text::shorten(pattern.hide_secrets_in(line).trim(), 160)
 }
 
 /// The changes whose new content has a matching line, whether or not they added it.

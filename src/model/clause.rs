@@ -16,6 +16,7 @@ use super::id::Digest;
 use super::path::RepoPath;
 use super::refusal::{Kind, Refusal};
 use super::script::Script;
+use super::secrets;
 
 /// Who decides a clause, and so how far to trust the result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -272,9 +273,13 @@ impl LinePattern {
         self.0.as_str()
     }
 
-    /// The first part of `line` that matches.
-    pub fn found_in<'l>(&self, line: &'l str) -> &'l str {
-        self.0.find(line).map_or("", |found| found.as_str())
+    /// Whether `line`, which matches, holds a secret.
+    pub fn finds_secret_in(&self, line: &str) -> bool {
+        secrets::is_in_line(line, &self.0)
+    }
+
+    pub fn hide_secrets_in(&self, line: &str) -> String {
+        secrets::hide_in_line(line, &self.0)
     }
 
     /// The matching lines of `content`, each with its number, counted from 0.

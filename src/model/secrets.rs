@@ -1,8 +1,9 @@
 //! Recognising secrets in text, and hiding them.
 
+use std::cmp::Reverse;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 const NAME: &str = "secret|token|passw(?:or)?d|passphrase|credential|(?:api|access|private)[_-]?key";
 
@@ -22,7 +23,7 @@ const MIN_TOKEN_LENGTH: usize = 20;
 /// Whether a variable's value looks like a secret, by itself or by the variable's name.
 pub fn is_value_of(name: &str, value: &str) -> bool {
     let is_setting = value.parse::<f64>().is_ok() || value.starts_with(['/', '.']) || value.contains("://");
-    is_in_line(value, "") || (is_secret_variable(name) && value.len() >= 6 && !is_setting)
+    has_known_form(value) || (is_secret_variable(name) && value.len() >= 6 && !is_setting)
 }
 
 /// Whether the name of an environment variable suggests that it holds a secret.
@@ -39,29 +40,42 @@ pub fn mask(text: &str, environment: impl IntoIterator<Item = (String, String)>)
             format!(r#"(?<name>(?i-u:{NAME})[0-9A-Za-z_]*["']? *[=:] *["']?)[^: \n"'][^ \n"']{{3,}}"#);
         regex(&format!("{}|{assigned}", CERTAIN_SHAPES.join("|")))
     });
+    let mut values: Vec<String> = environment
+        .into_iter()
+        .filter(|(name, value)| value.len() >= 6 && is_secret_variable(name))
+        .map(|(_, value)| value)
+        .collect();
+    // One secret may be a part of another, which could no longer be found once that part is hidden.
+    values.sort_by_key(|value| Reverse(value.len()));
+
     let mut masked = text.to_owned();
-    for (name, value) in environment {
-        if value.len() >= 6 && is_secret_variable(&name) {
-            masked = masked.replace(&value, "***");
-        }
+    for value in values {
+        masked = masked.replace(&value, "***");
     }
     PATTERN.replace_all(&masked, "${url}${header}${name}***${at}").into_owned()
 }
 
-/// Whether a line of source holds a secret's value, and not only a name for one. A pattern found `matched` in it.
+/// Whether a line of source that matches `forbidden` holds a secret's value, and not only a name for one.
 ///
 /// This is narrower than what [`mask`] hides, since it makes people rewrite history.
-pub fn is_in_line(line: &str, matched: &str) -> bool {
-    static CERTAIN: LazyLock<Regex> = LazyLock::new(|| regex(&CERTAIN_SHAPES.join("|")));
-    CERTAIN.is_match(line) || is_token(matched) || assigned_values(line).next().is_some()
+pub fn is_in_line(line: &str, forbidden: &Regex) -> bool {
+    has_known_form(line) || forbidden.find_iter(line).any(|found| is_token(found.as_str()))
 }
 
-/// `line` without the secret that it may hold.
-pub fn hide_in_line(line: &str, matched: &str) -> String {
-    if !is_in_line(line, matched) {
+/// Whether `line` holds a well-known kind of secret, or assigns a value to a name such as `password`.
+fn has_known_form(line: &str) -> bool {
+    static CERTAIN: LazyLock<Regex> = LazyLock::new(|| regex(&CERTAIN_SHAPES.join("|")));
+    CERTAIN.is_match(line) || assigned_values(line).next().is_some()
+}
+
+/// `line`, which matches `forbidden`, without the secrets that it may hold.
+pub fn hide_in_line(line: &str, forbidden: &Regex) -> String {
+    if !is_in_line(line, forbidden) {
         return line.to_owned();
     }
-    let mut hidden = if is_token(matched) { line.replace(matched, "***") } else { line.to_owned() };
+    let hide_token =
+        |found: &Captures| if is_token(&found[0]) { "***".to_owned() } else { found[0].to_owned() };
+    let mut hidden = forbidden.replace_all(line, hide_token).into_owned();
     for value in assigned_values(line) {
         hidden = hidden.replace(value, "***");
     }
@@ -91,7 +105,7 @@ fn assigned_values(line: &str) -> impl Iterator<Item = &str> {
         .filter(|value| !NAME_PATTERN.is_match(value))
 }
 
-/// A team's own kind of key, which only its pattern knows.
+/// Whether what a `forbid` pattern matched looks like a key, of a kind that only this team has.
 fn is_token(matched: &str) -> bool {
     let is_random = |run: &str| {
         run.len() >= MIN_TOKEN_LENGTH
@@ -123,6 +137,18 @@ mod tests {
     }
 
     #[test]
+    fn a_secret_that_holds_another_is_masked_whole() {
+        let environment = [("A_TOKEN", "hunter2"), ("B_TOKEN", "hunter2-and-more")];
+        assert_eq!(mask("hunter2-and-more", environment.map(|(k, v)| (k.into(), v.into()))), "***");
+    }
+
+    #[test]
+    fn every_token_of_a_line_is_hidden() {
+        let line = format!("[acme_test, acme_{}, acme_{}]", "0a".repeat(12), "1b".repeat(12));
+        assert_eq!(hide_in_line(&line, &regex(r"acme_\w+")), "[acme_test, ***, ***]");
+    }
+
+    #[test]
     fn a_value_is_a_secret_and_code_that_names_one_is_not() {
         let token = format!("acme_{}", "0a".repeat(12));
         for line in [
@@ -139,8 +165,8 @@ mod tests {
             "db://me:pw123@host",
             &token,
         ] {
-            assert!(is_in_line(line, line), "{line}");
-            let hidden = hide_in_line(line, line);
+            assert!(is_in_line(line, &regex(".+")), "{line}");
+            let hidden = hide_in_line(line, &regex(".+"));
             assert!(hidden.contains("***") && !hidden.contains("swordfish"), "{hidden}");
         }
         for line in [
@@ -156,8 +182,8 @@ mod tests {
             "print('http://localhost:8080')",
             "TODO: see 0a0a0a0a0a0a0a0a0a0a0a0a0a0a",
         ] {
-            assert!(!is_in_line(line, line), "{line}");
-            assert_eq!(hide_in_line(line, line), line);
+            assert!(!is_in_line(line, &regex(".+")), "{line}");
+            assert_eq!(hide_in_line(line, &regex(".+")), line);
         }
     }
 }
