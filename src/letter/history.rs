@@ -15,11 +15,12 @@ use crate::model::path::RepoPath;
 use crate::model::report::Detail;
 use crate::model::text;
 
+/// A forbidden line that only commits in the middle of a change have.
 pub struct EarlierLine {
     /// The first commit that has it.
     pub commit: Oid,
     pub detail: Detail,
-    /// As it is in the file.
+    /// Trimmed, and with any secret still in it. For a private key, the id of its blob.
     pub text: String,
     pub is_secret: bool,
 }
@@ -30,7 +31,7 @@ pub struct HistorySearch<'a> {
     pub condition: &'a Condition,
     pub pattern: &'a LinePattern,
     pub only_secrets: bool,
-    /// The trees at both ends of the change. A line that one of them has is not history's affair.
+    /// The trees at both ends of the change. A line that one of them has is not reported.
     pub ends: [Oid; 2],
 }
 
@@ -61,7 +62,7 @@ impl CommitChanges {
 }
 
 impl HistorySearch<'_> {
-    /// `history` is oldest first.
+    /// The forbidden lines that `history`, which is oldest first, added and removed again.
     pub fn lines_in(&self, history: &[Rc<CommitChanges>]) -> Result<Vec<EarlierLine>> {
         let changes =
             changed_targets(self.repo, self.condition, history.iter().flat_map(|commit| &commit.changes))?;
@@ -84,25 +85,40 @@ impl HistorySearch<'_> {
         self.search(&mut lines, &changes, Change::blob_before)?;
         self.search(&mut lines, &whole_change, Change::blob_before)?;
         self.search(&mut lines, &whole_change, Change::blob_after)?;
+
         let at_ends = whole_change.iter().flat_map(|change| [change.blob_before(), change.blob_after()]);
         let mut known: HashSet<&str> = at_ends.flat_map(|blob| texts(&lines, blob)).collect();
+        let mut found = Vec::new();
+        for commit in history {
+            found.extend(self.added_by(commit, &lines, &mut known)?);
+        }
+        Ok(found)
+    }
+
+    /// The forbidden lines that `commit` adds, apart from those that are `known`. They become known.
+    fn added_by<'l>(
+        &self,
+        commit: &CommitChanges,
+        lines: &'l LinesByBlob,
+        known: &mut HashSet<&'l str>,
+    ) -> Result<Vec<EarlierLine>> {
+        // A line that moves, also from one file to another, is not added.
+        let before: HashSet<&str> =
+            commit.changes.iter().flat_map(|change| texts(lines, change.blob_before())).collect();
 
         let mut found = Vec::new();
-        for CommitChanges { commit, merged, changes } in history.iter().map(Rc::as_ref) {
-            // A line that moves, also from one file to another, is not added.
-            let before: HashSet<&str> =
-                changes.iter().flat_map(|change| texts(&lines, change.blob_before())).collect();
-            for change in changed_targets(self.repo, self.condition, changes)? {
-                for (index, line) in
-                    change.blob_after().and_then(|blob| lines.get(&blob)).into_iter().flatten()
-                {
-                    if before.contains(line.as_str()) || known.contains(line.as_str()) {
-                        continue;
-                    }
-                    if !self.any_has(merged.iter().chain(&self.ends), &change.path, line)? {
-                        known.insert(line);
-                        found.push(self.describe(*commit, &change.path, *index, line));
-                    }
+        for change in changed_targets(self.repo, self.condition, &commit.changes)? {
+            let added: Vec<&(usize, String)> = lines_of(lines, change.blob_after())
+                .iter()
+                .filter(|(_, line)| !before.contains(line.as_str()) && !known.contains(line.as_str()))
+                .collect();
+            if added.is_empty() {
+                continue;
+            }
+            let elsewhere = self.lines_at(&change.path, commit.merged.iter().chain(&self.ends))?;
+            for (index, line) in added {
+                if !elsewhere.contains(line) && known.insert(line) {
+                    found.push(self.describe(commit.commit, &change.path, *index, line));
                 }
             }
         }
@@ -118,8 +134,8 @@ impl HistorySearch<'_> {
     ) -> Result<()> {
         let Self { pattern, only_secrets, .. } = *self;
         let search = |path: &RepoPath, content: &str| -> Vec<(usize, String)> {
-            let counts = |line: &str| !only_secrets || pattern.finds_secret_in(line);
-            let found = matching(pattern, path, content).filter(|(_, line)| counts(line));
+            let is_wanted = |line: &str| !only_secrets || pattern.finds_secret_in(line);
+            let found = matching(pattern, path, content).filter(|(_, line)| is_wanted(line));
             found.map(|(index, line)| (index, line.trim().to_owned())).collect()
         };
         let mut blobs = Vec::new();
@@ -144,13 +160,14 @@ impl HistorySearch<'_> {
         Ok(())
     }
 
-    fn any_has<'t>(&self, trees: impl Iterator<Item = &'t Oid>, path: &RepoPath, line: &str) -> Result<bool> {
+    /// The trimmed lines that the file at `path` has in any of `trees`.
+    fn lines_at<'t>(&self, path: &RepoPath, trees: impl Iterator<Item = &'t Oid>) -> Result<HashSet<String>> {
+        let mut lines = HashSet::new();
         for tree in trees {
-            if self.repo.file_text(self.repo.entry(*tree, path)?)?.lines().any(|other| other.trim() == line) {
-                return Ok(true);
-            }
+            let text = self.repo.file_text(self.repo.entry(*tree, path)?)?;
+            lines.extend(text.lines().map(|line| line.trim().to_owned()));
         }
-        Ok(false)
+        Ok(lines)
     }
 
     fn describe(&self, commit: Oid, path: &RepoPath, index: usize, line: &str) -> EarlierLine {
@@ -164,6 +181,11 @@ impl HistorySearch<'_> {
     }
 }
 
+/// Empty for no blob, and for one that was not searched.
+fn lines_of(lines: &LinesByBlob, blob: Option<Oid>) -> &[(usize, String)] {
+    blob.and_then(|blob| lines.get(&blob)).map_or(&[], Vec::as_slice)
+}
+
 fn texts(lines: &LinesByBlob, blob: Option<Oid>) -> impl Iterator<Item = &str> {
-    blob.and_then(|blob| lines.get(&blob)).into_iter().flatten().map(|(_, line)| line.as_str())
+    lines_of(lines, blob).iter().map(|(_, line)| line.as_str())
 }

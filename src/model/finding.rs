@@ -1,5 +1,7 @@
 //! Findings: read from a reviewer's text, and folded to a state.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::actor::Actor;
@@ -105,6 +107,15 @@ pub struct Finding {
 impl Finding {
     /// The findings that `records` open, with what `outcomes` made of them.
     pub fn fold(records: &[Record], outcomes: &[Record]) -> Vec<Self> {
+        let mut steps_by_finding: HashMap<Digest, Vec<Outcome>> = HashMap::new();
+        let mut last_writers: HashMap<Digest, &Actor> = HashMap::new();
+        for record in outcomes {
+            if let Body::Outcome(outcome) = &record.body {
+                steps_by_finding.entry(outcome.finding).or_default().push(outcome.clone());
+                last_writers.insert(outcome.finding, &record.by);
+            }
+        }
+
         let mut findings = Vec::new();
         for record in records {
             let (gate, head, layer) = match &record.body {
@@ -114,16 +125,16 @@ impl Finding {
             };
             for (index, reported) in record.body.findings().iter().enumerate() {
                 let hash = record.part(index);
-                let steps = steps_of(hash, outcomes);
+                let steps = steps_by_finding.get(&hash).cloned().unwrap_or_default();
                 let path = match &reported.path {
                     Some(path) => path.clone(),
                     None => record.body.paths().first().cloned().unwrap_or_default(),
                 };
                 let state = current_state(&steps, layer);
-                let is_step =
-                    |record: &&Record| matches!(&record.body, Body::Outcome(step) if step.finding == hash);
-                let last_step =
-                    if state == FindingState::Open { None } else { outcomes.iter().rfind(is_step) };
+                let ended_by = match state {
+                    FindingState::Open => None,
+                    _ => last_writers.get(&hash).copied().cloned(),
+                };
                 findings.push(Self {
                     id: hash.short(),
                     path,
@@ -139,7 +150,7 @@ impl Finding {
                     subject: record.subject(),
                     head,
                     steps,
-                    ended_by: last_step.map(|record| record.by.clone()),
+                    ended_by,
                 });
             }
         }
@@ -168,18 +179,7 @@ impl Finding {
     }
 }
 
-fn steps_of(finding: Digest, outcomes: &[Record]) -> Vec<Outcome> {
-    let mut steps = Vec::new();
-    for record in outcomes {
-        if let Body::Outcome(outcome) = &record.body
-            && outcome.finding == finding
-        {
-            steps.push(outcome.clone());
-        }
-    }
-    steps
-}
-
+/// Whether `command` was seen to fail on other content than `snapshot`.
 fn failed_elsewhere(steps: &[Outcome], command: Option<&str>, snapshot: Option<Oid>) -> bool {
     steps.iter().any(|outcome| {
         outcome.step == FindingStep::Failing

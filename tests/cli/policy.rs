@@ -187,3 +187,12 @@ fn a_file_that_stops_being_of_a_gates_types_does_not_slip_away() {
     repo.ok("echo 'def test_c(): pass' >>a.py");
     repo.anchors("check").exits(0).says("3 matching lines");
 }
+
+#[test]
+fn many_lines_that_came_and_went_are_found_in_linear_time() {
+    let repo = Repo::with_policy("gates: [{ name: gate, forbid: BAD, history: true }]");
+    repo.ok("seq 30000 >a.txt && git add -A && git commit -qm base --no-verify && git branch start");
+    repo.ok("seq 30000 | sed 's/^/BAD /' >>a.txt && git commit -qam add --no-verify");
+    repo.ok("seq 30001 >a.txt && git commit -qam remove --no-verify");
+    repo.run("ulimit -t 30; git anchors verify --base start").exits(1).says("BAD 1");
+}
