@@ -258,7 +258,11 @@ impl Builtin {
 
 /// A regular expression that is matched against one line at a time.
 #[derive(Clone, Debug)]
-pub struct LinePattern(Regex);
+pub struct LinePattern {
+    regex: Regex,
+    /// Whether it may match a line and yet not the whole file, as with `\A`, `\z` or `(?-m)`.
+    needs_single_lines: bool,
+}
 
 impl LinePattern {
     pub fn new(pattern: &str) -> Result<Self, String> {
@@ -266,28 +270,50 @@ impl LinePattern {
             return Err("the pattern is empty; quote it if it starts with #".to_owned());
         }
         let regex = RegexBuilder::new(pattern).multi_line(true).crlf(true).build();
-        regex.map(Self).map_err(|error| error.to_string())
+        Ok(Self {
+            regex: regex.map_err(|error| error.to_string())?,
+            needs_single_lines: pattern.contains(r"\A")
+                || pattern.contains(r"\z")
+                || turns_off_a_flag(pattern),
+        })
     }
 
     pub fn as_str(&self) -> &str {
-        self.0.as_str()
+        self.regex.as_str()
     }
 
     /// Whether `line`, which matches, holds a secret.
     pub fn finds_secret_in(&self, line: &str) -> bool {
-        secrets::is_in_line(line, &self.0)
+        secrets::is_in_line(line, &self.regex)
     }
 
     pub fn hide_secrets_in(&self, line: &str) -> String {
-        secrets::hide_in_line(line, &self.0)
+        secrets::hide_in_line(line, &self.regex)
     }
 
     /// The matching lines of `content`, each with its number, counted from 0.
     pub fn lines<'c>(&self, content: &'c str) -> impl Iterator<Item = (usize, &'c str)> {
-        // One search of the whole content rules out most files. That does not work for a pattern with
-        // `\A`, `\z` or `(?-m)`, which may match a single line and yet not the whole.
-        let needs_single_lines = [r"\A", r"\z", "(?-"].iter().any(|anchor| self.as_str().contains(anchor));
-        let searched = if needs_single_lines || self.0.is_match(content) { content } else { "" };
-        searched.lines().enumerate().filter(|(_, line)| self.0.is_match(line))
+        // One search of the whole content rules out most files.
+        let searched = if self.needs_single_lines || self.regex.is_match(content) { content } else { "" };
+        searched.lines().enumerate().filter(|(_, line)| self.regex.is_match(line))
+    }
+}
+
+/// Whether `pattern` has a group such as `(?-m)` or `(?i-m:…)`.
+fn turns_off_a_flag(pattern: &str) -> bool {
+    let mut groups = pattern.split("(?").skip(1);
+    groups.any(|group| group.trim_start_matches(|c: char| c.is_ascii_alphabetic()).starts_with('-'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn anchors_are_about_the_line_whatever_the_flags() {
+        for pattern in ["^b$", r"\Ab\z", "(?-m)^b$", "(?i-m)^B$", "(?i-sm:^B$)"] {
+            let found: Vec<_> = LinePattern::new(pattern).unwrap().lines("a\r\nb\r\nc").collect();
+            assert_eq!(found, [(1, "b")], "{pattern}");
+        }
     }
 }
