@@ -10,16 +10,14 @@ use crate::model::text;
 
 pub(super) fn check(content: &[u8]) -> Result<(), Complaint> {
     let original = text::of_file(content);
-    if matches!(original, Cow::Owned(_))
-        && !content.starts_with(b"\xff\xfe")
-        && !content.starts_with(b"\xfe\xff")
-    {
+    let is_utf16 = content.starts_with(b"\xff\xfe") || content.starts_with(b"\xfe\xff");
+    // Decoding makes a copy of UTF-8 only if it has to replace a byte.
+    if !is_utf16 && matches!(original, Cow::Owned(_)) {
         super::syntax::utf8(content)?;
     }
     if let Err(error) = serde_json::from_str::<IgnoredAny>(&original) {
-        // In a string, these stand-ins change nothing that matters here.
-        let standard =
-            original.replace("NaN", "null").replace("-Infinity", "null").replace("Infinity", "null");
+        // `[]` is valid in the same places as these words, inside a string too. `null` would make `\NaN` valid.
+        let standard = original.replace("NaN", "[]").replace("-Infinity", "[]").replace("Infinity", "[]");
         if serde_json::from_str::<IgnoredAny>(&standard).is_err() {
             return Err(Complaint::new(Some(error.line()), error.to_string()));
         }

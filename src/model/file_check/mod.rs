@@ -156,6 +156,7 @@ mod tests {
             ("check-json", "[{\"a\": 1}, {\"a\": {\"a\": 1}}]", true),
             ("check-json", "{\"a\": 1,}", false),
             ("check-json", "", false),
+            ("check-json", r#"["C:\NaN"]"#, false),
             ("check-yaml", "a: &x {b: 1}\nc:\n  <<: *x\n  b: !!str 2", true),
             ("check-yaml", "a: 1\n'a': 2", false),
             ("check-yaml", "1: a\n'1': b", true),
