@@ -137,10 +137,26 @@ fn after_home(word: &str) -> Option<&str> {
     (rest.is_empty() || rest.starts_with('/')).then_some(rest)
 }
 
+/// Whether the shell has nothing to expand in `word`, apart from the home folder at its start.
 fn is_literal(word: &str) -> bool {
-    let word = after_home(word.trim_start_matches('"')).unwrap_or(word);
-    let has_braces = !word.starts_with('"') && word.contains('{');
-    word.starts_with('\'') || !(word.contains(['$', '`']) || has_braces)
+    let mut open_quote = None;
+    let mut word = word;
+    if let Some(rest) = after_home(word.trim_start_matches('"')) {
+        open_quote = word.starts_with('"').then_some('"');
+        word = rest;
+    }
+    let mut characters = word.chars();
+    while let Some(character) = characters.next() {
+        match (open_quote, character) {
+            (Some(quote), _) if character == quote => open_quote = None,
+            (Some('\''), _) => {}
+            (_, '$' | '`') | (None, '{') => return false,
+            (_, '\\') => _ = characters.next(),
+            (None, '\'' | '"') => open_quote = Some(character),
+            _ => {}
+        }
+    }
+    true
 }
 
 /// A word that the shell has yet to expand stays as it is written, but for the home folder.
@@ -257,6 +273,16 @@ mod tests {
                 is_lost,
                 "{script}"
             );
+        }
+    }
+
+    #[test]
+    fn a_word_is_literal_only_if_all_its_parts_are() {
+        for word in ["a", "'$A {b}'", r#""{a}""#, r#""$HOME/{a}""#, "~/a", r"'it'\''s $5'", r#""\$A""#] {
+            assert!(is_literal(word), "{word}");
+        }
+        for word in ["$A", "'a'$B", r#"'a'"$(b)"'c'"#, r#""it's $A""#, r#""a"{b,c}"#, "~/$A", "`a`"] {
+            assert!(!is_literal(word), "{word}");
         }
     }
 
