@@ -196,3 +196,13 @@ fn many_lines_that_came_and_went_are_found_in_linear_time() {
     repo.ok("seq 30001 >a.txt && git commit -qam remove --no-verify");
     repo.run("ulimit -t 30; git anchors verify --base start").exits(1).says("BAD 1");
 }
+
+#[test]
+fn a_gate_can_merge_keys_that_were_merged_themselves() {
+    let repo = Repo::with_policy(
+        "x-a: &a { run: 'exit $CODE', env: { CODE: 1 }, exit: 2 }
+x-b: &b { <<: *a, env: { CODE: 3 } }
+gates: [{ <<: *b, name: one, exit: 3 }, { <<: [*b], name: two }]",
+    );
+    assert_eq!(repo.anchors("check").states(1), "passed failed");
+}

@@ -125,8 +125,21 @@ fn is_json(text: &str) -> bool {
 
 fn parse_yaml(text: &str) -> Result<Value, serde_yaml::Error> {
     let mut value: serde_yaml::Value = serde_yaml::from_str(text)?;
-    value.apply_merge()?;
+    apply_merges(&mut value)?;
     serde_json::to_value(value).map_err(serde::ser::Error::custom)
+}
+
+/// Resolves each `<<` key, the innermost first. By itself, `apply_merge` leaves that of a merged mapping.
+fn apply_merges(value: &mut serde_yaml::Value) -> Result<(), serde_yaml::Error> {
+    match value {
+        serde_yaml::Value::Sequence(items) => items.iter_mut().try_for_each(apply_merges),
+        serde_yaml::Value::Tagged(tagged) => apply_merges(&mut tagged.value),
+        serde_yaml::Value::Mapping(entries) => {
+            entries.values_mut().try_for_each(apply_merges)?;
+            if entries.contains_key("<<") { value.apply_merge() } else { Ok(()) }
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Reads a part of a document.
