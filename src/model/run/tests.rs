@@ -346,3 +346,13 @@ fn redacting_either_a_frozen_command_or_its_evidence_leaves_it_done() {
         assert_eq!(statuses(&story.run())[0], Status::Done);
     }
 }
+
+#[test]
+fn a_field_keeps_a_number_with_many_digits() {
+    let mut story = Story::new();
+    for number in [7.887_233_511_355_132e-10, 6.495_461_355_254_984e-13, 8.599_465_287_952_899e-10] {
+        let set = Set { criterion: story.criterion(0), field: "error".to_owned(), value: number.into() };
+        story.write(Body::Set(set), 0, 0);
+        assert_eq!(story.run().criteria[0].fields["error"], number);
+    }
+}
