@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::id::Oid;
-use super::shell::{self, Dialect, Replacement, ShellProgram, Statement};
+use super::shell::{self, Dialect, ShellProgram, Statement};
+use super::text::Replacement;
 
 /// The variable through which `{message}` reaches the shell as data.
 pub const MESSAGE_VARIABLE: &str = "ANCHORS_MESSAGE_FILE";
@@ -96,19 +97,12 @@ impl Script {
 
     /// What the shell is to run.
     pub fn program(&self, invocation: Invocation) -> ShellProgram<'_> {
-        // The files are set aside, since a function or `shift` gives `"$@"` another meaning.
-        let (mut setup, files) = match invocation.dialect {
-            Dialect::Bash => (r#"__anchors_files=("$@"); "#, r#""${__anchors_files[@]}""#.to_owned()),
-            Dialect::Sh => (
-                r#"_n=0; for _f do _n=$((_n + 1)); eval "_f$_n=\$_f"; done; "#,
-                (1..=invocation.file_count).map(|n| format!(r#""$_f{n}""#)).collect::<Vec<_>>().join(" "),
-            ),
+        let files = match invocation.dialect {
+            Dialect::Bash => r#""${__anchors_files[@]}""#.to_owned(),
+            Dialect::Sh => {
+                (1..=invocation.file_count).map(|n| format!(r#""$_f{n}""#)).collect::<Vec<_>>().join(" ")
+            }
         };
-        // As in git's own hook, the message's file is also `$1`.
-        let message_as_argument = format!(r#"set -- "${MESSAGE_VARIABLE}"; "#);
-        if !self.takes_files() {
-            setup = if invocation.has_message { &message_as_argument } else { "" };
-        }
 
         let mut replacements = Vec::new();
         for (span, placeholder) in &self.placeholders {
@@ -118,16 +112,32 @@ impl Script {
                 Placeholder::Message(quoting) => quoting.reference_to(MESSAGE_VARIABLE),
                 Placeholder::Report(quoting) => quoting.reference_to(REPORT_VARIABLE),
             };
-            replacements.push(Replacement { span: span.clone(), text });
+            replacements.push(Replacement::new(span.clone(), text));
         }
         ShellProgram::new(
             &self.text,
             self.statements.as_deref(),
             invocation.dialect,
             invocation.expected_exit,
-            setup,
+            &self.setup(invocation),
             replacements,
         )
+    }
+
+    /// The shell text that runs before the script, and prepares its arguments.
+    fn setup(&self, invocation: Invocation) -> String {
+        if self.takes_files() {
+            // The files are set aside, since a function or `shift` gives `"$@"` another meaning.
+            return match invocation.dialect {
+                Dialect::Bash => r#"__anchors_files=("$@"); "#.to_owned(),
+                Dialect::Sh => r#"_n=0; for _f do _n=$((_n + 1)); eval "_f$_n=\$_f"; done; "#.to_owned(),
+            };
+        }
+        if invocation.has_message {
+            // As in git's own hook, the message's file is also `$1`.
+            return format!(r#"set -- "${MESSAGE_VARIABLE}"; "#);
+        }
+        String::new()
     }
 
     /// The command's words, if they are all that a shell would make of it. `{files}` may follow them.
@@ -229,6 +239,7 @@ fn placeholder_at(
     Ok(Some((placeholder, name.len() + 2)))
 }
 
+/// Whether `{name}` fills its quotes and is nearly one of ours, as in `'{fiels}'`.
 fn is_misspelt(name: &str, previous: char, after: &str) -> bool {
     let is_quoted_alone = "\"'".contains(previous) && after.starts_with(previous);
     let is_near = |known: &&str| name.contains(known) || strsim::osa_distance(name, known) <= 1;

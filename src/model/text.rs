@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
+use std::ops::Range;
 
 use super::refusal::{Kind, Refusal};
 
@@ -90,6 +91,36 @@ pub fn plain(output: &str) -> String {
 /// Words with single spaces between them, so that re-wrapping a text does not change it.
 pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Text that takes the place of a range of bytes in another text.
+#[derive(Clone)]
+pub struct Replacement {
+    pub span: Range<usize>,
+    pub text: String,
+}
+
+impl Replacement {
+    pub fn new(span: Range<usize>, text: impl Into<String>) -> Self {
+        Self { span, text: text.into() }
+    }
+
+    pub fn insertion(position: usize, text: impl Into<String>) -> Self {
+        Self::new(position..position, text)
+    }
+}
+
+/// `source` with all of `replacements` made. Insertions at the same position keep their order.
+pub fn splice(source: &str, mut replacements: Vec<Replacement>) -> String {
+    replacements.sort_by_key(|replacement| (replacement.span.start, replacement.span.end));
+    let mut result = String::new();
+    let mut copied = 0;
+    for Replacement { span, text } in replacements {
+        result += &source[copied..span.start.max(copied)];
+        result += &text;
+        copied = span.end.max(copied);
+    }
+    result + &source[copied..]
 }
 
 /// `word`, quoted if a shell would otherwise split or expand it.

@@ -12,6 +12,7 @@ use super::idioms::{
     is_test_command, is_tested_search, reads_status, stops_reading,
 };
 use super::syntax::{Branch, Command, CommandKind, Pipeline, Statement, all_commands};
+use crate::model::text::Replacement;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
@@ -34,11 +35,11 @@ pub(super) struct Checks<'t> {
     dialect: Dialect,
     expects_failure: bool,
     /// Whether the script waits for its background commands without asking how they ended.
-    waits_blindly: bool,
+    ignores_background_statuses: bool,
     /// Whether the text so far has said `set +e`, and not `set -e` since.
-    is_relaxed: bool,
-    /// Text to insert at a position. Those at one position stand in order.
-    pub insertions: Vec<(usize, String)>,
+    is_errexit_off: bool,
+    /// Those at the same position are in the order in which they are to appear.
+    pub insertions: Vec<Replacement>,
     pub checkpoints: Vec<Checkpoint>,
 }
 
@@ -63,7 +64,8 @@ enum Position {
 }
 
 impl Position {
-    fn unless(self, is_followed: bool) -> Self {
+    /// The position of one part of what stands here. Only the last part inherits this one.
+    fn of_part(self, is_followed: bool) -> Self {
         if is_followed { Self::Earlier } else { self }
     }
 }
@@ -74,10 +76,10 @@ impl<'t> Checks<'t> {
         let calls = |name| commands.iter().any(|command| command.program() == Some(name));
         let mut checks = Self {
             text,
-            is_relaxed: false,
+            is_errexit_off: false,
             dialect,
             expects_failure,
-            waits_blindly: calls("wait") && !calls("kill") && !text.contains("$!"),
+            ignores_background_statuses: calls("wait") && !calls("kill") && !text.contains("$!"),
             insertions: Vec::new(),
             checkpoints: Vec::new(),
         };
@@ -102,7 +104,7 @@ impl<'t> Checks<'t> {
                 self.commands(&statement.pipelines[0], Context::NeedsPrograms);
                 self.insert(statement.span.end, " || __anchors_is_fine $? g");
             } else {
-                self.checked_statement(statement, position.unless(next.is_some()), in_function);
+                self.checked_statement(statement, position.of_part(next.is_some()), in_function);
             }
         }
     }
@@ -119,7 +121,7 @@ impl<'t> Checks<'t> {
     }
 
     fn background(&mut self, statement: &Statement, in_function: bool) {
-        if self.waits_blindly && !in_function {
+        if self.ignores_background_statuses && !in_function {
             self.report_failure_of(&statement.span, false, |checks| {
                 checks.checked_statement(statement, Position::Earlier, false);
             });
@@ -142,7 +144,7 @@ impl<'t> Checks<'t> {
             } else if has_fallback(rest) && !is_loop_that_only_exits(rest) {
                 self.handled_pipeline(pipeline);
             } else {
-                self.checked_pipeline(pipeline, position.unless(pipeline.connector.is_some()), in_function);
+                self.checked_pipeline(pipeline, position.of_part(pipeline.connector.is_some()), in_function);
                 if pipeline.connector.is_some() {
                     // As a statement of its own it is seen by `set -e`. The chain goes on from its status.
                     self.insert(pipeline.span.end, "; __anchors_return $?");
@@ -150,7 +152,10 @@ impl<'t> Checks<'t> {
             }
         }
         // A condition that did not hold must not become the status of a subshell around it.
-        if statement.pipelines.len() > 1 && position == Position::Earlier && !in_function && !self.is_relaxed
+        if statement.pipelines.len() > 1
+            && position == Position::Earlier
+            && !in_function
+            && !self.is_errexit_off
         {
             self.insert(statement.span.end, "; :");
         }
@@ -170,16 +175,17 @@ impl<'t> Checks<'t> {
 
         // Where a failure is expected, the status alone cannot tell which part it came from.
         // And only the output tells whether a part failed because its reader had gone.
-        let may_break = pipeline.commands[1..].iter().any(stops_reading);
-        let parts_report = !in_function && (self.dialect == Dialect::Sh || self.expects_failure || may_break);
+        let reader_may_leave = pipeline.commands[1..].iter().any(stops_reading);
+        let parts_report =
+            !in_function && (self.dialect == Dialect::Sh || self.expects_failure || reader_may_leave);
         for (index, command) in pipeline.commands.iter().enumerate() {
             let is_last = index + 1 == pipeline.commands.len();
-            let context = Context::Checked { position: position.unless(!is_last), in_function };
+            let context = Context::Checked { position: position.of_part(!is_last), in_function };
             if parts_report && !is_last {
                 let checkpoint = self.report_failure_of(&command.span, is_grep(command), |checks| {
                     checks.command(command, context);
                 });
-                self.checkpoints[checkpoint].may_lose_reader = may_break;
+                self.checkpoints[checkpoint].may_lose_reader = reader_may_leave;
             } else {
                 self.command(command, context);
             }
@@ -247,12 +253,12 @@ impl<'t> Checks<'t> {
         if let ["set", flags, ..] = command.invocation().collect::<Vec<_>>().as_slice()
             && flags.contains('e')
         {
-            self.is_relaxed = flags.starts_with('+');
+            self.is_errexit_off = flags.starts_with('+');
         }
         let starts_program = !is_assignment && !is_test_command(command);
         match &command.kind {
             CommandKind::Simple(_)
-                if starts_program && !self.is_relaxed && matches!(context, Context::NeedsPrograms) =>
+                if starts_program && !self.is_errexit_off && matches!(context, Context::NeedsPrograms) =>
             {
                 let checkpoint = self.checkpoint(command.span.start, false);
                 self.insert(command.span.start, "{ ");
@@ -282,9 +288,10 @@ impl<'t> Checks<'t> {
     }
 
     fn branches(&mut self, branches: &[Branch], context: Context) {
-        let of_conditions = if is_assertion(branches) { Context::NeedsPrograms } else { Context::Handled };
+        let condition_context =
+            if is_assertion(branches) { Context::NeedsPrograms } else { Context::Handled };
         for Branch { condition, body } in branches {
-            self.list(condition, of_conditions);
+            self.list(condition, condition_context);
             self.list(body, context);
         }
     }
@@ -305,6 +312,6 @@ impl<'t> Checks<'t> {
     }
 
     fn insert(&mut self, position: usize, text: impl Into<String>) {
-        self.insertions.push((position, text.into()));
+        self.insertions.push(Replacement::insertion(position, text));
     }
 }

@@ -11,5 +11,5 @@ mod words;
 pub use self::calls::{Call, base_name, calls};
 pub use self::checks::Dialect;
 pub use self::parser::parse;
-pub use self::program::{Replacement, ScriptFault, ShellProgram};
+pub use self::program::{ScriptFault, ShellProgram};
 pub use self::syntax::{Statement, invocations};

@@ -2,10 +2,9 @@
 //!
 //! The shell's stdin is a pipe to us. It moves that aside, and writes a line to it for each event.
 
-use std::ops::Range;
-
 use super::checks::{Checks, Dialect};
 use super::syntax::Statement;
+use crate::model::text::{Replacement, shorten, splice};
 
 /// For both dialects. Each function that is given `$?` first returns it, so that the script can still read it.
 const FUNCTIONS: &str = r#"
@@ -34,12 +33,6 @@ const BASH: &str = r#"
 
 /// What a program that does not die of SIGPIPE prints instead.
 const BROKEN_PIPE: [&str; 3] = ["Broken pipe", "EPIPE", "terminated by signal 13"];
-
-/// Text that takes the place of a part of the script.
-pub struct Replacement {
-    pub span: Range<usize>,
-    pub text: String,
-}
 
 /// A script with its checks, ready for the shell's `-c`.
 pub struct ShellProgram<'s> {
@@ -84,64 +77,55 @@ impl<'s> ShellProgram<'s> {
         if checks.is_none() && dialect == Dialect::Bash {
             text += "set -o pipefail; ";
         }
-        for (position, inserted) in checks.iter().flat_map(|checks| &checks.insertions) {
-            replacements.push(Replacement { span: *position..*position, text: inserted.clone() });
+        if let Some(checks) = &checks {
+            replacements.extend(checks.insertions.iter().cloned());
         }
-        replacements.sort_by_key(|replacement| (replacement.span.start, replacement.span.end));
-
-        let mut copied = 0;
-        for replacement in replacements {
-            text += &source[copied..replacement.span.start.max(copied)];
-            text += &replacement.text;
-            copied = replacement.span.end.max(copied);
-        }
-        text += &source[copied..];
+        text += &splice(source, replacements);
         Self { text, source, expected_exit, checks }
     }
 
     /// Why the script failed, from its exit status, the events that it reported, and its output.
     pub fn fault(&self, status: i32, events: &str, output: &str) -> Option<ScriptFault> {
         let checkpoints = &self.checks.as_ref()?.checkpoints;
-        let mut ended_at = None;
+        let has_broken_pipe = BROKEN_PIPE.iter().any(|message| output.contains(message));
+        let mut last_reached = None;
         let mut stopped_at = None;
+        // Each event is `KIND CHECKPOINT`, and for `unseen` also a status.
         for event in events.lines() {
             let words: Vec<&str> = event.split(' ').collect();
-            let number = words.get(1).and_then(|number| number.parse::<usize>().ok());
-            let Some(checkpoint) = number.and_then(|number| checkpoints.get(number)) else { continue };
+            let Some(Ok(number)) = words.get(1).map(|word| word.parse::<usize>()) else { continue };
+            let Some(checkpoint) = checkpoints.get(number) else { continue };
             match words.as_slice() {
                 ["missing", _] => {
                     return Some(ScriptFault::MissingProgram { line: self.line_at(checkpoint.position) });
                 }
-                ["unseen", ..]
-                    if checkpoint.may_lose_reader
-                        && BROKEN_PIPE.iter().any(|words| output.contains(words)) =>
-                {
-                    continue;
-                }
+                ["unseen", ..] if checkpoint.may_lose_reader && has_broken_pipe => continue,
                 ["unseen", _, status] => {
                     let line = self.line_at(checkpoint.position);
                     return Some(ScriptFault::Failed { status: status.parse().unwrap_or(1), line });
                 }
-                ["stopped", _] => stopped_at = Some(checkpoint),
+                ["stopped", _] => stopped_at = Some(number),
                 _ => {}
             }
-            ended_at = Some(checkpoint);
+            last_reached = Some(number);
         }
 
         // A script that is expected to fail must still get to its end.
-        let ended_at = ended_at?;
-        let stopped_early =
-            stopped_at.is_some_and(|stopped| std::ptr::eq(stopped, ended_at) && !stopped.is_final);
+        let last = &checkpoints[last_reached?];
+        let stopped_early = stopped_at == last_reached && !last.is_final;
         let has_failed = status != 0 && (status != self.expected_exit || stopped_early);
+        // With only one command, naming the line would add nothing to the status.
         let is_one_command = checkpoints.len() == 1 && !self.source.contains('|');
-        (has_failed && !is_one_command)
-            .then(|| ScriptFault::Failed { status, line: self.line_at(ended_at.position) })
+        if !has_failed || is_one_command {
+            return None;
+        }
+        Some(ScriptFault::Failed { status, line: self.line_at(last.position) })
     }
 
     /// Such as `line 2: make | tee log`.
     fn line_at(&self, position: usize) -> String {
         let number = self.source[..position].matches('\n').count() + 1;
         let from_command = self.source[position..].lines().next().unwrap_or_default();
-        format!("line {number}: {}", crate::model::text::shorten(from_command.trim(), 100))
+        format!("line {number}: {}", shorten(from_command.trim(), 100))
     }
 }

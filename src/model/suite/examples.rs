@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::model::path::RepoPath;
+use crate::model::text::{Replacement, splice};
 
 const RUST_MODULE: &str = r"(?m)(?<doc>(?:^[ \t]*//!.*\n)+)";
 const RUST_ITEM: &str = r#"(?mx)^(?<doc>(?:[\ \t]*///.*\n)*) (?:[\ \t]*(?:\#\[[^\]]*\].*|//[^/!\n].*)\n)*
@@ -59,29 +60,29 @@ impl Language {
         if !tests.contains(if self == Self::Rust { "```" } else { ">>>" }) {
             return None;
         }
-        let ours = self.items(code);
-        let mut theirs = self.items(tests);
-        theirs.retain(|item| !item.examples.is_empty() && is_wanted(last_word(item.name)));
-        let our_examples: HashSet<&Vec<&str>> = ours.iter().map(|item| &item.examples).collect();
-        let their_examples: HashSet<&Vec<&str>> = theirs.iter().map(|item| &item.examples).collect();
+        let present = self.items(code);
+        let mut wanted = self.items(tests);
+        wanted.retain(|item| !item.examples.is_empty() && is_wanted(last_word(item.name)));
+        let present_examples: HashSet<&Vec<&str>> = present.iter().map(|item| &item.examples).collect();
+        let wanted_examples: HashSet<&Vec<&str>> = wanted.iter().map(|item| &item.examples).collect();
 
         let mut lost: HashMap<(&str, &str), VecDeque<&Item>> = HashMap::new();
-        for item in theirs.iter().filter(|item| !our_examples.contains(&item.examples)) {
+        for item in wanted.iter().filter(|item| !present_examples.contains(&item.examples)) {
             lost.entry((item.owner, item.name)).or_default().push_back(item);
         }
-        let mut swapped = String::new();
-        let mut copied = 0;
-        for item in ours.iter().filter(|item| !their_examples.contains(&item.examples)) {
-            if item.doc.start >= copied
-                && let Some(counterpart) =
-                    lost.get_mut(&(item.owner, item.name)).and_then(VecDeque::pop_front)
-            {
-                swapped += &code[copied..item.doc.start];
-                swapped += &tests[counterpart.doc.clone()];
-                copied = item.doc.end;
+        let mut replacements: Vec<Replacement> = Vec::new();
+        for item in present.iter().filter(|item| !wanted_examples.contains(&item.examples)) {
+            if replacements.last().is_some_and(|last| item.doc.start < last.span.end) {
+                continue;
+            }
+            if let Some(counterpart) = lost.get_mut(&(item.owner, item.name)).and_then(VecDeque::pop_front) {
+                replacements.push(Replacement::new(item.doc.clone(), &tests[counterpart.doc.clone()]));
             }
         }
-        (!swapped.is_empty()).then(|| swapped + &code[copied..])
+        if replacements.is_empty() {
+            return None;
+        }
+        Some(splice(code, replacements))
     }
 
     /// In the order of the file, from the module itself on.
@@ -98,10 +99,7 @@ impl Language {
             let end = found.get_match().end();
             let doc = found.name("doc").map_or(end..end, |doc| doc.range());
             let name = found.name("name").map_or("", |name| name.as_str());
-            let line_start = source[..found.name("name").map_or(0, |name| name.start())]
-                .rfind('\n')
-                .map_or(0, |end| end + 1);
-            let is_inner = source[line_start..].starts_with([' ', '\t']);
+            let is_inner = found.name("name").is_some_and(|name| is_indented(source, name.start()));
             if !is_inner {
                 outer = last_word(name);
             }
@@ -130,6 +128,12 @@ impl Language {
         }
         examples
     }
+}
+
+/// Whether the line that holds `position` is indented.
+fn is_indented(source: &str, position: usize) -> bool {
+    let line_start = source[..position].rfind('\n').map_or(0, |line_end| line_end + 1);
+    source[line_start..].starts_with([' ', '\t'])
 }
 
 /// `Stack` in `struct Stack` and in `impl<T> Stack<T>`.

@@ -8,53 +8,48 @@ use std::ops::Range;
 
 use self::outline::{Attributes, MAX_DEPTH, Outline, TestItem, after_item, before_body, outline};
 use self::tokens::tokens;
+use crate::model::text::{Replacement, splice};
 
 /// `code` with the test items of `tests` in place of its own. `None` if they are the same.
 pub fn with_tests_of(code: &str, tests: &str) -> Option<String> {
-    let ours = outline(code);
-    let theirs = outline(tests);
-    let essence = |outline: &Outline| -> Vec<String> {
-        let mut items: Vec<String> =
-            outline.items.iter().map(|item| [&item.module[..], &item.tokens].concat().join(" ")).collect();
-        items.sort();
-        items
-    };
-    let is_in_tests =
-        |span: &Range<usize>| theirs.switches.iter().any(|other| tests[other.clone()] == code[span.clone()]);
-    let own_switches: Vec<&Range<usize>> = ours.switches.iter().filter(|span| !is_in_tests(span)).collect();
-    if essence(&ours) == essence(&theirs) && (own_switches.is_empty() || tests.is_empty()) {
+    let present = outline(code);
+    let wanted = outline(tests);
+    let is_wanted =
+        |span: &Range<usize>| wanted.switches.iter().any(|other| tests[other.clone()] == code[span.clone()]);
+    let extra_switches: Vec<&Range<usize>> =
+        present.switches.iter().filter(|span| !is_wanted(span)).collect();
+    if sorted_items(&present) == sorted_items(&wanted) && (extra_switches.is_empty() || tests.is_empty()) {
         return None;
     }
 
-    let mut edits: Vec<(Range<usize>, String)> =
-        ours.items.iter().map(|item| (item.span.clone(), String::new())).collect();
-    edits.extend(own_switches.into_iter().map(|span| (span.clone(), String::new())));
-    let mut free: Vec<&TestItem> = ours.items.iter().collect();
-    for item in &theirs.items {
-        // In the place of its counterpart, if there is one: a macro must be defined before it is used.
-        let counterpart =
-            free.iter().position(|own| own.module == item.module && own.heading() == item.heading());
-        let position = match counterpart {
-            Some(index) => Some(free.remove(index).span.start),
-            None if is_promoted(item, code) => None,
-            // A module that is gone took its tests along.
-            None => ours.module_ends.iter().find(|(module, _)| *module == item.module).map(|(_, end)| *end),
-        };
-        let separator = if counterpart.is_some() { "" } else { "\n" };
-        edits.extend(position.map(|position| {
-            (position..position, format!("{separator}{}{separator}", &tests[item.span.clone()]))
-        }));
+    let removed = present.items.iter().map(|item| &item.span).chain(extra_switches);
+    let mut replacements: Vec<Replacement> = removed.map(|span| Replacement::new(span.clone(), "")).collect();
+    let mut unmatched: Vec<&TestItem> = present.items.iter().collect();
+    for item in &wanted.items {
+        let text = &tests[item.span.clone()];
+        let is_counterpart =
+            |other: &&TestItem| other.module == item.module && other.heading() == item.heading();
+        if let Some(index) = unmatched.iter().position(is_counterpart) {
+            // It keeps that place, since a macro must be defined before it is used.
+            replacements.push(Replacement::insertion(unmatched.remove(index).span.start, text));
+            continue;
+        }
+        // A module that is gone took its tests along.
+        if !is_promoted(item, code)
+            && let Some((_, end)) = present.module_ends.iter().find(|(module, _)| *module == item.module)
+        {
+            replacements.push(Replacement::insertion(*end, format!("\n{text}\n")));
+        }
     }
-    edits.sort_by_key(|(span, _)| (span.start, span.end));
+    Some(splice(code, replacements))
+}
 
-    let mut swapped = String::new();
-    let mut copied = 0;
-    for (span, text) in edits {
-        swapped += &code[copied..span.start];
-        swapped += &text;
-        copied = span.end;
-    }
-    Some(swapped + &code[copied..])
+/// Each test item with its module, in a form that layout, comments and order do not change.
+fn sorted_items(outline: &Outline) -> Vec<String> {
+    let mut items: Vec<String> =
+        outline.items.iter().map(|item| [&item.module[..], &item.tokens].concat().join(" ")).collect();
+    items.sort();
+    items
 }
 
 /// Whether a helper of the tests has become part of `code`.
