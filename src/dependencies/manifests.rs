@@ -73,7 +73,7 @@ impl Manifests {
 
 impl Ecosystem {
     /// `None` if the file at `path` is no manifest.
-    pub fn of_manifest(path: &[u8]) -> Option<Self> {
+    fn of_manifest(path: &[u8]) -> Option<Self> {
         let (folder, name) = path.rsplit_once_str("/").unwrap_or((b"", path));
         let is_requirements = || name.starts_with(b"requirements") || name.ends_with(b"requirements.txt");
         match name {

@@ -48,18 +48,22 @@ pub(super) fn find_modules(
 ) -> Vec<NodeModules> {
     // Node searches the folders above too, which is how a nested worktree finds its packages.
     let is_node_project = manifests.of_ecosystem(Ecosystem::Node).next().is_some();
-    let searched = if is_node_project { usize::MAX } else { 1 };
-    let top = root.ancestors().take(searched).find(|folder| has_packages(folder)).unwrap_or(root);
-    let is_worktree = other_worktrees.iter().any(|other| other == top);
+    let nearest_with_packages = if is_node_project {
+        root.ancestors().find(|folder| has_packages(folder)).unwrap_or(root)
+    } else {
+        root
+    };
+    let is_other_worktree = other_worktrees.iter().any(|other| other == nearest_with_packages);
 
     let mut found = Vec::new();
     for project in manifests.project_folders(Ecosystem::Node) {
         let mut holder = root.join(project.as_path());
-        if !has_packages(&holder) && (project.is_top() || is_worktree) {
-            holder = top.join(project.as_path());
+        if !has_packages(&holder) && (project.is_top() || is_other_worktree) {
+            holder = nearest_with_packages.join(project.as_path());
         }
         let Ok(folder) = holder.join("node_modules").canonicalize() else { continue };
         let worktrees = other_worktrees.iter().map(PathBuf::as_path).chain([root]);
+        // Worktrees may be nested, and the innermost sorts last.
         let owner = worktrees.filter(|worktree| folder.starts_with(worktree)).max();
         found.push(NodeModules {
             project,

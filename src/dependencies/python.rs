@@ -1,5 +1,6 @@
 //! Finding the packages that Python would import.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -89,8 +90,10 @@ impl Finder<'_> {
         let main_project = self.manifests.of_ecosystem(Ecosystem::Python).map(RepoPath::parent).min();
         for name in ["VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"] {
             let Some(folder) = variable(name).map(|folder| self.root.join(folder)) else { continue };
+            if found.iter().any(|known| known.folder == folder) {
+                continue;
+            }
             let kind = match folder.strip_prefix(self.root) {
-                _ if found.iter().any(|known| known.folder == folder) => continue,
                 Ok(path) => VirtualEnvKind::InWorktree(RepoPath::new(path.as_os_str().as_encoded_bytes())),
                 // Without a manifest, nothing says that it belongs to this project.
                 Err(_) if main_project.is_none() => continue,
@@ -101,7 +104,7 @@ impl Finder<'_> {
 
         for project in self.manifests.folders_with(&["pyproject.toml"]) {
             if self.uses_poetry(&project) && found.iter().all(|known| known.project != project) {
-                let folder = self.ask(&project, "poetry", &["env", "info", "--path"]).pop();
+                let folder = self.folders_printed_by(&project, "poetry", &["env", "info", "--path"]).pop();
                 found.extend(
                     folder.and_then(|folder| VirtualEnv::new(project, folder, VirtualEnvKind::Poetry)),
                 );
@@ -119,7 +122,8 @@ impl Finder<'_> {
             return Vec::new();
         }
         // Isolated, it runs nothing of the worktree's.
-        let sites = self.ask(&RepoPath::default(), "python3", &["-I", "-c", PRINT_SITE_FOLDERS]);
+        let sites =
+            self.folders_printed_by(&RepoPath::default(), "python3", &["-I", "-c", PRINT_SITE_FOLDERS]);
         sites.iter().map(|site| packages_stamp(site)).collect()
     }
 
@@ -128,24 +132,10 @@ impl Finder<'_> {
     }
 
     /// The folders that `program` prints. Starting it would take longer than a hook, so its answer is kept.
-    fn ask(&self, project: &RepoPath, program: &str, arguments: &[&str]) -> Vec<PathBuf> {
+    fn folders_printed_by(&self, project: &RepoPath, program: &str, arguments: &[&str]) -> Vec<PathBuf> {
         let folder = self.root.join(project.as_path());
         let Some(file) = find_program(program, users_path(), &folder) else { return Vec::new() };
-        let key_of = |answer: &[PathBuf]| {
-            let choices = [".python-version", ".tool-versions", "mise.toml", "poetry.toml"];
-            let variables =
-                system::variables().filter(|(name, _)| name.starts_with("PY") || name.starts_with("POETRY"));
-            // Poetry lists its environments, and the one that is chosen, beside them.
-            let neighbours = answer.iter().filter(|_| program == "poetry").flat_map(|env| {
-                [env.with_file_name("envs.toml"), env.with_file_name("")].map(|path| FileStamp::of(&path))
-            });
-            Digest::of(&(
-                (file.to_string_lossy(), FileStamp::of(&file), self.toolchain),
-                choices.map(|name| FileStamp::of(&folder.join(name))),
-                variables.collect::<std::collections::BTreeMap<_, _>>(),
-                neighbours.collect::<Vec<_>>(),
-            ))
-        };
+        let key_of = |answer: &[PathBuf]| self.answer_key(program, &file, &folder, answer);
 
         let store = self.worktree.repo.cache().folder("pythons");
         let name = format!("{program}-{}", Digest::of_bytes(folder.as_os_str().as_encoded_bytes()).short());
@@ -162,6 +152,29 @@ impl Finder<'_> {
             output.stdout.lines().map(|line| line.to_path_lossy().into_owned()).collect();
         store.cache(&name, &CachedAnswer { key: key_of(&folders), folders: folders.clone() });
         folders
+    }
+
+    /// A digest of all that the `answer` of `program`, started from `file` in `folder`, depends on.
+    fn answer_key(&self, program: &str, file: &Path, folder: &Path, answer: &[PathBuf]) -> Digest {
+        let version_files = [".python-version", ".tool-versions", "mise.toml", "poetry.toml"];
+        let variables: BTreeMap<String, String> = system::variables()
+            .filter(|(name, _)| name.starts_with("PY") || name.starts_with("POETRY"))
+            .collect();
+
+        // Poetry keeps its environments in one folder, and names the chosen one in `envs.toml` there.
+        let mut poetry_stamps = Vec::new();
+        if program == "poetry" {
+            for env in answer {
+                poetry_stamps.push(FileStamp::of(&env.with_file_name("envs.toml")));
+                poetry_stamps.push(FileStamp::of(&env.with_file_name("")));
+            }
+        }
+        Digest::of(&(
+            (file.to_string_lossy(), FileStamp::of(file), self.toolchain),
+            version_files.map(|name| FileStamp::of(&folder.join(name))),
+            variables,
+            poetry_stamps,
+        ))
     }
 }
 

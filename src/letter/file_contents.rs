@@ -21,9 +21,10 @@ pub struct ContentCheck<'a> {
     types: FileTypes,
 }
 
-/// What the check at this index of the list has against a file.
+/// What one check has against a file.
 #[derive(Serialize, Deserialize)]
 pub struct Finding {
+    /// An index into the checks that [`check_contents`] was given.
     pub check: usize,
     pub complaint: Complaint,
 }
@@ -43,7 +44,8 @@ impl<'a> ContentCheck<'a> {
         Some(Self { condition, check, types })
     }
 
-    fn may_take(&self, file: KnownFile) -> bool {
+    /// Certain only once the file's content is known.
+    fn may_apply_to(&self, file: KnownFile) -> bool {
         let may_match = |types: &FileTypes| types.matches(file) != Some(false);
         may_match(&self.types)
             && self.condition.types.iter().all(may_match)
@@ -68,18 +70,21 @@ pub fn check_contents(
     mut files: Vec<(RepoPath, Entry)>,
 ) -> Result<Vec<(RepoPath, Vec<Finding>)>> {
     files.retain(|(path, entry)| {
-        checks.iter().any(|check| check.may_take(KnownFile { path, mode: entry.mode, content: None }))
+        checks.iter().any(|check| check.may_apply_to(KnownFile { path, mode: entry.mode, content: None }))
     });
     let blobs: Vec<Oid> = files.iter().map(|(_, entry)| entry.id).collect();
     let findings = repo.map_bounded_blobs(&blobs, |index, blob| {
         let (path, entry) = &files[index];
         let file = KnownFile { path, mode: entry.mode, content: Some(blob.bytes) };
-        let taking = checks.iter().enumerate().filter(|(_, check)| check.may_take(file));
-        taking
-            .filter_map(|(index, check)| {
-                Some(Finding { check: index, complaint: check.complaint(path, blob)? })
-            })
-            .collect::<Vec<_>>()
+        let mut findings = Vec::new();
+        for (check_index, check) in checks.iter().enumerate() {
+            if check.may_apply_to(file)
+                && let Some(complaint) = check.complaint(path, blob)
+            {
+                findings.push(Finding { check: check_index, complaint });
+            }
+        }
+        findings
     })?;
     let paths = files.into_iter().map(|(path, _)| path);
     Ok(paths.zip(findings).filter(|(_, findings)| !findings.is_empty()).collect())
@@ -87,10 +92,11 @@ pub fn check_contents(
 
 /// Whether a file has more conflict markers than it had. A test's fixture may have had some all along.
 pub fn has_new_markers(repo: &Repo, before: Option<Oid>, after: Option<Oid>) -> Result<bool> {
-    let count = |blob| {
-        Ok::<_, anyhow::Error>(file_check::conflict_markers(&repo.blob_or_empty(blob)?, false).count())
-    };
-    Ok(before != after && count(after)? > count(before)?)
+    if before == after {
+        return Ok(false);
+    }
+    let count_markers = |content: &[u8]| file_check::conflict_markers(content, false).count();
+    Ok(count_markers(&repo.blob_or_empty(after)?) > count_markers(&repo.blob_or_empty(before)?))
 }
 
 /// What `check` makes of the targets at `paths` of `tree`.

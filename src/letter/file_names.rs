@@ -12,7 +12,7 @@ use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::report::Detail;
 
-/// The kernel gives up after as many.
+/// As many as Linux follows in one path.
 const MAX_LINKS_FOLLOWED: usize = 40;
 
 /// A file in Git LFS is a small pointer here, so it passes.
@@ -30,6 +30,7 @@ pub fn large_files(repo: &Repo, changes: &[Change], max_kb: u64, only_added: boo
             candidates.push(change.clone());
         }
     }
+    // A large file that was only renamed is not new.
     if only_added && !candidates.is_empty() {
         candidates.extend(changes.iter().filter(|change| change.after.is_none()).cloned());
         for moved in repo.join_renames(candidates)?.iter().filter(|change| change.before.is_some()) {
@@ -47,9 +48,12 @@ pub fn case_conflicts(repo: &Repo, tree: Oid, paths: &[&RepoPath]) -> Result<Vec
     let mut names_by_folder: BTreeMap<RepoPath, BTreeSet<Vec<u8>>> = BTreeMap::new();
     for path in paths {
         let mut path = (*path).clone();
-        while !path.is_top()
-            && names_by_folder.entry(path.parent()).or_default().insert(path.name().to_owned())
-        {
+        while !path.is_top() {
+            let is_new = names_by_folder.entry(path.parent()).or_default().insert(path.name().to_owned());
+            if !is_new {
+                // The folders above it were added along with it.
+                break;
+            }
             path = path.parent();
         }
     }

@@ -14,7 +14,7 @@ const FOLLOWING_LINES: usize = 2;
 
 /// The message itself, which goes before the frames that lead to it.
 static STATES_CAUSE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^E |^error|^\s*[\w.]*(Error|Exception):|panicked at|^\s*--> ").expect("it is valid")
+    Regex::new(r"^E |^error|^\s*[\w.]*(Error|Exception):|panicked at").expect("it is valid")
 });
 static SHOWS_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)error|fail|panick|assert|expected|received|^E |^> |[✗✕×●]|\w\.\w+:\d+")
@@ -37,26 +37,9 @@ pub fn cut(output: &str, budget: usize) -> Option<String> {
         .map(|line| text::shorten(line.trim_end(), MAX_LINE_BYTES))
         .collect();
 
-    let telling: Vec<usize> = (0..lines.len())
-        .filter(|index| SHOWS_FAILURE.is_match(&lines[*index]) && !SHOWS_PASS.is_match(&lines[*index]))
-        .collect();
-    let last = (0..lines.len()).rev();
-    let mut by_importance: Vec<usize> = last.clone().take(LAST_LINES).collect();
-    for (index, line) in lines.iter().enumerate().filter(|(_, line)| STATES_CAUSE.is_match(line)) {
-        by_importance.extend(if line.trim_start().starts_with("-->") {
-            index.saturating_sub(1)..=index
-        } else {
-            index..=index + FOLLOWING_LINES
-        });
-    }
-    by_importance.extend(telling.iter().flat_map(|index| *index..=index + FOLLOWING_LINES));
-    if telling.is_empty() {
-        by_importance.extend(last);
-    }
-
     let mut is_kept = vec![false; lines.len()];
     let mut used = 0;
-    for index in by_importance {
+    for index in by_importance(&lines) {
         if index >= lines.len() || is_kept[index] {
             continue;
         }
@@ -76,6 +59,33 @@ pub fn cut(output: &str, budget: usize) -> Option<String> {
         }
     }
     Some(shown.join("\n"))
+}
+
+/// The indices of the lines worth showing, the most important first. They may repeat, or lie past the end.
+fn by_importance(lines: &[String]) -> Vec<usize> {
+    let from_the_end = (0..lines.len()).rev();
+    let mut indices: Vec<usize> = from_the_end.clone().take(LAST_LINES).collect();
+
+    for (index, line) in lines.iter().enumerate() {
+        if line.trim_start().starts_with("--> ") {
+            // This is the place of the message on the line above.
+            indices.extend(index.saturating_sub(1)..=index);
+        } else if STATES_CAUSE.is_match(line) {
+            indices.extend(index..=index + FOLLOWING_LINES);
+        }
+    }
+
+    let mut shows_any_failure = false;
+    for (index, line) in lines.iter().enumerate() {
+        if SHOWS_FAILURE.is_match(line) && !SHOWS_PASS.is_match(line) {
+            indices.extend(index..=index + FOLLOWING_LINES);
+            shows_any_failure = true;
+        }
+    }
+    if !shows_any_failure {
+        indices.extend(from_the_end);
+    }
+    indices
 }
 
 #[cfg(test)]

@@ -127,10 +127,12 @@ impl FileTypes {
         for word in words.iter().map(AsRef::as_ref) {
             let name = word.strip_prefix('!').unwrap_or(word);
             let (_, file_type) = all_types().find(|(known, _)| *known == name).ok_or(name)?;
-            match file_type {
-                _ if word.starts_with('!') => types.excluded.push(file_type),
-                FileType::Language(_) => types.languages.push(file_type),
-                _ => types.kinds.push(file_type),
+            if word.starts_with('!') {
+                types.excluded.push(file_type);
+            } else if matches!(file_type, FileType::Language(_)) {
+                types.languages.push(file_type);
+            } else {
+                types.kinds.push(file_type);
             }
         }
         Ok(types)

@@ -30,7 +30,7 @@ impl LogMark {
         Self { time: last.time, count: log.iter().filter(|step| step.time == last.time).count() }
     }
 
-    /// The lines after it. None if they do not go on from `head`, as in a new worktree of the same name.
+    /// The lines after it. Empty if they do not go on from `head`, as in a new worktree of the same name.
     pub fn after(self, log: &[RefMove], head: Option<Oid>) -> &[RefMove] {
         let mut same_time = (0..log.len()).filter(|index| log[*index].time == self.time);
         let start = match same_time.nth(self.count.saturating_sub(1)) {
@@ -131,22 +131,24 @@ pub struct Line<'a> {
 /// The commits that were made on a line, from the moves of a HEAD that started on it.
 pub fn commits_from_head<'a>(moves: &'a [RefMove], mut line: Line<'a>) -> Vec<Oid> {
     let mut commits = Vec::new();
-    // A rebase tells only at its end which branch it is about.
-    let mut picked = Vec::new();
+    // Commits that may be on the line. A rebase tells only at its end which branch it is about.
+    let mut undecided = Vec::new();
     let mut is_on_line = true;
     for step in moves {
         match (step.rebase_step(), step.switches_to()) {
             (Some("finish"), Some(name)) => {
                 is_on_line = Some(name) == line.name && (is_on_line || !line.name_is_reused);
             }
-            (Some("abort"), _) => picked.clear(),
+            (Some("abort"), _) => undecided.clear(),
             (Some(_), _) => {
-                picked.extend(step.makes_commit().then_some(step.new));
+                if step.makes_commit() {
+                    undecided.push(step.new);
+                }
                 continue;
             }
             (None, Some(name)) => {
                 if is_on_line {
-                    commits.append(&mut picked);
+                    commits.append(&mut undecided);
                 }
                 let keeps_detached_work =
                     line.name.is_none() && !commits.is_empty() && Some(step.new) == line.tip;
@@ -157,16 +159,19 @@ pub fn commits_from_head<'a>(moves: &'a [RefMove], mut line: Line<'a>) -> Vec<Oi
                         Some(name) == line.name && Some(step.new) == line.tip && !line.name_is_reused;
                 }
             }
-            (None, None) => picked.extend(step.makes_commit().then_some(step.new)),
+            (None, None) if step.makes_commit() => undecided.push(step.new),
+            (None, None) => {}
         }
         if is_on_line {
-            commits.append(&mut picked);
-            line.tip = Some(step.new).filter(|tip| !tip.is_zero()).or(line.tip);
+            commits.append(&mut undecided);
+            if !step.new.is_zero() {
+                line.tip = Some(step.new);
+            }
         }
-        picked.clear();
+        undecided.clear();
     }
     if is_on_line {
-        commits.append(&mut picked);
+        commits.append(&mut undecided);
     }
     commits
 }

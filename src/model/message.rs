@@ -44,14 +44,22 @@ impl Cleanup<'_> {
         let drops_comments = self.mode == "strip" || (self.mode == "default" && self.was_edited);
         let mut cleaned = Vec::new();
         let mut follows_blank = false;
-        for line in
-            lines.filter(|line| !drops_comments || !line.starts_with(comment)).map(<[u8]>::trim_ascii_end)
-        {
-            if !line.is_empty() {
-                let gap: &[u8] = if follows_blank && !cleaned.is_empty() { b"\n" } else { b"" };
-                cleaned.extend([gap, line, b"\n"].concat());
+        for line in lines {
+            if drops_comments && line.starts_with(comment) {
+                continue;
             }
-            follows_blank = line.is_empty();
+            let line = line.trim_ascii_end();
+            if line.is_empty() {
+                follows_blank = true;
+                continue;
+            }
+            // Several blank lines become one, and those at either end go.
+            if follows_blank && !cleaned.is_empty() {
+                cleaned.push(b'\n');
+            }
+            cleaned.extend_from_slice(line);
+            cleaned.push(b'\n');
+            follows_blank = false;
         }
         cleaned
     }

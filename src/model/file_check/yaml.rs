@@ -25,6 +25,13 @@ struct Key {
     is_string: bool,
 }
 
+/// What a node is to the collection around it.
+#[derive(PartialEq, Eq)]
+enum Role {
+    Key,
+    Value,
+}
+
 #[derive(Default)]
 struct Loader {
     open: Vec<Open>,
@@ -79,13 +86,13 @@ impl Loader {
                 if !self.anchors.contains(&anchor) {
                     return Err(format!("there is no anchor for *{anchor}"));
                 }
-                self.next_is_key();
+                self.advance();
             }
             EventData::Scalar { anchor, tag, value, style, .. } => {
                 let is_string = tag.is_some() || style != ScalarStyle::Plain || is_plain_string(&value);
                 self.begin_node(anchor, tag)?;
                 let key = Key { text: value, is_string };
-                if self.next_is_key()
+                if self.advance() == Role::Key
                     && let Some(Open::Mapping { keys, .. }) = self.open.last_mut()
                     && let Some(earlier) = keys.replace(key)
                 {
@@ -94,12 +101,12 @@ impl Loader {
             }
             EventData::SequenceStart { anchor, tag, .. } => {
                 self.begin_node(anchor, tag)?;
-                self.next_is_key();
+                self.advance();
                 self.open.push(Open::Sequence);
             }
             EventData::MappingStart { anchor, tag, .. } => {
                 self.begin_node(anchor, tag)?;
-                if self.next_is_key() {
+                if self.advance() == Role::Key {
                     return Err("a mapping is used as a key; quote a value that starts with {{".to_owned());
                 }
                 self.open.push(Open::Mapping { keys: HashSet::new(), expects_key: true });
@@ -119,11 +126,12 @@ impl Loader {
         }
     }
 
-    /// Moves on by one node of the innermost collection, and says whether that node is a key.
-    fn next_is_key(&mut self) -> bool {
-        let Some(Open::Mapping { expects_key, .. }) = self.open.last_mut() else { return false };
+    /// Moves on by one node of the innermost collection, and says what that node is.
+    fn advance(&mut self) -> Role {
+        let Some(Open::Mapping { expects_key, .. }) = self.open.last_mut() else { return Role::Value };
+        let role = if *expects_key { Role::Key } else { Role::Value };
         *expects_key = !*expects_key;
-        !*expects_key
+        role
     }
 }
 

@@ -80,14 +80,11 @@ impl Policy {
             invariants: spec.invariants.take(),
         }];
 
+        let project_files = find_project_files(&spec.projects, find_projects)
+            .map_err(|error| refuse(error.under("projects")))?;
         let mut projects = Vec::new();
-        if !spec.projects.is_empty() {
-            let patterns: Result<Vec<_>, _> =
-                spec.projects.iter().map(|pattern| inside_repository(pattern)).collect();
-            let found = patterns.and_then(|patterns| find_projects(&patterns));
-            for ProjectFile { path, bytes } in found.map_err(|error| refuse(error.under("projects")))? {
-                projects.push((path.parent(), read_policy_document(&path.to_string(), &bytes)?));
-            }
+        for ProjectFile { path, bytes } in project_files {
+            projects.push((path.parent(), read_policy_document(&path.to_string(), &bytes)?));
         }
         for (folder, document) in &projects {
             let ProjectSpec { gates, invariants } = document.read()?;
@@ -269,6 +266,18 @@ impl Policy {
         }
         self.gates.iter().position(|gate| !can_start.contains(&gate.name))
     }
+}
+
+fn find_project_files(
+    patterns: &[String],
+    find: impl FnOnce(&[RepoPath]) -> Result<Vec<ProjectFile>, DocumentError>,
+) -> Result<Vec<ProjectFile>, DocumentError> {
+    if patterns.is_empty() {
+        return Ok(Vec::new());
+    }
+    let patterns: Vec<RepoPath> =
+        patterns.iter().map(|pattern| inside_repository(pattern)).collect::<Result<_, _>>()?;
+    find(&patterns)
 }
 
 /// A key of a gate with nothing after it is most often a value that YAML took for a comment.

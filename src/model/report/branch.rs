@@ -45,8 +45,10 @@ pub enum Basis {
 
 impl Basis {
     pub fn of(record: &Record, layer: Layer, trust: &TrustPolicy, is_executed_here: bool) -> Self {
+        if is_executed_here {
+            return Self::Executed;
+        }
         match trust.signer(record, layer) {
-            _ if is_executed_here => Self::Executed,
             Some(signer) => Self::Signed(signer.to_owned()),
             None => Self::Said(record.by.to_string()),
         }

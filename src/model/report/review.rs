@@ -27,7 +27,7 @@ pub struct PendingReport {
 }
 
 impl PendingReport {
-    pub const PAGE_SIZE: usize = 30;
+    const PAGE_SIZE: usize = 30;
 
     /// Without a `page`, all of `targets`.
     pub fn new(mut targets: Vec<DueTarget>, page: Option<usize>, folder: RepoPath) -> Self {

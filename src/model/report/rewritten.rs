@@ -30,7 +30,7 @@ pub struct TestFailure {
     pub message: String,
 }
 
-/// The same with the name of its gate.
+/// A [`Rewritten`] with the name of its gate.
 #[derive(Clone, Debug, Serialize)]
 pub struct RewrittenGate {
     pub gate: String,
@@ -40,8 +40,10 @@ pub struct RewrittenGate {
 
 impl RewrittenTests {
     pub fn headline(&self) -> String {
+        if !self.compared {
+            return "tests were changed and not compared".to_owned();
+        }
         match self.failing {
-            _ if !self.compared => "tests were changed and not compared".to_owned(),
             0 => "tests were rewritten: the old ones fail on the new code".to_owned(),
             1 => "tests were rewritten: 1 old test fails on the new code".to_owned(),
             count => format!("tests were rewritten: {} fail on the new code", counted(count, "old test")),

@@ -44,32 +44,29 @@ pub struct RunReport {
 }
 
 impl RunReport {
-    /// The same with each failure's output once and cut to what matters, and the last line of each pass's.
+    /// The report for an envelope. A failure's output is cut down and given only once. A pass keeps its last line.
     #[must_use]
     pub fn shortened(mut self) -> Self {
         self.criteria.iter_mut().for_each(CriterionReport::shorten);
-        let mut earlier: Vec<(String, String)> = Vec::new();
-        let failure_count = self
-            .attempts
-            .iter()
-            .map(|attempt| &attempt.decision.output)
-            .filter(|output| !output.is_empty())
-            .collect::<BTreeSet<_>>()
-            .len();
+        let outputs = self.attempts.iter().map(|attempt| &attempt.decision.output);
+        let distinct_outputs: BTreeSet<&String> = outputs.filter(|output| !output.is_empty()).collect();
+        let bytes_each = FAILURE_BYTES / distinct_outputs.len().clamp(1, 3);
+
+        let mut first_with_output: BTreeMap<String, String> = BTreeMap::new();
         for GateReport { name, decision, .. } in &mut self.attempts {
-            let id = name.rsplit('/').next().unwrap_or(name);
-            let output = std::mem::take(&mut decision.output);
-            if output.is_empty() {
+            if decision.output.is_empty() {
                 continue;
             }
-            decision.output = if let Some((first, _)) = earlier.iter().find(|(_, known)| *known == output) {
-                format!("as for {first}")
-            } else if let Some(excerpt) = excerpt::cut(&output, FAILURE_BYTES / failure_count.min(3)) {
-                format!("{excerpt}\nAll of it: git anchors status {} --output {id} --text", self.slug)
-            } else {
-                output.clone()
-            };
-            earlier.push((id.to_owned(), output));
+            if let Some(first) = first_with_output.get(&decision.output) {
+                decision.output = format!("as for {first}");
+                continue;
+            }
+            let id = name.rsplit('/').next().unwrap_or(name);
+            first_with_output.insert(decision.output.clone(), id.to_owned());
+            if let Some(excerpt) = excerpt::cut(&decision.output, bytes_each) {
+                decision.output =
+                    format!("{excerpt}\nAll of it: git anchors status {} --output {id} --text", self.slug);
+            }
         }
         self
     }

@@ -195,11 +195,11 @@ impl CriterionSpec {
         let mut condition =
             gate.condition().ok_or_else(|| DocumentError::new("there is nothing to decide here"))?;
         if let Clause::Run(command) = &mut condition.clause {
-            let named = command
-                .env
-                .iter()
-                .filter_map(|(name, value)| Some((name.clone(), Variables::named_by(value)?.to_owned())));
-            command.env_from = named.collect();
+            for (name, value) in &command.env {
+                if let Some(source) = Variables::named_by(value) {
+                    command.env_from.insert(name.clone(), source.to_owned());
+                }
+            }
         }
         Ok(condition)
     }

@@ -25,10 +25,12 @@ impl<'de> Deserialize<'de> for Variables {
             Written::Values(values) => values,
             Written::Names(names) => names.into_iter().map(|name| (name, None)).collect(),
         };
-        let complete = |(name, value): (String, Option<Text>)| {
-            (name.clone(), value.unwrap_or_else(|| Text(format!("${name}"))))
-        };
-        Ok(Self(values.into_iter().map(complete).collect()))
+        let mut variables = BTreeMap::new();
+        for (name, value) in values {
+            let value = value.unwrap_or_else(|| Text(format!("${name}")));
+            variables.insert(name, value);
+        }
+        Ok(Self(variables))
     }
 }
 

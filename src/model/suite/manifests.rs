@@ -169,33 +169,43 @@ fn swap_toml(
     for key in keys {
         copy_toml_key(&wanted, &mut swapped, key);
     }
-    let binaries = swapped.get_mut("bin").and_then(toml::Value::as_array_mut).into_iter().flatten();
-    for binary in binaries.filter_map(toml::Value::as_table_mut) {
-        let earlier = wanted.get("bin").and_then(toml::Value::as_array).into_iter().flatten();
-        let earlier =
-            earlier.filter_map(toml::Value::as_table).find(|other| other.get("name") == binary.get("name"));
-        for key in CARGO_BINARY_KEYS {
-            copy_toml_key(earlier.unwrap_or(&toml::Table::new()), binary, key);
-        }
-    }
+    restore_binary_settings(&wanted, &mut swapped);
     restore_default_features(&wanted, &mut swapped);
-    if let Some(workspace) = swapped.get_mut("workspace").and_then(toml::Value::as_table_mut) {
-        let only_in = |listed, other, key| {
-            around.only_in(&cargo_workspace(listed, key), &cargo_workspace(other, key), "Cargo.toml")
-        };
-        let left_out = only_in(&wanted, &original, "members");
-        if !left_out.is_empty() {
-            workspace.insert(
-                "members".to_owned(),
-                [cargo_workspace(&original, "members"), left_out].concat().into(),
-            );
-        }
-        let excluded = only_in(&original, &wanted, "exclude");
-        if let Some(list) = workspace.get_mut("exclude").and_then(toml::Value::as_array_mut) {
-            list.retain(|member| member.as_str().is_none_or(|member| !excluded.contains(&member)));
+    restore_workspace_members(&wanted, &mut swapped, around);
+    Ok((swapped != original).then(|| swapped.to_string().into_bytes()))
+}
+
+/// Each `[[bin]]` says for itself whether it is tested.
+fn restore_binary_settings(from: &toml::Table, to: &mut toml::Table) {
+    let Some(binaries) = to.get_mut("bin").and_then(toml::Value::as_array_mut) else { return };
+    let old_binaries = from.get("bin").and_then(toml::Value::as_array).map_or(&[][..], Vec::as_slice);
+    for binary in binaries.iter_mut().filter_map(toml::Value::as_table_mut) {
+        let namesake = old_binaries
+            .iter()
+            .filter_map(toml::Value::as_table)
+            .find(|old| old.get("name") == binary.get("name"));
+        for key in CARGO_BINARY_KEYS {
+            copy_toml_key(namesake.unwrap_or(&toml::Table::new()), binary, key);
         }
     }
-    Ok((swapped != original).then(|| swapped.to_string().into_bytes()))
+}
+
+/// A package that leaves its workspace takes its tests out of `cargo test`.
+fn restore_workspace_members(from: &toml::Table, to: &mut toml::Table, around: Surroundings) {
+    let original = to.clone();
+    let Some(workspace) = to.get_mut("workspace").and_then(toml::Value::as_table_mut) else { return };
+
+    let members = cargo_workspace(&original, "members");
+    let left_out = around.only_in(&cargo_workspace(from, "members"), &members, "Cargo.toml");
+    if !left_out.is_empty() {
+        workspace.insert("members".to_owned(), [members, left_out].concat().into());
+    }
+
+    let excluded = cargo_workspace(&original, "exclude");
+    let newly_excluded = around.only_in(&excluded, &cargo_workspace(from, "exclude"), "Cargo.toml");
+    if let Some(list) = workspace.get_mut("exclude").and_then(toml::Value::as_array_mut) {
+        list.retain(|member| member.as_str().is_none_or(|member| !newly_excluded.contains(&member)));
+    }
 }
 
 /// A feature that is no longer a default one takes its tests out of `cargo test`.

@@ -44,9 +44,13 @@ pub enum TestChanges {
 
 /// The reason on a commit message's `Test-Change` line. `git merge --squash` indents that line.
 pub fn explanation_in(message: &str) -> Option<&str> {
-    const KEY: &str = "Test-Change:";
-    message.lines().map(str::trim).find_map(|line| {
-        let reason = line.get(KEY.len()..)?.trim();
-        (line[..KEY.len()].eq_ignore_ascii_case(KEY) && !["", "REASON"].contains(&reason)).then_some(reason)
-    })
+    for line in message.lines() {
+        let Some((key, reason)) = line.trim().split_once(':') else { continue };
+        let reason = reason.trim();
+        // `REASON` is the placeholder of our own hint.
+        if key.eq_ignore_ascii_case("Test-Change") && !reason.is_empty() && reason != "REASON" {
+            return Some(reason);
+        }
+    }
+    None
 }

@@ -69,25 +69,30 @@ pub fn failures_in(output: &str) -> TestRun {
 /// The test's name and the first line of its failure, if `line` is the heading of one.
 fn failure_at<'t>(line: &'t str, following: &[&'t str]) -> Option<(&'t str, String)> {
     let mut following = following.iter().copied().filter(|line| !line.trim().is_empty());
+    // Rust: `---- NAME stdout ----`
     if let Some(name) = line.strip_prefix("---- ").and_then(|rest| rest.strip_suffix(" stdout ----")) {
         let own = following.take_while(|line| !line.starts_with("---- "));
         let panic = own.clone().position(|line| line.contains("panicked at"));
         return Some((name, message_in(own.skip(panic.map_or(0, |index| index + 1)))));
     }
+    // Go: `--- FAIL: NAME (0.00s)`
     if let Some(rest) = line.trim_start().strip_prefix("--- FAIL: ") {
         return Some((
             rest.split(' ').next()?,
             message_in(following.next().filter(|line| line.contains(".go:"))),
         ));
     }
+    // unittest: `FAIL: test_a (NAME)`
     if let Some(rest) = line.strip_prefix("FAIL: ").or_else(|| line.strip_prefix("ERROR: ")) {
         let (name, _) = rest.split_once(" (")?.1.split_once(')')?;
         let mut traceback = following.skip_while(|line| !line.starts_with("Traceback")).skip(1);
         return Some((name, message_in([traceback.find(|line| !line.starts_with(' '))?])));
     }
+    // Jest: `  ● NAME`
     if let Some(name) = line.strip_prefix("  ● ").filter(|name| *name != "Console") {
         return Some((name, message_in(following)));
     }
+    // pytest: `FAILED NAME - MESSAGE`
     let rest = line.strip_prefix("FAILED ").filter(|rest| rest.contains(".py::"))?;
     let mut parts = rest.splitn(2, " - ");
     Some((parts.next()?, message_in(parts)))
