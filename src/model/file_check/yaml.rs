@@ -1,8 +1,11 @@
 //! YAML that a safe loader accepts: one document, with standard tags, known aliases, and no key twice.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use libyaml_safer::{EventData, Parser, ScalarStyle};
+use regex::{Captures, Regex};
 
 use super::Complaint;
 use crate::model::text;
@@ -40,7 +43,7 @@ struct Loader {
 
 pub(super) fn check(content: &[u8], multiple_documents: bool, syntax_only: bool) -> Result<(), Complaint> {
     // The parser expects the last line to end.
-    let text = format!("{}\n", super::syntax::utf8(content)?);
+    let text = format!("{}\n", separate_tags_from_commas(super::syntax::utf8(content)?));
     let mut parser = Parser::new();
     parser.set_input(text.as_bytes());
 
@@ -72,6 +75,20 @@ pub(super) fn check(content: &[u8], multiple_documents: bool, syntax_only: bool)
         }
         loader.take(event.data).map_err(complain)?;
     }
+}
+
+/// libyaml-safer 0.3 panics on a comma right after a tag, as in `[!a, b]`. A space between them means the same.
+///
+/// What only looks like a tag is inside a scalar or a comment, where one more space changes no verdict.
+fn separate_tags_from_commas(text: &str) -> Cow<'_, str> {
+    // The first form is a verbatim tag, which may have commas of its own.
+    static TAG: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?<tag>!<[^>\s]*>|![\w;/?:@&=+$.%!~*'()-]*)(?<comma>,)?").expect("the pattern is valid")
+    });
+    TAG.replace_all(text, |found: &Captures| match found.name("comma") {
+        Some(_) => format!("{} ,", &found["tag"]),
+        None => found[0].to_owned(),
+    })
 }
 
 fn line_number(index: u64) -> Option<usize> {
