@@ -173,10 +173,6 @@ impl Gate {
         self.clause.as_ref()?.judgment()
     }
 
-    pub fn builtin(&self) -> Option<Builtin> {
-        self.clause.as_ref()?.builtin()
-    }
-
     pub fn covers(&self, path: &RepoPath) -> bool {
         globs::covers(self.paths.as_ref(), path)
     }
