@@ -2,6 +2,7 @@
 
 mod limits;
 mod locate;
+mod numbers;
 mod scalars;
 mod wording;
 
@@ -125,6 +126,7 @@ fn is_json(text: &str) -> bool {
 
 fn parse_yaml(text: &str) -> Result<Value, serde_yaml::Error> {
     let mut value: serde_yaml::Value = serde_yaml::from_str(text)?;
+    numbers::keep_spellings(&mut value, text)?;
     apply_merges(&mut value)?;
     serde_json::to_value(value).map_err(serde::ser::Error::custom)
 }
