@@ -1,4 +1,4 @@
-//! Benchmarks, stress tests and fuzzing. `docs/performance.md` has the method and the results.
+//! Benchmarks and stress tests. `docs/performance.md` has the method and the results.
 //!
 //! `cargo bench` runs `hooks` and `commands`; `cargo bench -- PART…` runs the named parts.
 
@@ -6,7 +6,6 @@
 
 mod commands;
 mod day;
-mod fuzz;
 mod history;
 mod hooks;
 mod ledgers;
@@ -17,7 +16,7 @@ mod stress;
 mod suites;
 mod world;
 
-const PARTS: [(&str, fn()); 14] = [
+const PARTS: [(&str, fn()); 13] = [
     ("day", day::run),
     ("hooks", hooks::run),
     ("linters", linters::run),
@@ -31,7 +30,6 @@ const PARTS: [(&str, fn()); 14] = [
     ("crowd", stress::crowd),
     ("faults", stress::faults),
     ("million", stress::million),
-    ("fuzz", fuzz::run),
 ];
 
 /// This part shares its projects with the tests of real toolchains, so it is a script as they are.
