@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
+use gix::objs::Kind;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +33,8 @@ struct StoredListing<Rows> {
     key: Digest,
     tree: Oid,
     rows: Rows,
+    /// The content of the trees in `tree` that git does not have, since a check must add nothing to git's objects.
+    unstored_trees: Vec<Vec<u8>>,
 }
 
 /// A cached listing of another tree, and how the wanted tree differs from that one.
@@ -110,8 +113,14 @@ impl Repo {
         tree: Oid,
     ) -> Option<OutdatedListing<T>> {
         let stored: StoredListing<Vec<(RepoPath, T)>> = self.listings().load(&cache.name)?;
+        if stored.key != cache.key {
+            return None;
+        }
+        for content in stored.unstored_trees {
+            self.new_object(Kind::Tree, content).ok()?;
+        }
         // `git gc` may have removed the earlier tree.
-        if stored.key != cache.key || !self.has(stored.tree) {
+        if !self.has(stored.tree) {
             return None;
         }
         let changes = self.diff(stored.tree, tree).ok()?;
@@ -119,14 +128,11 @@ impl Repo {
     }
 
     fn save_listing<T: Serialize>(&self, cache: &ListingCache, tree: Oid, rows: &[(RepoPath, T)]) {
-        // The listing is of no use unless a later process can read its tree.
-        if self.write(tree).is_err() {
-            return;
-        }
+        let Ok(unstored_trees) = self.unstored_trees(tree) else { return };
         let store = self.listings();
         if !store.has(&cache.name) {
             store.expire(EXPIRE_AFTER);
         }
-        store.cache(&cache.name, &StoredListing { key: cache.key, tree, rows });
+        store.cache(&cache.name, &StoredListing { key: cache.key, tree, rows, unstored_trees });
     }
 }

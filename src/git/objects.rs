@@ -163,6 +163,13 @@ impl Repo {
         bail!("git does not keep the objects that it is given")
     }
 
+    /// The content of the trees in `root` that exist only in memory.
+    pub(super) fn unstored_trees(&self, root: Oid) -> Result<Vec<Vec<u8>>> {
+        let mut objects = self.unwritten_below(&[root])?;
+        objects.retain(|object| object.kind == Kind::Tree && !self.is_stored(object.id));
+        Ok(objects.iter().map(|object| object.data.to_vec()).collect())
+    }
+
     pub(super) fn is_stored(&self, id: Oid) -> bool {
         self.gix.has_object(Self::gix_id(id)).unwrap_or(false)
     }

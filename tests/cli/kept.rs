@@ -8,13 +8,27 @@ fn kilobytes(repo: &Repo, folder: &str) -> usize {
 
 #[test]
 fn a_check_writes_no_object_and_a_dump_is_never_kept() {
-    let repo = Repo::with_policy("gates: [{ name: a, run: 'true' }, { name: b, forbid: BAD }]");
+    let repo = Repo::with_policy(
+        "gates: [{ name: a, run: 'true', review: { ask: Good? } }, { name: b, forbid: BAD }]",
+    );
     let objects = || repo.ok("find .git/objects -type f | sort");
     let before = objects();
     repo.ok("head -c 6000000 /dev/urandom >dump && echo new >b.txt && git anchors check && git anchors check --rev HEAD");
     assert_eq!(objects(), before);
     repo.ok("git anchors anchor r --goal g --run true && echo more >>dump && git anchors prove r");
     assert!(kilobytes(&repo, ".git") < 1000);
+}
+
+#[test]
+fn a_listing_of_uncommitted_files_is_brought_up_to_date_and_not_made_again() {
+    let repo = Repo::with_policy("gates: [{ name: look, paths: src, review: { ask: Good? } }]");
+    let listings = || repo.ok("cksum .git/anchors/cache/v1/listings/standing-*");
+    repo.write("src/deep/one.txt", "one");
+    assert_eq!(repo.anchors("check").result(0)["to_review"], 1);
+    let before = listings();
+    repo.write("src/deep/two.txt", "two");
+    assert_eq!(repo.anchors("check").result(0)["to_review"], 2);
+    assert_eq!(listings(), before);
 }
 
 #[test]
