@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::note_file::{NoteChange, note_path, read_note, subject_of};
+use super::note_file::{NoteChange, note_path, read_note, read_note_at, subject_of};
 use super::{Ledger, REFS, ref_name, tracking_prefix};
 use crate::git::{PushOutcome, RefUpdate};
 use crate::model::content::{Edit, Entry};
@@ -17,6 +17,8 @@ use crate::system;
 
 /// How long to keep trying while others publish first.
 const RETRY_TIMEOUT: Duration = Duration::from_mins(5);
+/// How often in a row to try again although a fetch shows nobody who was quicker. One may be in the middle of a push.
+const MAX_UNEXPLAINED_FAILURES: u32 = 6;
 
 /// Says which of the unpublished records are to go.
 pub type Selection<'a> = &'a dyn Fn(LedgerRef, &Record) -> bool;
@@ -57,13 +59,18 @@ impl Ledger {
         Ok(notes)
     }
 
-    /// Whether the remote, as last fetched, has the record `id` on `subject`; or with `None`, all that this clone has on it.
-    pub fn is_published(&self, ledger_ref: LedgerRef, subject: Oid, id: Option<Digest>) -> Result<bool> {
-        let published = self.note_in_any(&[self.fetched_tree(ledger_ref)?], subject)?;
-        Ok(match id {
-            Some(id) => published.records().iter().any(|record| record.id == id),
-            None => published.contains_all_of(&self.note(ledger_ref, subject)?),
-        })
+    /// Whether the remote, as last fetched, has the record `id` on `subject`.
+    pub fn is_record_published(&self, ledger_ref: LedgerRef, subject: Oid, id: Digest) -> Result<bool> {
+        Ok(record_ids(&self.published_note(ledger_ref, subject)?).contains(&id))
+    }
+
+    /// Whether the remote, as last fetched, has all that this clone has on `subject`.
+    pub fn is_note_published(&self, ledger_ref: LedgerRef, subject: Oid) -> Result<bool> {
+        Ok(self.published_note(ledger_ref, subject)?.contains_all_of(&self.note(ledger_ref, subject)?))
+    }
+
+    fn published_note(&self, ledger_ref: LedgerRef, subject: Oid) -> Result<Note> {
+        read_note_at(&self.repo, self.fetched_tree(ledger_ref)?, subject)
     }
 
     /// The records of one of the ledger's commits that the remote lacked when it was last fetched.
@@ -93,6 +100,7 @@ impl Ledger {
         let remote = self.remote()?;
         let start = Instant::now();
         let mut published = 0;
+        let mut unexplained_failures = 0;
 
         for attempt in 0_u32.. {
             let mut publications = Vec::new();
@@ -112,6 +120,10 @@ impl Ledger {
                         publications.iter().map(|publication| publication.record_count).sum::<usize>();
                     break;
                 }
+                PushOutcome::Overtaken if unexplained_failures >= MAX_UNEXPLAINED_FAILURES => {
+                    let reason = "its refs are locked, or a push finds other ones than a fetch does";
+                    return Err(push_refused(remote, reason));
+                }
                 PushOutcome::Overtaken if start.elapsed() < RETRY_TIMEOUT => {}
                 PushOutcome::Overtaken => return Err(push_refused(remote, "others keep publishing first")),
                 // A server that is repacking can turn down a sound push like this, so try twice more.
@@ -123,8 +135,12 @@ impl Ledger {
             std::thread::sleep(backoff(attempt)?);
             self.fetch()?;
 
-            // One ref may have gone through while another was overtaken.
+            unexplained_failures += 1;
             for publication in &publications {
+                if self.fetched_tip(publication.ledger_ref)? != publication.old {
+                    unexplained_failures = 0;
+                }
+                // One ref may have gone through while another was overtaken.
                 if self.remote_contains(publication.ledger_ref, publication.new)? {
                     published += publication.record_count;
                 }
@@ -142,26 +158,23 @@ impl Ledger {
         let ours = self.tree_with_journal(ledger_ref)?;
         let old = self.fetched_tip(ledger_ref)?;
         let theirs = self.repo.tree_of(old)?;
-
         let earlier_trees = self.earlier_remote_trees(ledger_ref, old)?;
 
         let mut edits = Vec::new();
         let mut record_count = 0;
         let mut has_redaction = false;
         self.repo.for_each_change(theirs, ours, &mut |change| {
-            let Some(subject) = subject_of(&change.path) else { return Ok(()) };
-            let Some(local_blob) = change.blob_after() else { return Ok(()) };
-            let published = read_note(&self.repo, subject, change.blob_before())?;
-            let local = read_note(&self.repo, subject, Some(local_blob))?;
+            if change.blob_after().is_none() {
+                return Ok(());
+            }
+            let Some(NoteChange { before: published, after: local }) = NoteChange::read(&self.repo, &change)?
+            else {
+                return Ok(());
+            };
 
+            let once_published = self.note_in_any(&earlier_trees, local.subject())?;
             let mut note = published.clone();
-            let once_published: HashSet<Digest> =
-                self.note_in_any(&earlier_trees, subject)?.records().iter().map(|record| record.id).collect();
-            note.merge(&local, |record| {
-                once_published.contains(&record.id) || is_selected(ledger_ref, record)
-            });
-            let going = note.clone();
-            note.merge(&local, |record| redacts_part_of(record, &going));
+            add_outgoing(&mut note, local, &once_published, |record| is_selected(ledger_ref, record));
             self.redact(&mut note);
 
             let removes_text = !note.contains_all_of(&published);
@@ -221,10 +234,31 @@ impl Ledger {
     }
 }
 
-/// Whether `record` is the redaction of a record in `note`.
-fn redacts_part_of(record: &Record, note: &Note) -> bool {
-    let Body::Redact(redaction) = &record.body else { return false };
-    note.records().iter().any(|other| other.id == redaction.record)
+/// Adds to the remote's `note` the `local` records that are selected or that it has lost, and their redactions.
+fn add_outgoing(
+    note: &mut Note,
+    mut local: Note,
+    once_published: &Note,
+    is_selected: impl Fn(&Record) -> bool,
+) {
+    // We cannot tell which work a record in a newer format belongs to, so the version that wrote it must publish it.
+    let mut unreadable = Note::parse(local.subject(), &[]);
+    unreadable.merge(&local, |_| false);
+    unreadable.remove_lines_of(once_published);
+    local.remove_lines_of(&unreadable);
+
+    let lost = record_ids(once_published);
+    note.merge(&local, |record| lost.contains(&record.id) || is_selected(record));
+
+    let outgoing = record_ids(note);
+    note.merge(&local, |record| match &record.body {
+        Body::Redact(redaction) => outgoing.contains(&redaction.record),
+        _ => false,
+    });
+}
+
+fn record_ids(note: &Note) -> HashSet<Digest> {
+    note.records().iter().map(|record| record.id).collect()
 }
 
 /// A random wait, so that clones which collided do not collide again. Its bound grows to two seconds.

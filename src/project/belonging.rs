@@ -127,19 +127,25 @@ impl Project {
     /// Drops the notes on work that has landed or is gone, and whose records the remote has.
     pub fn forget_finished(&self, belongings: &Belongings) -> Result<()> {
         for (name, written) in &belongings.finished {
-            let mut is_published = match written.run {
-                Some(run) => self.ledger.is_published(LedgerRef::Runs, run, None)?,
-                None => true,
-            };
-            for record in &written.records {
-                is_published = is_published
-                    && self.ledger.is_published(record.ledger_ref, record.subject, Some(record.id))?;
-            }
-            if is_published {
+            if self.is_published(written)? {
                 self.places.store().remove(name);
             }
         }
         Ok(())
+    }
+
+    fn is_published(&self, written: &Written) -> Result<bool> {
+        if let Some(run) = written.run
+            && !self.ledger.is_note_published(LedgerRef::Runs, run)?
+        {
+            return Ok(false);
+        }
+        for record in &written.records {
+            if !self.ledger.is_record_published(record.ledger_ref, record.subject, record.id)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn read_links(&self, commits: &[Oid], subjects: &mut Subjects) -> Result<()> {

@@ -8,7 +8,7 @@ use crate::check::{Evaluator, Scope};
 use crate::model::content::Change;
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
-use crate::model::record::{Body, LedgerRef, Note, Record};
+use crate::model::record::{Body, LedgerRef, Note, Outcome, Record};
 use crate::model::report::CheckReport;
 use crate::model::run::Run;
 use crate::project::{Belongings, Progress, Project, Work};
@@ -146,32 +146,41 @@ impl<'a> OutgoingRecords<'a> {
         for note in unpublished.chunk_by(|a, b| a.subject() == b.subject()) {
             for record in note {
                 let Body::Outcome(step) = &record.body else { continue };
-                let is_review = |other: &&Record| {
-                    matches!(other.body, Body::Review(_)) && other.finding_ids().contains(&step.finding)
-                };
-                if let Some(review) = note.iter().find(is_review)
-                    && !self.project.ledger.is_published(
-                        LedgerRef::Reviews,
-                        review.subject(),
-                        Some(review.id),
-                    )?
-                {
-                    let is_private = belongings.private_records.contains(&review.id);
-                    if is_private && !belongings.records.contains(&review.id) {
+                if let Some(review) = self.unpublished_review_with(step.finding, note)? {
+                    let review_stays =
+                        belongings.private_records.contains(&review) && !belongings.records.contains(&review);
+                    if review_stays {
                         belongings.records.remove(&record.id);
                         belongings.own.findings.remove(&step.finding);
                     } else if belongings.records.contains(&record.id) {
-                        belongings.records.insert(review.id);
+                        belongings.records.insert(review);
                     }
                 }
                 if belongings.records.contains(&record.id) && step.command.is_some() {
-                    let is_same_test = |other: &&Record| matches!(&other.body, Body::Outcome(other) if other.finding == step.finding && other.command == step.command);
-                    belongings.records.extend(note.iter().filter(is_same_test).map(|other| other.id));
+                    let steps = note.iter().filter(|other| is_step_of_same_test(other, step));
+                    belongings.records.extend(steps.map(|other| other.id));
                 }
             }
         }
         Ok(())
     }
+
+    /// The id of the review among `note` that reported `finding`, unless the remote has it.
+    fn unpublished_review_with(&self, finding: Digest, note: &[Record]) -> Result<Option<Digest>> {
+        let reports_it = |record: &&Record| {
+            matches!(record.body, Body::Review(_)) && record.finding_ids().contains(&finding)
+        };
+        let Some(review) = note.iter().find(reports_it) else { return Ok(None) };
+        if self.project.ledger.is_record_published(LedgerRef::Reviews, review.subject(), review.id)? {
+            return Ok(None);
+        }
+        Ok(Some(review.id))
+    }
+}
+
+fn is_step_of_same_test(record: &Record, step: &Outcome) -> bool {
+    let Body::Outcome(other) = &record.body else { return false };
+    other.finding == step.finding && other.command == step.command
 }
 
 impl<'a> Content<'a> {

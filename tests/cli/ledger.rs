@@ -241,3 +241,33 @@ fn the_journal_is_searched_like_the_ref_and_its_damage_is_reported() {
         .says("is left out");
     repo.run("git anchors doctor").says("nothing to publish");
 }
+
+#[test]
+fn a_private_record_in_a_newer_format_does_not_leave() {
+    let repo = Repo::with_gate("true").published();
+    repo.ok("git switch -qc private && git commit -q --allow-empty -m x");
+    let run = repo.anchors("anchor r --goal g --run true").result(0)["id"].as_str().unwrap().to_owned();
+    repo.tamper("runs", &run, r#"cat; echo '{"v":3,"note":"PRIVATE"}'"#);
+    repo.run("git switch -q main && git commit -q --allow-empty -m y && git push").says("Published");
+    assert!(!repo.origin().ledger_text().contains("PRIVATE"));
+}
+
+#[test]
+fn a_lost_record_in_a_newer_format_goes_back() {
+    let repo = with_run();
+    let run = repo.anchors("status r").result(0)["id"].as_str().unwrap().to_owned();
+    repo.ok("git anchors sync");
+    repo.origin().tamper("runs", &run, r#"cat; echo '{"v":3,"note":"NEWER"}'"#);
+    repo.ok("git anchors sync --fetch");
+    repo.origin().ok("git update-ref -d refs/anchors/runs");
+    repo.ok("git anchors sync");
+    assert!(repo.origin().ledger_text().contains("NEWER"));
+}
+
+#[test]
+fn a_remote_that_is_pushed_to_elsewhere_is_not_tried_for_minutes() {
+    let repo = with_run();
+    repo.ok("git init -q --bare ../elsewhere.git && git config remote.origin.pushurl ../elsewhere.git");
+    repo.ok("git anchors sync && git anchors claim r more");
+    repo.anchors("sync").refused("RemoteUnreachable").says("than a fetch does");
+}
