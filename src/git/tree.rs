@@ -1,4 +1,6 @@
 //! Looking into trees, comparing them, and making new ones.
+//!
+//! gix's tree diff goes breadth first, and callers rely on changes that come in the order of their paths.
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap};
@@ -153,11 +155,26 @@ impl Repo {
         if edits.is_empty() {
             return Ok(tree);
         }
+        for edit in edits {
+            self.require_valid(edit)?;
+        }
         let mut edits: Vec<_> =
             edits.iter().map(|(path, entry)| RelativeEdit { path: path.as_bytes(), entry: *entry }).collect();
         // Sorting by component keeps the edits below a name together, right after those of the name itself.
         edits.sort_by(|a, b| components(a.path).cmp(components(b.path)));
         self.edit_folder(tree, &edits)
+    }
+
+    /// Edits may come from another clone's record, which can name any path and any id.
+    fn require_valid(&self, (path, entry): &Edit) -> Result<()> {
+        let depth = components(path.as_bytes()).count() - 1;
+        ensure!(depth <= MAX_DEPTH, "folders are nested more than {MAX_DEPTH} deep");
+        let Some(entry) = entry else { return Ok(()) };
+
+        let has_valid_names = components(path.as_bytes()).all(|name| !name.is_empty() && !name.contains(&0));
+        ensure!(has_valid_names, "git cannot store a file at `{path}`");
+        ensure!(self.could_hold(entry.id), "{} is an id of another kind of repository", entry.id);
+        Ok(())
     }
 
     fn edit_folder(&self, tree: Oid, edits: &[RelativeEdit]) -> Result<Oid> {
@@ -259,5 +276,24 @@ pub(super) fn entry_kind(mode: Mode) -> EntryKind {
         Mode::Symlink => EntryKind::Link,
         Mode::Submodule => EntryKind::Commit,
         Mode::Tree => EntryKind::Tree,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_that_no_tree_can_hold_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let repo = Repo::new(gix::init_bare(folder.path()).unwrap()).unwrap();
+        let file = Entry::file(repo.new_blob(Vec::new()).unwrap());
+        let add = |path: &str, entry| repo.edit(repo.empty_tree(), &[(RepoPath::new(path), Some(entry))]);
+
+        assert!(add("a/b", file).is_ok());
+        for path in ["", "/a", "a//b", "a/", "a\0b", &("a/".repeat(100_000) + "b")] {
+            assert!(add(path, file).is_err());
+        }
+        assert!(add("a", Entry::file(Oid::from_bytes(&[1; 32]))).is_err());
     }
 }
