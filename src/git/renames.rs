@@ -10,6 +10,7 @@ use bstr::ByteSlice;
 use super::Repo;
 use crate::model::content::Change;
 use crate::model::id::Oid;
+use crate::model::path::RepoPath;
 
 /// How many deleted files are looked at for each added one. It keeps the search linear.
 const MAX_LOOKUPS: usize = 1000;
@@ -50,14 +51,11 @@ impl Repo {
         if additions.is_empty() || deletions.is_empty() {
             return Ok(());
         }
-        let mut sources = Sources::new(self.line_sets(deletions.iter().filter_map(Change::blob_before))?);
+        let mut sources = Candidates::new(self.line_sets(deletions.iter().filter_map(Change::blob_before))?);
         let added_lines = self.line_sets(additions.iter().filter_map(|addition| addition.blob_after()))?;
 
         // As in git, files that kept their name are paired first.
-        let mut by_name: HashMap<&[u8], Vec<usize>> = HashMap::new();
-        for (index, deletion) in deletions.iter().enumerate() {
-            by_name.entry(deletion.path.name()).or_default().push(index);
-        }
+        let by_name = indices_by_name(deletions.iter().map(|deletion| &deletion.path));
         for (addition, lines) in additions.iter_mut().zip(&added_lines) {
             if let Some(only @ [_]) = by_name.get(addition.path.name()).map(Vec::as_slice) {
                 addition.before =
@@ -67,14 +65,48 @@ impl Repo {
         for (addition, lines) in
             additions.iter_mut().zip(&added_lines).filter(|(addition, _)| addition.before.is_none())
         {
-            let candidates = sources.candidates_for(lines);
+            let likeliest = sources.likeliest_for(lines);
             addition.before =
-                sources.take_most_similar(&candidates, lines).and_then(|index| deletions[index].before);
+                sources.take_most_similar(&likeliest, lines).and_then(|index| deletions[index].before);
         }
 
         let mut is_taken = sources.is_taken.into_iter();
         deletions.retain(|_deletion| is_taken.next() == Some(false));
         Ok(())
+    }
+
+    /// For each of the `gone` files, the path of the `added` one that it became. Unlike in [`Self::join_renames`],
+    /// several may lead to the same file, as its earlier versions do.
+    pub fn find_new_paths(
+        &self,
+        gone: &[(RepoPath, Oid)],
+        added: &[(RepoPath, Oid)],
+    ) -> Result<Vec<Option<RepoPath>>> {
+        let mut by_blob: HashMap<Oid, usize> = HashMap::new();
+        for (index, (_, blob)) in added.iter().enumerate() {
+            by_blob.entry(*blob).or_insert(index);
+        }
+        let mut found: Vec<Option<usize>> = gone.iter().map(|(_, blob)| by_blob.get(blob).copied()).collect();
+
+        if found.contains(&None) && !added.is_empty() {
+            let mut candidates = Candidates::new(self.line_sets(added.iter().map(|(_, blob)| *blob))?);
+            let by_name = indices_by_name(added.iter().map(|(path, _)| path));
+            let gone_lines = self.line_sets(gone.iter().map(|(_, blob)| *blob))?;
+            for (index, lines) in gone_lines.iter().enumerate() {
+                let (path, _) = &gone[index];
+                if found[index].is_none()
+                    && let Some(namesakes) = by_name.get(path.name())
+                    && namesakes.len() <= MAX_COMPARED
+                {
+                    found[index] = candidates.most_similar(namesakes, lines);
+                }
+                if found[index].is_none() {
+                    let likeliest = candidates.likeliest_for(lines);
+                    found[index] = candidates.most_similar(&likeliest, lines);
+                }
+            }
+        }
+        Ok(found.into_iter().map(|index| Some(added[index?].0.clone())).collect())
     }
 
     fn line_sets(&self, blobs: impl Iterator<Item = Oid>) -> Result<Vec<LineSet>> {
@@ -84,6 +116,14 @@ impl Repo {
             content.lines().map(|line| hasher.hash_one(line.trim())).collect()
         })
     }
+}
+
+fn indices_by_name<'p>(paths: impl Iterator<Item = &'p RepoPath>) -> HashMap<&'p [u8], Vec<usize>> {
+    let mut by_name: HashMap<&[u8], Vec<usize>> = HashMap::new();
+    for (index, path) in paths.enumerate() {
+        by_name.entry(path.name()).or_default().push(index);
+    }
+    by_name
 }
 
 /// Joins each added file with a deleted one of the same content. Returns the other deletions, sorted by path.
@@ -104,15 +144,15 @@ fn join_exact_renames(
     deletions
 }
 
-/// The deleted files, each of which may become one added file.
-struct Sources {
+/// The files on one side of a rename, among which those on the other side are looked for.
+struct Candidates {
     lines: Vec<LineSet>,
     is_taken: Vec<bool>,
     /// The files that have each line, the last one first.
     by_line: HashMap<u64, Vec<usize>>,
 }
 
-impl Sources {
+impl Candidates {
     fn new(lines: Vec<LineSet>) -> Self {
         let mut by_line: HashMap<u64, Vec<usize>> = HashMap::new();
         for (index, file) in lines.iter().enumerate().rev() {
@@ -124,7 +164,7 @@ impl Sources {
     }
 
     /// The files that share the most of the rarest of `lines`.
-    fn candidates_for(&mut self, lines: &LineSet) -> Vec<usize> {
+    fn likeliest_for(&mut self, lines: &LineSet) -> Vec<usize> {
         let mut rarest_first = Vec::new();
         for line in lines {
             let Some(files) = self.by_line.get_mut(line) else { continue };
@@ -144,16 +184,19 @@ impl Sources {
         candidates
     }
 
-    /// The candidate that is most like `lines`, if one is similar enough.
-    fn take_most_similar(&mut self, candidates: &[usize], lines: &LineSet) -> Option<usize> {
-        let (index, percent) = candidates
+    /// The file of `among` that is most like `lines`, if one is similar enough.
+    fn most_similar(&self, among: &[usize], lines: &LineSet) -> Option<usize> {
+        let (index, percent) = among
             .iter()
             .filter(|index| !self.is_taken[**index])
             .map(|index| (*index, similarity_percent(&self.lines[*index], lines)))
             .min_by_key(|(_, percent)| Reverse(*percent))?;
-        if percent < MIN_SIMILARITY_PERCENT {
-            return None;
-        }
+        (percent >= MIN_SIMILARITY_PERCENT).then_some(index)
+    }
+
+    /// Like [`Self::most_similar`], and no later search finds that file.
+    fn take_most_similar(&mut self, among: &[usize], lines: &LineSet) -> Option<usize> {
+        let index = self.most_similar(among, lines)?;
         self.is_taken[index] = true;
         Some(index)
     }

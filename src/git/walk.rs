@@ -196,14 +196,12 @@ impl<'a> StatWalker<'a> {
 
         let mut walk = StatWalk::default();
         if !self.plain_folders.contains(&fingerprint) {
-            let known: HashSet<&[u8]> =
-                children.iter().map(|child| child.name).chain([&b"."[..], b"..", b".git"]).collect();
+            let names = children.iter().map(|child| child.name).chain([&b"."[..], b"..", b".git"]);
+            let known: HashSet<Cow<[u8]>> = names.map(|name| self.fold_case(name)).collect();
             for found in Dir::read_from(folder)? {
                 let found = found?;
                 let name = &*name_in_git(found.file_name().to_bytes(), self.composes_names);
-                let is_known = known.contains(name)
-                    || (self.ignore_case && known.iter().any(|known| known.eq_ignore_ascii_case(name)));
-                if !is_known {
+                if !known.contains(&*self.fold_case(name)) {
                     walk.unknown.push(path.join(name));
                 }
             }
@@ -214,6 +212,10 @@ impl<'a> StatWalker<'a> {
             walk.plain_folders.push(fingerprint);
         }
         Ok(walk)
+    }
+
+    fn fold_case<'n>(&self, name: &'n [u8]) -> Cow<'n, [u8]> {
+        if self.ignore_case { name.to_ascii_lowercase().into() } else { name.into() }
     }
 }
 

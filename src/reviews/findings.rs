@@ -1,13 +1,12 @@
 //! Listing findings, following them across renames, and ending them without a test.
 
-use std::collections::{BTreeSet, HashMap, hash_map};
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 
 use super::{ID_TAG_LENGTH, id_tag};
 use crate::ledger::Draft;
 use crate::model::clause::Layer;
-use crate::model::content::{Change, Entry};
 use crate::model::finding::{Finding, FindingState};
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
@@ -16,9 +15,6 @@ use crate::model::refusal::Kind;
 use crate::model::report::FindingReport;
 use crate::model::text;
 use crate::project::Project;
-
-/// The files that the worktree has added since a commit, for each commit that was asked about.
-type AddedFilesCache = HashMap<Option<Oid>, Vec<Change>>;
 
 /// Every finding, at the path that its file has now; oldest first.
 pub fn findings(project: &Project) -> Result<Vec<Finding>> {
@@ -29,16 +25,9 @@ pub fn findings(project: &Project) -> Result<Vec<Finding>> {
         project.repo.listings().memo("finding-list", key, || load_findings(project, &[Tag::Findings]))?;
 
     let root = project.repo.root()?;
-    let mut added_files = AddedFilesCache::new();
-    for finding in &mut findings {
-        if finding.state != FindingState::Open {
-            continue;
-        }
-        let is_file_gone = root.join(finding.path.as_path()).symlink_metadata().is_err();
-        if is_file_gone {
-            follow_rename(project, finding, &mut added_files)?;
-        }
-    }
+    let is_file_gone = |finding: &Finding| root.join(finding.path.as_path()).symlink_metadata().is_err();
+    let open = findings.iter_mut().filter(|finding| finding.state == FindingState::Open);
+    follow_renames(project, open.filter(|finding| is_file_gone(finding)))?;
     Ok(findings)
 }
 
@@ -76,32 +65,49 @@ pub fn findings_with_ids(project: &Project, ids: &BTreeSet<Digest>) -> Result<Ve
     Ok(findings)
 }
 
-/// Looks for the finding's file among those that were added since it was found, and updates its path.
-fn follow_rename(project: &Project, finding: &mut Finding, added_files: &mut AddedFilesCache) -> Result<()> {
+/// Looks for each finding's file among those that were added since it was found, and updates its path.
+fn follow_renames<'f>(project: &Project, findings: impl IntoIterator<Item = &'f mut Finding>) -> Result<()> {
+    let mut by_head: HashMap<Option<Oid>, Vec<&mut Finding>> = HashMap::new();
+    for finding in findings {
+        let head = finding.head.filter(|head| project.repo.has(*head));
+        by_head.entry(head).or_default().push(finding);
+    }
+    for (head, findings) in by_head {
+        follow_renames_since(project, project.repo.tree_of(head)?, findings)?;
+    }
+    Ok(())
+}
+
+fn follow_renames_since(project: &Project, old_tree: Oid, findings: Vec<&mut Finding>) -> Result<()> {
     let repo = &project.repo;
-    let current_tree = project.worktree_snapshot()?.tree;
-    let old_head = finding.head.filter(|head| repo.has(*head));
-    let old_tree = repo.tree_of(old_head)?;
-
-    let added = match added_files.entry(old_head) {
-        hash_map::Entry::Occupied(entry) => entry.into_mut(),
-        hash_map::Entry::Vacant(entry) => {
-            let mut changes = repo.diff(old_tree, current_tree)?;
-            changes.retain(|change| change.before.is_none());
-            entry.insert(changes)
+    let mut added = Vec::new();
+    for change in repo.diff(old_tree, project.worktree_snapshot()?.tree)? {
+        if change.before.is_none()
+            && let Some(blob) = change.blob_after()
+        {
+            added.push((change.path, blob));
         }
-    };
+    }
 
-    // The reviewed content may be missing from this clone. What was committed then is the next best.
-    let committed_blob = repo.blob_at(old_tree, &finding.path)?;
-    let old_blob = if repo.has(finding.subject) { Some(finding.subject) } else { committed_blob };
-    let Some(old_blob) = old_blob else { return Ok(()) };
+    let mut gone = Vec::new();
+    let mut followed = Vec::new();
+    for finding in findings {
+        // The reviewed content may be missing from this clone. What was committed then is the next best.
+        let old_blob = if repo.has(finding.subject) {
+            Some(finding.subject)
+        } else {
+            repo.blob_at(old_tree, &finding.path)?
+        };
+        if let Some(old_blob) = old_blob {
+            gone.push((finding.path.clone(), old_blob));
+            followed.push(finding);
+        }
+    }
 
-    let mut changes = added.clone();
-    changes.push(Change { path: finding.path.clone(), before: Some(Entry::file(old_blob)), after: None });
-    let is_rename = |change: &Change| change.before.is_some() && change.after.is_some();
-    if let Some(rename) = repo.join_renames(changes)?.into_iter().find(is_rename) {
-        finding.path = rename.path;
+    for (finding, new_path) in followed.into_iter().zip(repo.find_new_paths(&gone, &added)?) {
+        if let Some(new_path) = new_path {
+            finding.path = new_path;
+        }
     }
     Ok(())
 }
@@ -124,7 +130,7 @@ pub fn finding(project: &Project, id: &str) -> Result<Finding> {
     let mut finding = find_by_id(project, id)?;
     let tree = project.worktree_snapshot()?.tree;
     if project.repo.blob_at(tree, &finding.path)?.is_none() {
-        follow_rename(project, &mut finding, &mut AddedFilesCache::new())?;
+        follow_renames(project, [&mut finding])?;
     }
     Ok(finding)
 }

@@ -1,6 +1,6 @@
 //! Recording reviews.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 
@@ -121,9 +121,10 @@ pub fn record(
 pub fn place_findings(text: Option<&str>, targets: &[Reviewed]) -> Result<Vec<FindingText>> {
     let Some(text) = text else { return Ok(Vec::new()) };
     let mut findings = finding::parse(text)?;
+    let names = names_of(targets);
     for finding in &mut findings {
         let text = format!("{} {}", finding.title, finding.detail);
-        let (path, rest) = match (first_mention(&text, targets), targets) {
+        let (path, rest) = match (first_mention(&text, &names), targets) {
             (Some(mention), _) => mention,
             (None, [only]) => (&only.path, ""),
             (None, _) => {
@@ -138,23 +139,40 @@ pub fn place_findings(text: Option<&str>, targets: &[Reviewed]) -> Result<Vec<Fi
             }
         };
         finding.path = Some(path.clone());
-        let digits = rest.strip_prefix(':').and_then(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
-        finding.line = digits.and_then(|digits| digits.parse().ok()).filter(|line| *line > 0);
+        finding.line = line_number(rest);
     }
     Ok(findings)
 }
 
-/// The target that `text` names first, and what follows there. A file's name alone will do if no other has it.
-fn first_mention<'t, 'r>(text: &'t str, targets: &'r [Reviewed]) -> Option<(&'r RepoPath, &'t str)> {
-    let mut mentions = Vec::new();
+/// The number in the `:LINE` with which `text` starts.
+fn line_number(text: &str) -> Option<usize> {
+    let digits = text.strip_prefix(':')?.split(|c: char| !c.is_ascii_digit()).next()?;
+    digits.parse().ok().filter(|line| *line > 0)
+}
+
+/// What a finding may call each target: its path, and its file's name alone if no other target has that.
+fn names_of(targets: &[Reviewed]) -> Vec<(String, &RepoPath)> {
+    let mut count_by_name: HashMap<&[u8], usize> = HashMap::new();
+    for target in targets {
+        *count_by_name.entry(target.path.name()).or_default() += 1;
+    }
+
+    let mut names = Vec::new();
     for Reviewed { path, .. } in targets {
-        let mut names = vec![path.to_string()];
-        if targets.iter().filter(|other| other.path.name() == path.name()).count() == 1 {
-            names.push(RepoPath::new(path.name()).to_string());
+        names.push((path.to_string(), path));
+        if count_by_name[path.name()] == 1 {
+            names.push((RepoPath::new(path.name()).to_string(), path));
         }
-        for name in names {
-            mentions
-                .extend(find_path(text, &name).map(|offset| (offset, path, &text[offset + name.len()..])));
+    }
+    names
+}
+
+/// The target that `text` names first, and what follows there.
+fn first_mention<'t, 'r>(text: &'t str, names: &[(String, &'r RepoPath)]) -> Option<(&'r RepoPath, &'t str)> {
+    let mut mentions = Vec::new();
+    for (name, path) in names {
+        if let Some(offset) = find_path(text, name) {
+            mentions.push((offset, *path, &text[offset + name.len()..]));
         }
     }
     mentions.into_iter().min().map(|(_, path, rest)| (path, rest))

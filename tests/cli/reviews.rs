@@ -235,3 +235,30 @@ fn the_branchs_files_come_first_the_rest_is_paged_and_what_has_no_text_is_not_as
     assert!(pages.join(" ") == all && !all.contains("blank") && !all.contains("image"), "{all}");
     repo.run("git anchors check").says("72 target(s)");
 }
+
+#[test]
+fn findings_follow_many_files_that_were_moved_and_edited_at_once() {
+    let repo = repo();
+    let lines = |number: usize| format!("first {number}\nsecond {number}\nthird {number}\n");
+    let mut report = Vec::new();
+    for number in 0..200 {
+        repo.write(&format!("src/old/{number}.go"), &lines(number));
+        report.push(format!("### {number}. wrong in {number}.go:2"));
+    }
+    repo.write("../report", &report.join("\n"));
+    repo.ok("git anchors review src/old/*.go --findings \"$(cat ../report)\"");
+    // A second finding, on a later version of one file.
+    repo.ok("echo later >>src/old/7.go && git anchors review src/old/7.go --findings 'wrong in 7.go:1' && rm -r src/old");
+    for number in 0..200 {
+        repo.write(&format!("src/new/{number}.moved"), &(lines(number) + "edit\n"));
+    }
+
+    let listed = repo.anchors("findings").result(0);
+    let findings = listed["findings"].as_array().unwrap();
+    assert_eq!(findings.len(), 201);
+    for finding in findings {
+        let title = finding["title"].as_str().unwrap();
+        let (number, _) = title.strip_prefix("wrong in ").unwrap().split_once('.').unwrap();
+        assert_eq!(finding["path"], format!("src/new/{number}.moved"));
+    }
+}
