@@ -78,14 +78,16 @@ impl Repo {
             BoundedBlob { bytes, is_whole: true } => Some(count(index, &text::of_file(bytes))),
             BoundedBlob { is_whole: false, .. } => None,
         })?;
-        let count_huge = |index: usize| {
-            self.stream(ids[index], |stream| count_in_stream(stream, |chunk| count(index, chunk)))
-        };
-        counts
-            .into_iter()
-            .enumerate()
-            .map(|(index, known)| known.map_or_else(|| count_huge(index), Ok))
-            .collect()
+        let mut totals = Vec::with_capacity(ids.len());
+        for (index, counted) in counts.into_iter().enumerate() {
+            totals.push(match counted {
+                Some(total) => total,
+                None => {
+                    self.stream(ids[index], |stream| count_in_stream(stream, |chunk| count(index, chunk)))?
+                }
+            });
+        }
+        Ok(totals)
     }
 
     fn is_huge(&self, id: Oid) -> bool {

@@ -25,6 +25,7 @@ pub enum Blobs {
     Keep,
     /// It is read from the worktree when it is needed, for as long as it is there.
     Refer,
+    /// Only its id is worked out.
     Discard,
 }
 
@@ -35,8 +36,9 @@ pub(super) struct FileHasher<'c> {
     filters: Option<gix::filter::Pipeline<'c>>,
     started: FileTime,
     trusts_modes: bool,
-    /// Blobs by the stamp of their file: from the last scan, and for the next.
+    /// The last scan's blobs, by the stamp of their file. Loaded on first use.
     known: Option<HashMap<u64, Oid>>,
+    /// The same from this scan, for the next.
     seen: HashMap<u64, Oid>,
 }
 
@@ -115,7 +117,8 @@ impl<'c> FileHasher<'c> {
     }
 
     pub fn remember(self) {
-        if self.known.is_some_and(|known| self.seen.keys().any(|stamp| !known.contains_key(stamp))) {
+        let Some(known) = &self.known else { return };
+        if self.seen.keys().any(|stamp| !known.contains_key(stamp)) {
             self.checkout.cache.cache("blobs", &self.seen);
         }
     }

@@ -42,9 +42,12 @@ impl Repo {
 
     /// What a commit changed. One whose parent is not here added all of its files.
     pub fn changes_of(&self, commit: Oid) -> Result<Vec<Change>> {
-        let Commit { tree, parents } = self.commit(commit)?;
-        let first_parent = parents.first().copied().filter(|parent| self.has(*parent));
-        self.diff(self.tree_of(first_parent)?, tree)
+        self.diff(self.tree_of(self.first_parent(commit)?)?, self.commit(commit)?.tree)
+    }
+
+    /// `None` also if this clone lacks it.
+    pub fn first_parent(&self, commit: Oid) -> Result<Option<Oid>> {
+        Ok(self.commit(commit)?.parents.first().copied().filter(|parent| self.has(*parent)))
     }
 
     pub fn message(&self, commit: Oid) -> Result<Vec<u8>> {
@@ -110,12 +113,13 @@ impl Repo {
     }
 
     /// Those of `commits` that this clone has, and that are one of `tips` or lead to one.
-    pub fn those_under(&self, commits: impl Iterator<Item = Oid>, tips: &[Oid]) -> Result<HashSet<Oid>> {
-        let mut under: HashSet<Oid> = commits.filter(|commit| self.has(*commit)).collect();
-        for commit in self.commits(&under.iter().copied().collect::<Vec<_>>(), tips)? {
-            under.remove(&commit);
+    pub fn reachable_among(&self, commits: impl Iterator<Item = Oid>, tips: &[Oid]) -> Result<HashSet<Oid>> {
+        let mut reachable: HashSet<Oid> = commits.filter(|commit| self.has(*commit)).collect();
+        let present: Vec<Oid> = reachable.iter().copied().collect();
+        for unreachable in self.commits(&present, tips)? {
+            reachable.remove(&unreachable);
         }
-        Ok(under)
+        Ok(reachable)
     }
 
     /// The commits that `tip` has and `base` lacks, newest first. A short, straight line needs no start of git.

@@ -123,7 +123,7 @@ impl Checkout {
         for (path, entry) in edits {
             let fields = match entry {
                 Some(entry) => format!("{} {}\t", entry_kind(entry.mode).as_octal_str(), entry.id),
-                None => format!("0 {}\t", self.gix.object_hash().null()),
+                None => format!("0 {}\t", self.repo.null_id()),
             };
             input.extend([fields.as_bytes(), path.as_bytes(), b"\0"].concat());
         }

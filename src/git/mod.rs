@@ -45,7 +45,6 @@ pub use self::scratch::{Head, ScratchRepo};
 pub use self::text::{DiffRow, LineDiff};
 pub use self::trace::{GitTrace, GitUse};
 pub use self::worktree::{Worktree, WorktreeScan};
-use crate::model::content::Snapshot;
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::refusal::Kind;
@@ -63,7 +62,9 @@ pub struct Repo {
     unwritten: RefCell<HashMap<Oid, (gix::objs::Kind, Bytes)>>,
     /// Blobs of a snapshot that are nowhere but in the worktree, with their paths.
     in_worktree: RefCell<HashMap<Oid, RepoPath>>,
+    /// The object database in the kept folder, opened on first use.
     kept_objects: OnceCell<gix::odb::Handle>,
+    /// The commits and trees that were read lately.
     recent: RefCell<HashMap<(Oid, gix::objs::Kind), Bytes>>,
     _quarantine: Option<tempfile::TempDir>,
 }
@@ -127,7 +128,7 @@ impl Repo {
         self.root.is_none()
     }
 
-    /// As in an agent's sandbox.
+    /// Whether we may not write to `.git`, as in an agent's sandbox.
     pub fn is_read_only(&self) -> bool {
         rustix::fs::access(&self.common_dir, rustix::fs::Access::WRITE_OK).is_err()
     }
@@ -144,18 +145,6 @@ impl Repo {
 
     pub fn git_dir(&self) -> &Path {
         &self.git_dir
-    }
-
-    /// The branch that holds `snapshot`: the current one, or for another commit a branch that ends there.
-    pub fn branch_of(&self, snapshot: Snapshot) -> Result<Option<String>> {
-        let name = match snapshot.commit() {
-            Some(commit) if self.head()? != Some(commit) => {
-                let branches = self.references("refs/heads/")?;
-                branches.into_iter().find(|(_, tip)| *tip == commit).map(|(name, _)| name)
-            }
-            _ => self.symbolic_target("HEAD")?,
-        };
-        Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned)))
     }
 
     pub fn common_dir(&self) -> &Path {
@@ -210,6 +199,11 @@ impl Repo {
     pub fn config_all(&self, key: &str) -> Vec<String> {
         let values = self.gix.config_snapshot().strings_implicit(key);
         values.into_iter().flatten().flatten().map(|value| value.to_string()).collect()
+    }
+
+    /// The id of all zeros, which stands for no object.
+    fn null_id(&self) -> Oid {
+        Self::oid(&self.gix.object_hash().null())
     }
 
     fn oid(id: &gix::oid) -> Oid {

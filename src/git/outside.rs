@@ -27,9 +27,8 @@ impl Repo {
     /// `None` if the object is in neither place.
     pub(super) fn read_outside(&self, id: Oid) -> Result<Option<Vec<u8>>> {
         let mut buffer = Vec::new();
-        if self
-            .kept_database()
-            .is_some_and(|kept| matches!(kept.try_find(&Self::gix_id(id), &mut buffer), Ok(Some(_))))
+        if let Some(kept) = self.kept_database()
+            && let Ok(Some(_)) = kept.try_find(&Self::gix_id(id), &mut buffer)
         {
             return Ok(Some(buffer));
         }
@@ -77,11 +76,11 @@ impl Repo {
     }
 
     fn kept_database(&self) -> Option<&gix::odb::Handle> {
-        if self.kept_objects.get().is_none() {
-            let _ =
-                self.kept_objects.set(gix::odb::at(self.kept_objects_folder(), self.gix.object_hash()).ok()?);
+        if let Some(database) = self.kept_objects.get() {
+            return Some(database);
         }
-        self.kept_objects.get()
+        let database = gix::odb::at(self.kept_objects_folder(), self.gix.object_hash()).ok()?;
+        Some(self.kept_objects.get_or_init(|| database))
     }
 
     pub(super) fn is_kept(&self, id: Oid) -> bool {
@@ -99,7 +98,7 @@ impl Repo {
         Ok(())
     }
 
-    /// Writes objects as loose ones under `folder`, but for those that are there.
+    /// Writes objects as loose ones under `folder`, unless they are there already.
     pub(super) fn copy_objects(&self, objects: &ObjectList, folder: &Path) -> Result<()> {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
         let database = gix::odb::at(folder, self.gix.object_hash())?;

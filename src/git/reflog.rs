@@ -39,35 +39,39 @@ impl Repo {
             _ => format!("logs/{name}"),
         };
         let content = std::fs::read(self.common_dir.join(file)).unwrap_or_default();
-        let parse = |line: &str| {
-            let (fields, message) = line.split_once('\t').unwrap_or((line, ""));
-            let mut words = fields.split(' ');
-            let old = words.next()?.parse().ok()?;
-            let new = words.next()?.parse().ok()?;
-            Some(RefMove { old, new, time: words.nth_back(1)?.parse().ok()?, message: message.to_owned() })
-        };
-        Ok(content.to_str_lossy().lines().filter_map(parse).collect())
+        Ok(content.to_str_lossy().lines().filter_map(parse_reflog_line).collect())
     }
 
     fn reflog_from_git(&self, name: &str) -> Result<Vec<RefMove>> {
         let arguments =
             ["log", "-g", "--no-show-signature", "--date=unix", "--format=%H %gd %gs", name, "--"];
         let mut moves = Vec::new();
-        let mut old = Self::oid(&self.gix.object_hash().null());
+        let mut old = self.null_id();
         for line in self.ask_git(&arguments)?.unwrap_or_default().lines().rev() {
-            let mut words = line.splitn(3, ' ');
-            let Some(new) = words.next().and_then(|id| id.parse::<Oid>().ok()) else { continue };
-            let time = words
-                .next()
-                .and_then(|selector| selector.rsplit('{').next()?.trim_end_matches('}').parse().ok());
-            moves.push(RefMove {
-                old,
-                new,
-                time: time.unwrap_or(0),
-                message: words.next().unwrap_or_default().to_owned(),
-            });
-            old = new;
+            if let Some(step) = parse_log_line(line, old) {
+                old = step.new;
+                moves.push(step);
+            }
         }
         Ok(moves)
     }
+}
+
+/// A line of a reflog's file: `OLD NEW NAME <EMAIL> TIME ZONE`, then a tab and the message.
+fn parse_reflog_line(line: &str) -> Option<RefMove> {
+    let (fields, message) = line.split_once('\t').unwrap_or((line, ""));
+    let mut words = fields.split(' ');
+    let old = words.next()?.parse().ok()?;
+    let new = words.next()?.parse().ok()?;
+    let time = words.nth_back(1)?.parse().ok()?;
+    Some(RefMove { old, new, time, message: message.to_owned() })
+}
+
+/// A line of `git log -g`: `NEW REF@{TIME} MESSAGE`. It does not tell where the ref was before.
+fn parse_log_line(line: &str, old: Oid) -> Option<RefMove> {
+    let mut words = line.splitn(3, ' ');
+    let new = words.next()?.parse().ok()?;
+    let (_, time) = words.next()?.trim_end_matches('}').rsplit_once('{')?;
+    let message = words.next().unwrap_or_default().to_owned();
+    Some(RefMove { old, new, time: time.parse().unwrap_or(0), message })
 }

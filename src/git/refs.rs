@@ -10,6 +10,7 @@ use gix::refs::Target;
 
 use super::Repo;
 use super::command::{run_checked, run_unchecked, run_with_input};
+use crate::model::content::Snapshot;
 use crate::model::id::Oid;
 use crate::model::refusal::Kind;
 use crate::system;
@@ -27,6 +28,7 @@ pub struct RefUpdate {
 /// Git holds a ref's lock for an instant. One this old was left by a git that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3);
 const MAX_SYMBOLIC_REF_DEPTH: usize = 5;
+const BRANCH_PREFIX: &str = "refs/heads/";
 
 impl Repo {
     /// `None` on an unborn branch.
@@ -87,6 +89,28 @@ impl Repo {
         Ok(references)
     }
 
+    /// The local branches, by their short names.
+    pub fn local_branches(&self) -> Result<Vec<(String, Oid)>> {
+        let references = self.references(BRANCH_PREFIX)?.into_iter();
+        Ok(references.map(|(name, tip)| (name[BRANCH_PREFIX.len()..].to_owned(), tip)).collect())
+    }
+
+    /// The branch that is checked out. `None` on a detached HEAD.
+    pub fn current_branch(&self) -> Result<Option<String>> {
+        let Some(target) = self.symbolic_target("HEAD")? else { return Ok(None) };
+        Ok(target.strip_prefix(BRANCH_PREFIX).map(str::to_owned))
+    }
+
+    /// The branch that holds `snapshot`: the current one, or for another commit a branch that ends there.
+    pub fn branch_of(&self, snapshot: Snapshot) -> Result<Option<String>> {
+        match snapshot.commit() {
+            Some(commit) if self.head()? != Some(commit) => {
+                Ok(self.local_branches()?.into_iter().find(|(_, tip)| *tip == commit).map(|(name, _)| name))
+            }
+            _ => self.current_branch(),
+        }
+    }
+
     fn references_from_git(&self, prefix: &str) -> Result<Vec<(String, Oid)>> {
         let stdout =
             run_checked(&mut self.git(["for-each-ref", "--format=%(refname) %(objectname)", prefix]))?;
@@ -124,12 +148,10 @@ impl Repo {
     /// The local branch that the user means by `revision`, if it is one.
     pub fn local_branch_named(&self, revision: &str) -> Result<Option<String>> {
         if revision == "HEAD" {
-            return Ok(self
-                .symbolic_target("HEAD")?
-                .and_then(|name| Some(name.strip_prefix("refs/heads/")?.to_owned())));
+            return self.current_branch();
         }
-        let name = revision.strip_prefix("refs/heads/").unwrap_or(revision);
-        let exists = matches!(self.reference(&format!("refs/heads/{name}")), Ok(Some(_)));
+        let name = revision.strip_prefix(BRANCH_PREFIX).unwrap_or(revision);
+        let exists = matches!(self.reference(&format!("{BRANCH_PREFIX}{name}")), Ok(Some(_)));
         Ok(exists.then(|| name.to_owned()))
     }
 
@@ -165,7 +187,7 @@ impl Repo {
 
     /// Moves the refs together and durably. gix's own swap loses updates while `git pack-refs` runs.
     pub fn update_refs(&self, updates: &[RefUpdate], lock: &Lock) -> Result<()> {
-        let null_id = Self::oid(&self.gix.object_hash().null());
+        let null_id = self.null_id();
         let mut transaction = String::from("start\n");
         for RefUpdate { name, old, new } in updates {
             writeln!(transaction, "update {name} {new} {}", old.unwrap_or(null_id))?;
@@ -195,7 +217,7 @@ impl Repo {
             "--count=2",
             "--format=%(refname:lstrip=2)",
             &contains,
-            "refs/heads/",
+            BRANCH_PREFIX,
         ])?;
         Ok(names.unwrap_or_default().lines().any(|name| name != branch))
     }

@@ -60,6 +60,13 @@ impl Scan {
         paths.dedup();
         paths
     }
+
+    fn add_submodule(&mut self, path: &RepoPath, submodule: &Self) {
+        if !submodule.differing_paths().is_empty() {
+            self.unfaithful.push(path.clone());
+        }
+        self.indexed_stamp = self.indexed_stamp.wrapping_add(submodule.indexed_stamp);
+    }
 }
 
 impl Checkout {
@@ -82,9 +89,13 @@ impl Checkout {
             let staged = indexed.and_then(staged);
             let found = match self.stat(&path) {
                 Some(stat) if is_folder(&stat) && indexed.map(mode_of) == Some(Mode::Submodule) => {
-                    let head = scan_submodule(&path)?
-                        .and_then(|submodule| add_submodule(&mut scan, &path, &submodule));
-                    head.map(|id| Entry { mode: Mode::Submodule, id }).or(staged)
+                    match scan_submodule(&path)? {
+                        Some(submodule) => {
+                            scan.add_submodule(&path, &submodule.scan);
+                            submodule.head.map(|id| Entry { mode: Mode::Submodule, id }).or(staged)
+                        }
+                        None => staged,
+                    }
                 }
                 Some(stat) => {
                     let found = hasher.entry(&path, &stat, indexed)?;
@@ -99,7 +110,7 @@ impl Checkout {
                 scan.edits.push((path, found));
             }
         }
-        let unknown = self.sort_unknown(walk.unknown, exempt)?;
+        let unknown = self.classify_unknown(walk.unknown, exempt)?;
         scan.ignored = unknown.ignored;
         for (path, stat) in unknown.untracked {
             scan.untracked_stamps.insert(path.clone(), stamp(&stat));
@@ -124,7 +135,7 @@ impl Checkout {
         for path in paths {
             entries.push(match (self.indexed(path), self.stat(path)) {
                 (Some(indexed), _) if mode_of(indexed) == Mode::Submodule => staged(indexed),
-                (Some(indexed), Some(stat)) if walker.vouches(indexed, &stat) => staged(indexed),
+                (Some(indexed), Some(stat)) if walker.is_unchanged(indexed, &stat) => staged(indexed),
                 (None, Some(_)) if self.is_ignored(path)? => None,
                 (indexed, Some(stat)) => hasher.entry(path, &stat, indexed)?,
                 (_, None) => None,
@@ -142,7 +153,7 @@ impl Checkout {
 
     /// The ignored files and folders. Those folders are not entered.
     pub fn ignored_paths(&self) -> Result<Vec<RepoPath>> {
-        let mut ignored = self.sort_unknown(self.walk()?.unknown, &[])?.ignored;
+        let mut ignored = self.classify_unknown(self.walk()?.unknown, &[])?.ignored;
         ignored.sort();
         Ok(ignored)
     }
@@ -185,10 +196,11 @@ impl Checkout {
         (path.parent().is_top() || folder.canonicalize().ok()? == folder).then_some(stat)
     }
 
-    fn sort_unknown(&self, mut unknown: Vec<RepoPath>, exempt: &[RepoPath]) -> Result<UnknownPaths> {
-        let mut sorted = UnknownPaths::default();
+    /// Splits what the index lacks into untracked and ignored paths, entering the folders that are not ignored.
+    fn classify_unknown(&self, mut unknown: Vec<RepoPath>, exempt: &[RepoPath]) -> Result<UnknownPaths> {
+        let mut classified = UnknownPaths::default();
         if unknown.is_empty() {
-            return Ok(sorted);
+            return Ok(classified);
         }
         let mut excludes = self.excludes()?;
         while let Some(path) = unknown.pop() {
@@ -198,9 +210,9 @@ impl Checkout {
             let file = self.root.join(path.as_path());
             let Ok(stat) = rustix::fs::lstat(&file) else { continue };
             if is_excluded(&mut excludes, &path, &stat)? {
-                sorted.ignored.push(path);
+                classified.ignored.push(path);
             } else if !is_folder(&stat) || file.join(".git").exists() {
-                sorted.untracked.push((path, stat));
+                classified.untracked.push((path, stat));
             } else {
                 // Like git, pass over a folder that we may not read.
                 let child =
@@ -208,7 +220,7 @@ impl Checkout {
                 unknown.extend(names_in(&file).iter().map(child));
             }
         }
-        Ok(sorted)
+        Ok(classified)
     }
 
     fn scan_submodule(&self, path: &RepoPath) -> Result<Option<SubmoduleScan>> {
@@ -228,15 +240,6 @@ struct UnknownPaths {
     /// Files that are not ignored. A nested repository is listed as its folder.
     untracked: Vec<(RepoPath, Stat)>,
     ignored: Vec<RepoPath>,
-}
-
-/// Takes a submodule's scan into that of the repository around it, and returns its HEAD.
-fn add_submodule(scan: &mut Scan, path: &RepoPath, submodule: &SubmoduleScan) -> Option<Oid> {
-    if !submodule.scan.differing_paths().is_empty() {
-        scan.unfaithful.push(path.clone());
-    }
-    scan.indexed_stamp = scan.indexed_stamp.wrapping_add(submodule.scan.indexed_stamp);
-    submodule.head
 }
 
 /// With `core.fileMode` off, a file can be executable here and not in a clone.

@@ -1,6 +1,7 @@
 //! Looking into trees, comparing them, and making new ones.
 //!
 //! gix's tree diff goes breadth first, and callers rely on changes that come in the order of their paths.
+//! Its tree editor inserts into a sorted list, which takes quadratic time in a folder of many files.
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap};
@@ -53,6 +54,11 @@ impl Repo {
             entries.extend(siblings.iter().map(|path| children.get(path.name()).copied()));
         }
         Ok(entries)
+    }
+
+    /// Whether `commit` has anything at `path`.
+    pub fn commit_has_path(&self, commit: Option<Oid>, path: &RepoPath) -> Result<bool> {
+        Ok(self.entry(self.tree_of(commit)?, path)?.is_some())
     }
 
     /// The blob at `path`, if there is one.

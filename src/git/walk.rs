@@ -19,7 +19,7 @@ use crate::model::path::RepoPath;
 
 #[derive(Default)]
 pub(super) struct StatWalk {
-    /// Indexed paths whose metadata does not vouch for their content.
+    /// Indexed paths whose metadata does not show that they are unchanged.
     pub doubtful: Vec<RepoPath>,
     /// What the index does not know, ignored or not. Folders are not entered.
     pub unknown: Vec<RepoPath>,
@@ -76,8 +76,8 @@ impl<'a> StatWalker<'a> {
         self.visit_folder(top.as_fd(), &RepoPath::default(), entries)
     }
 
-    /// Whether the index can be believed about this file, whatever flags the entry carries.
-    pub fn vouches(&self, entry: &IndexEntry, stat: &Stat) -> bool {
+    /// Whether the metadata shows that a file still has the content of `entry`. `assume-unchanged` is not believed.
+    pub fn is_unchanged(&self, entry: &IndexEntry, stat: &Stat) -> bool {
         let known = &entry.stat;
         let found = index_stat(stat);
         let same_kind = match FileType::from_raw_mode(stat.st_mode) {
@@ -168,7 +168,7 @@ impl<'a> StatWalker<'a> {
         } else if mode_of(entry) != Mode::Submodule {
             walk.unknown.push(self.path_of(entry));
         }
-        if !self.vouches(entry, stat) {
+        if !self.is_unchanged(entry, stat) {
             walk.doubtful.push(self.path_of(entry));
         }
     }

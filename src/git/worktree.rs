@@ -95,7 +95,8 @@ impl Worktree {
         Ok(WorktreeScan { files, tree })
     }
 
-    /// The snapshot's own scan spares the first commands another. Later ones may find other files.
+    /// The scan that the snapshot came from, which spares the first commands another one.
+    /// It is given only once, since those commands may change the files.
     pub fn take_snapshots_scan(&self) -> Option<WorktreeScan> {
         self.unused_scan.take()
     }
@@ -110,10 +111,19 @@ impl Worktree {
                 dot_gits.push(folder.join(pointer.trim_end().to_path_lossy()));
             }
         }
-        let tops = dot_gits.iter().filter(|path| path.ends_with(".git")).filter_map(|path| path.parent());
-        tops.filter(|top| Some(*top) != root.as_deref())
-            .filter_map(|top| top.canonicalize().ok())
-            .filter(|top| Some(top) != root.as_ref())
-            .collect()
+
+        let mut others = Vec::new();
+        for dot_git in dot_gits {
+            // A bare repository's folder has another name, and no worktree around it.
+            if dot_git.ends_with(".git")
+                && let Some(top) = dot_git.parent()
+                && Some(top) != root.as_deref()
+                && let Ok(top) = top.canonicalize()
+                && Some(&top) != root.as_ref()
+            {
+                others.push(top);
+            }
+        }
+        others
     }
 }

@@ -6,7 +6,7 @@ use super::note_file::{NoteChange, subject_of};
 use super::{Ledger, Tip, ref_name, refspec, remote_name, tracking_ref_name};
 use crate::git::RefUpdate;
 use crate::model::id::Oid;
-use crate::model::record::{Body, LedgerRef, Record};
+use crate::model::record::{Body, LedgerRef, Note, Record};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text;
 
@@ -202,10 +202,7 @@ impl Ledger {
             self.redact(&mut merged);
             if merged.is_empty() {
                 edits.push((change.path, None));
-            } else if !fetched.malformed.is_empty()
-                || !fetched.contains_all_of(&merged)
-                || !merged.contains_all_of(&fetched)
-            {
+            } else if !fetched.malformed.is_empty() || !have_same_lines(&fetched, &merged) {
                 edits.push(self.edit_for(&merged)?);
             }
             Ok(())
@@ -220,4 +217,8 @@ impl Ledger {
         }
         self.repo.edit(theirs, &edits)
     }
+}
+
+fn have_same_lines(a: &Note, b: &Note) -> bool {
+    a.contains_all_of(b) && b.contains_all_of(a)
 }

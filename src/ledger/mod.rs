@@ -32,7 +32,7 @@ use crate::system::store::Lock;
 
 pub const REFS: &str = "refs/anchors/";
 
-pub type RecordsHook = Box<dyn Fn(&[Record]) -> Result<()>>;
+type RecordsHook = Box<dyn Fn(&[Record]) -> Result<()>>;
 
 /// The records of one repository, as notes filed by subject under each [`LedgerRef`].
 pub struct Ledger {
@@ -49,7 +49,7 @@ pub struct Ledger {
     tips: [Cell<Option<Tip>>; 3],
     /// Opened on first use.
     index: RefCell<Option<index::Index>>,
-    /// Held while [`Self::exclusively`] runs.
+    /// Held while [`Self::with_lock`] runs.
     lock: RefCell<Option<Lock>>,
 }
 

@@ -8,7 +8,7 @@ use crate::model::id::Oid;
 use crate::model::record::{LedgerRef, Note};
 
 /// How many of the remote's commits are remembered that are not in each other's history.
-const REMEMBERED: usize = 8;
+const MAX_REMEMBERED: usize = 8;
 
 impl Ledger {
     /// `local` is the ref's commit before `fetched` is merged into it.
@@ -19,7 +19,10 @@ impl Ledger {
         fetched: Oid,
     ) -> Result<()> {
         let mut remembered = self.remembered(ledger_ref);
-        if let (true, Some(local)) = (remembered.is_empty(), local) {
+        // With nothing noted yet, the parent of the local commit is the remote's last one.
+        if remembered.is_empty()
+            && let Some(local) = local
+        {
             remembered.extend(self.repo.commit(local)?.parents.first());
         }
         let mut commits = vec![fetched];
@@ -28,7 +31,7 @@ impl Ledger {
                 commits.push(commit);
             }
         }
-        commits.truncate(REMEMBERED);
+        commits.truncate(MAX_REMEMBERED);
         self.repo.store().save(&file_name(ledger_ref), &commits)
     }
 

@@ -57,7 +57,9 @@ impl<'a> Matcher<'a> {
     pub(super) fn landed(&self, trails: &[Trail]) -> Result<HashSet<Oid>> {
         let Some(base) = self.work.base else { return Ok(HashSet::new()) };
         let commits = trails.iter().flat_map(|trail| trail.commits.iter().chain(&trail.merges));
-        self.project.repo.those_under(commits.filter(|commit| !self.held.contains(commit)).copied(), &[base])
+        self.project
+            .repo
+            .reachable_among(commits.filter(|commit| !self.held.contains(commit)).copied(), &[base])
     }
 
     pub(super) fn relation(&self, trail: &Trail, landed: &HashSet<Oid>) -> Result<Relation> {

@@ -64,7 +64,7 @@ impl<'a> OutgoingRecords<'a> {
     pub fn add_commits_under(&mut self, tips: &[Oid]) -> Result<()> {
         let Project { repo, ledger, .. } = self.project;
         let records = ledger.unpublished(LedgerRef::Evidence)?.into_iter().flat_map(|note| note.records());
-        self.commits.extend(repo.those_under(records.filter_map(|record| commit_of(&record)), tips)?);
+        self.commits.extend(repo.reachable_among(records.filter_map(|record| commit_of(&record)), tips)?);
         Ok(())
     }
 

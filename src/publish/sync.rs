@@ -54,7 +54,7 @@ pub(super) fn outgoing_records(project: &Project, mut works: Vec<Work>) -> Resul
     }
     // A record may be about any commit that was named to a command.
     let detached = project.places.detached_commits();
-    let published = repo.those_under(detached.iter().copied(), &tips)?;
+    let published = repo.reachable_among(detached.iter().copied(), &tips)?;
     for commit in detached {
         if published.contains(&commit) && Some(commit) != repo.head()? {
             add(commit, None)?;

@@ -161,9 +161,10 @@ impl Running {
         if !terminal::exists() {
             return false;
         }
-        match terminal::stopped_descendant(self.child.id()) {
-            Some(_) => self.stopped_checks += 1,
-            None => self.stopped_checks = 0,
+        if terminal::has_stopped_descendant(self.child.id()) {
+            self.stopped_checks += 1;
+        } else {
+            self.stopped_checks = 0;
         }
         terminal::has_stopped(&self.child) || self.stopped_checks >= STOPPED_CHECKS
     }
@@ -216,8 +217,8 @@ pub fn converse(mut command: Command, input: &[u8], timeout: Duration) -> io::Re
     let (reader, writer) = io::pipe()?;
     let mut errors = tempfile::tempfile()?;
     command.stdin(file_with(input)?).stdout(writer).stderr(errors.try_clone()?);
-    let ((), finished) =
-        first_to_end(&mut vec![((), Running::with_output(command, reader.into(), timeout)?)]);
+    let running = Running::with_output(command, reader.into(), timeout)?;
+    let ((), finished) = first_to_end(&mut vec![((), running)]);
 
     errors.seek(io::SeekFrom::Start(errors.metadata()?.len().saturating_sub(KEPT_ERROR_BYTES)))?;
     let mut complaint = Vec::new();

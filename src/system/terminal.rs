@@ -44,21 +44,18 @@ pub fn has_stopped(child: &Child) -> bool {
     [Signal::TTIN, Signal::TTOU].iter().any(|signal| status.stopping_signal() == Some(signal.as_raw()))
 }
 
-/// A stopped process below `process` that made a group of its own, as `timeout` does. Only Linux tells.
-pub fn stopped_descendant(process: u32) -> Option<u32> {
-    let threads = std::fs::read_dir(format!("/proc/{process}/task")).ok()?;
+/// Whether a process below `process` is stopped. It may have a group of its own, as under `timeout`. Only Linux tells.
+pub fn has_stopped_descendant(process: u32) -> bool {
+    let Ok(threads) = std::fs::read_dir(format!("/proc/{process}/task")) else { return false };
     for thread in threads.flatten() {
         let children = std::fs::read_to_string(thread.path().join("children")).unwrap_or_default();
         for child in children.split_whitespace().filter_map(|id| id.parse().ok()) {
-            if is_stopped(child) {
-                return Some(child);
-            }
-            if let Some(found) = stopped_descendant(child) {
-                return Some(found);
+            if is_stopped(child) || has_stopped_descendant(child) {
+                return true;
             }
         }
     }
-    None
+    false
 }
 
 fn is_stopped(process: u32) -> bool {

@@ -20,7 +20,7 @@ use crate::git::{Checkout, ObjectList, Repo, loose_objects};
 use crate::model::content::{Entry, Mode};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
-use crate::system::files::{remove, remove_empty_parents};
+use crate::system::files::{is_real_folder, remove, remove_empty_parents};
 
 impl ScratchRepo {
     pub(super) fn write_files(&mut self, wanted: &Wanted) -> Result<()> {
@@ -155,7 +155,7 @@ fn make_folder(root: &Path, folder: &RepoPath) -> Result<PathBuf> {
     let mut path = root.to_owned();
     for name in folder.components() {
         path.push(OsStr::from_bytes(name));
-        if !path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        if !is_real_folder(&path) {
             remove(&path)?;
             fs::create_dir(&path)?;
         }
