@@ -14,8 +14,9 @@ use crate::model::record::{Body, LedgerRef, Tag};
 use crate::system;
 
 /// After this long, what is published and on no branch any more is no longer looked for.
-const NOTED_AFTER_BRANCH: Duration = Duration::from_hours(30 * 24);
+const NOTE_LIFETIME: Duration = Duration::from_hours(30 * 24);
 
+/// The runs, findings and records of one piece of work, and those that are known not to be its own.
 #[derive(Default)]
 pub struct Belongings {
     /// The commits after the base, newest first.
@@ -28,9 +29,11 @@ pub struct Belongings {
     pub runs: HashSet<Oid>,
     /// The same for other records.
     pub records: HashSet<Digest>,
-    /// The runs and records that were written here for other work, committed or not.
+    /// The runs that were written here for other work.
     pub other_runs: HashMap<Oid, Progress>,
+    /// The same for other records.
     pub other_records: HashMap<Digest, Progress>,
+    /// The findings in `other_records`.
     pub other_findings: HashSet<Digest>,
     /// The runs that were begun on a protected branch or a detached HEAD, and have no commit yet.
     pub unplaced_runs: HashSet<Oid>,
@@ -40,12 +43,13 @@ pub struct Belongings {
     finished: Vec<(String, Written)>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Subjects {
     pub runs: BTreeSet<Oid>,
     pub findings: BTreeSet<Digest>,
 }
 
+/// How far the work has come that a run or a record is about.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
     Committed,
@@ -61,14 +65,15 @@ impl Belongings {
         } else {
             Progress::Committed
         };
-        match (written.run, relation) {
-            (None, _) => {}
-            (Some(run), Relation::Other) => self.other_runs.extend([(run, progress)]),
-            (Some(run), Relation::Landed) => self.runs.extend([run]),
-            (Some(run), Relation::Own) => self.own.runs.extend([run]),
-        }
-        if progress == Progress::Uncommitted && trail.branch.is_none() {
-            self.unplaced_runs.extend(written.run);
+        if let Some(run) = written.run {
+            match relation {
+                Relation::Own => _ = self.own.runs.insert(run),
+                Relation::Landed => _ = self.runs.insert(run),
+                Relation::Other => _ = self.other_runs.insert(run, progress),
+            }
+            if progress == Progress::Uncommitted && trail.branch.is_none() {
+                self.unplaced_runs.insert(run);
+            }
         }
 
         for record in &written.records {
@@ -103,19 +108,19 @@ impl Project {
         let commits = self.repo.commits_after(work.base, work.tip)?;
         let mut found = Belongings::default();
         self.read_links(&commits, &mut found.linked)?;
-        found.own = Subjects { runs: found.linked.runs.clone(), findings: found.linked.findings.clone() };
+        found.own = found.linked.clone();
         self.inherit_links(work, &commits, &mut found.own)?;
 
         let noted = self.places.all();
         if !noted.is_empty() {
-            self.sort_noted(work, &commits, noted, &mut found)?;
+            self.add_noted(work, &commits, noted, &mut found)?;
         }
         found.runs.extend(&found.own.runs);
         found.commits = commits;
         Ok(found)
     }
 
-    /// Whether a run is known to be another piece of work's than that of `belongings`.
+    /// Whether a run is known to belong to other work than that of `belongings`.
     pub fn is_of_other_work(&self, run: Oid, belongings: &Belongings) -> Result<bool> {
         if belongings.own.runs.contains(&run) {
             return Ok(false);
@@ -174,7 +179,8 @@ impl Project {
         Ok(())
     }
 
-    fn sort_noted(
+    /// Adds what this clone has written, each by its relation to `work`.
+    fn add_noted(
         &self,
         work: &Work,
         commits: &[Oid],
@@ -199,16 +205,21 @@ impl Project {
             }
             found.add(&written, trail, relation, &matcher)?;
 
-            let is_old =
-                || system::age(&self.places.store().path(&name)).is_some_and(|age| age > NOTED_AFTER_BRANCH);
             let is_about_main = relation == Relation::Own
                 && !written.is_private()
                 && trail.commits.is_empty()
                 && trail.waiting_at.is_none();
-            if relation == Relation::Landed || is_about_main || (trail.branch.is_none() && is_old()) {
+            if relation == Relation::Landed
+                || is_about_main
+                || (trail.branch.is_none() && self.is_old_note(&name))
+            {
                 found.finished.push((name, written));
             }
         }
         Ok(())
+    }
+
+    fn is_old_note(&self, name: &str) -> bool {
+        system::age(&self.places.store().path(name)).is_some_and(|age| age > NOTE_LIFETIME)
     }
 }

@@ -11,6 +11,7 @@ use super::trails::{Tracker, Trail};
 use super::{Project, Work};
 use crate::model::id::Oid;
 
+/// How a run or a record is related to a piece of work.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Relation {
     Own,
@@ -25,9 +26,9 @@ pub(super) struct Matcher<'a> {
     work: &'a Work,
     commits: &'a [Oid],
     tracker: &'a Tracker<'a>,
-    /// The commits that those replaced by amending.
+    /// The earlier versions of `commits`, which were amended.
     replaced: Vec<Oid>,
-    /// Both of them.
+    /// `commits` and `replaced` together.
     held: HashSet<Oid>,
     rewrites: OnceCell<Rewrites<'a>>,
 }
@@ -56,31 +57,41 @@ impl<'a> Matcher<'a> {
     /// Those of the trails' commits that the base has.
     pub(super) fn landed(&self, trails: &[Trail]) -> Result<HashSet<Oid>> {
         let Some(base) = self.work.base else { return Ok(HashSet::new()) };
-        let commits = trails.iter().flat_map(|trail| trail.commits.iter().chain(&trail.merges));
+        let commits = trails.iter().flat_map(Trail::commits_and_merges);
         self.project
             .repo
             .reachable_among(commits.filter(|commit| !self.held.contains(commit)).copied(), &[base])
     }
 
     pub(super) fn relation(&self, trail: &Trail, landed: &HashSet<Oid>) -> Result<Relation> {
-        let work = self.work;
-        let mut commits = trail.commits.iter().chain(&trail.merges);
-        if commits.clone().any(|commit| landed.contains(commit)) {
+        if trail.commits_and_merges().any(|commit| landed.contains(commit)) {
             return Ok(Relation::Landed);
         }
-        let is_waiting_here = trail.waiting_at.as_ref().is_some_and(|place| match &place.branch {
-            _ if place.head_name != self.project.repo.own_head_name() => false,
-            Some(branch) => Some(&branch.name) == work.branch.as_ref(),
-            None => place.head == Some(work.tip),
-        });
-        let is_own = (trail.branch.is_some() && trail.branch == work.branch)
-            || (is_waiting_here && work.takes_waiting)
-            || commits.any(|commit| self.held.contains(commit));
-        Ok(match trail.span {
-            _ if is_own => Relation::Own,
-            Some(span) if self.rewrites()?.has_work_of(span, &trail.commits)? => Relation::Own,
-            _ => Relation::Other,
-        })
+        let is_on_its_branch = trail.branch.is_some() && trail.branch == self.work.branch;
+        if is_on_its_branch
+            || (self.work.takes_waiting && self.is_waiting_here(trail))
+            || trail.commits_and_merges().any(|commit| self.held.contains(commit))
+        {
+            return Ok(Relation::Own);
+        }
+        if let Some(span) = trail.span
+            && self.rewrites()?.has_work_of(span, &trail.commits)?
+        {
+            return Ok(Relation::Own);
+        }
+        Ok(Relation::Other)
+    }
+
+    /// Whether the trail began in this worktree, on the work's own branch or commit, and has no commit yet.
+    fn is_waiting_here(&self, trail: &Trail) -> bool {
+        let Some(place) = &trail.waiting_at else { return false };
+        if place.head_name != self.project.repo.own_head_name() {
+            return false;
+        }
+        match &place.branch {
+            Some(branch) => Some(&branch.name) == self.work.branch.as_ref(),
+            None => place.head == Some(self.work.tip),
+        }
     }
 
     /// Whether the work is a later version of `commits`, which come oldest first, or of any one of them.
@@ -99,10 +110,10 @@ impl<'a> Matcher<'a> {
         let repo = &self.project.repo;
         let written_at = written.places.first().and_then(|place| place.head).filter(|head| repo.has(*head));
         for path in &record.paths {
-            let is_in = |commit: Option<Oid>| {
-                Ok::<_, anyhow::Error>(repo.entry(repo.tree_of(commit)?, path)?.is_some())
-            };
-            if !is_in(Some(self.work.tip))? && !is_in(written_at)? && !self.rewrites()?.touches(path) {
+            let was_committed = repo.commit_has_path(Some(self.work.tip), path)?
+                || repo.commit_has_path(written_at, path)?
+                || self.rewrites()?.touches(path);
+            if !was_committed {
                 return Ok(false);
             }
         }

@@ -1,4 +1,7 @@
 //! Where each of this clone's records was written: on which branch, and at what point of its history.
+//!
+//! This is the first of four steps that tell which work a record belongs to. `trails` follows a [`Place`] through the
+//! reflogs to today's commits, `matcher` compares those with a piece of work, and `belonging` collects the answers.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
@@ -20,6 +23,7 @@ use crate::system::store::Store;
 /// A long run keeps its first place, and this many of its latest.
 const MAX_PLACES: usize = 16;
 
+/// The files in `.git/anchors/places/`, each of which holds one [`Written`].
 pub struct Places {
     repo: Rc<Repo>,
     upstream: Rc<Upstream>,
@@ -27,10 +31,12 @@ pub struct Places {
     named_commit: Cell<Option<Oid>>,
 }
 
+/// Where a worktree stood when a record was written.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Place {
-    /// The name of the worktree's HEAD, and how far its reflog went.
+    /// The name of the worktree's HEAD.
     pub head_name: String,
+    /// How far the reflog of that HEAD went.
     pub mark: LogMark,
     pub head: Option<Oid>,
     pub branch: Option<Branch>,
@@ -76,9 +82,14 @@ impl Place {
     pub fn is_protected(&self) -> bool {
         self.branch.as_ref().is_some_and(|branch| branch.id.is_none())
     }
+
+    pub fn is_on_unprotected_branch(&self) -> bool {
+        self.branch.is_some() && !self.is_protected()
+    }
 }
 
 impl Written {
+    /// Whether none of it was written on a protected branch.
     pub fn is_private(&self) -> bool {
         self.places.iter().all(|place| !place.is_protected())
     }
@@ -112,7 +123,7 @@ impl Places {
                     continue;
                 }
             };
-            let group = if self.is_about_head(record)? { &mut committed } else { &mut uncommitted };
+            let group = if self.is_about_committed(record)? { &mut committed } else { &mut uncommitted };
             group.push(WrittenRecord {
                 ledger_ref,
                 subject: record.subject(),
@@ -121,21 +132,24 @@ impl Places {
                 findings: record.finding_ids(),
             });
         }
-        for (records, awaits_commit) in [(committed, false), (uncommitted, true)] {
-            if let Some(name) = records.first().map(|first| first.id.to_string()) {
-                self.store().save(
-                    &name,
-                    &Written { places: vec![self.here(awaits_commit)?], records, ..Written::default() },
-                )?;
-            }
-        }
-        Ok(())
+        self.note_batch(committed, false)?;
+        self.note_batch(uncommitted, true)
     }
 
-    fn is_about_head(&self, record: &Record) -> Result<bool> {
+    fn note_batch(&self, records: Vec<WrittenRecord>, awaits_commit: bool) -> Result<()> {
+        let Some(first) = records.first() else { return Ok(()) };
+        let name = first.id.to_string();
+        let written = Written { places: vec![self.here(awaits_commit)?], records, ..Written::default() };
+        self.store().save(&name, &written)
+    }
+
+    /// Whether `record` is about content that HEAD, or the commit that the command was given, has already.
+    fn is_about_committed(&self, record: &Record) -> Result<bool> {
+        if self.named_commit.get().is_some() {
+            return Ok(true);
+        }
         let tree = self.repo.tree_of(self.repo.head()?)?;
         Ok(match &record.body {
-            _ if self.named_commit.get().is_some() => true,
             Body::Review(review) => self.repo.blob_at(tree, &review.path)? == Some(record.subject()),
             Body::Outcome(outcome) => self.repo.blob_at(tree, &outcome.path)? == outcome.blob,
             Body::Close(close) => close.snapshot == tree,
@@ -152,18 +166,12 @@ impl Places {
         }
         written.is_closed = matches!(&record.body, Body::Close(close) if close.reason.is_none());
         written.is_anchored_here |= matches!(record.body, Body::Anchor(_));
-        let awaits_commit = !self.is_about_head(record)?;
-        if let Some(last) = written.places.last() {
-            let is_same_branch = last.branch.as_ref().map(|branch| &branch.name)
-                == self.repo.local_branch_named("HEAD")?.as_ref();
-            let is_as_before =
-                is_same_branch && last.head == self.repo.head()? && last.awaits_commit == awaits_commit;
-            // Only proof shows where a run's work is. It can be annotated or abandoned from anywhere.
-            let is_proof = matches!(&record.body, Body::Evidence(_));
-            let may_move = is_proof || (is_same_branch && matches!(record.body, Body::Close(_)));
-            if !written.is_closed && (is_as_before || !may_move) {
-                return Ok(());
-            }
+        let awaits_commit = !self.is_about_committed(record)?;
+        if !written.is_closed
+            && let Some(last) = written.places.last()
+            && !self.moves_run(record, last, awaits_commit)?
+        {
+            return Ok(());
         }
         if written.places.len() > MAX_PLACES {
             written.places.remove(1);
@@ -172,12 +180,27 @@ impl Places {
         self.store().save(&name, &written)
     }
 
+    /// Whether `record` shows that its run is no longer at the place `last`.
+    fn moves_run(&self, record: &Record, last: &Place, awaits_commit: bool) -> Result<bool> {
+        let is_same_branch =
+            last.branch.as_ref().map(|branch| &branch.name) == self.repo.current_branch()?.as_ref();
+        if is_same_branch && last.head == self.repo.head()? && last.awaits_commit == awaits_commit {
+            return Ok(false);
+        }
+        // Only proof shows where a run's work is. It can be annotated or abandoned from anywhere.
+        Ok(match record.body {
+            Body::Evidence(_) => true,
+            Body::Close(_) => is_same_branch,
+            _ => false,
+        })
+    }
+
     fn here(&self, awaits_commit: bool) -> Result<Place> {
         let repo = &self.repo;
         let head_name = repo.own_head_name();
         let mark = LogMark::at_end(&repo.reflog(&head_name)?);
         let mut head = repo.head()?;
-        let mut name = self.repo.local_branch_named("HEAD")?;
+        let mut name = repo.current_branch()?;
         if let Some(commit) = self.named_commit.get().filter(|commit| Some(*commit) != head) {
             head = Some(commit);
             name = None;
@@ -192,7 +215,7 @@ impl Places {
         }
         let mut branch = None;
         if let Some(name) = name {
-            let id = if self.is_protected(&name)? { None } else { Some(self.identify(&name)?) };
+            let id = if self.is_protected(&name)? { None } else { Some(self.branch_id(&name)?) };
             let log = repo.reflog(&format!("refs/heads/{name}"))?;
             // A new branch has no work of its own, even if the one that it came from has been rewritten since.
             let is_new = log.last().is_some_and(RefMove::starts_branch);
@@ -210,7 +233,7 @@ impl Places {
 
     /// Git takes a branch's settings along when it is renamed, and removes them with it. So one of them tells this
     /// branch from a later one of the same name.
-    fn identify(&self, branch: &str) -> Result<String> {
+    fn branch_id(&self, branch: &str) -> Result<String> {
         let key = id_key(branch);
         if let Some(id) = self.repo.present_config(&key)? {
             return Ok(id);
@@ -222,19 +245,20 @@ impl Places {
 
     /// The runs that were last worked on here, on this branch. None on a protected one.
     pub fn runs_on_current_branch(&self) -> Result<Vec<Oid>> {
-        let Some(id) =
-            self.repo.local_branch_named("HEAD")?.and_then(|name| self.repo.config(&id_key(&name)))
-        else {
-            return Ok(Vec::new());
-        };
-        let is_here =
-            |place: &Place| place.branch.as_ref().is_some_and(|branch| branch.id.as_ref() == Some(&id));
-        Ok(self
-            .all()
-            .into_iter()
-            .filter(|(_, written)| written.places.last().is_some_and(is_here))
-            .filter_map(|(_, written)| written.run)
-            .collect())
+        let Some(name) = self.repo.current_branch()? else { return Ok(Vec::new()) };
+        let Some(id) = self.repo.config(&id_key(&name)) else { return Ok(Vec::new()) };
+
+        let mut runs = Vec::new();
+        for (_, written) in self.all() {
+            if let Some(run) = written.run
+                && let Some(last) = written.places.last()
+                && let Some(branch) = &last.branch
+                && branch.id.as_ref() == Some(&id)
+            {
+                runs.push(run);
+            }
+        }
+        Ok(runs)
     }
 
     /// The commits at which records were written on no branch.

@@ -64,7 +64,7 @@ impl Policies {
         let path = RepoPath::new(LOCAL_FILE_NAME);
         let Some(bytes) = PolicyFiles::OnDisk(root).read(&path)? else { return Ok(None) };
         // One that came with a commit is somebody else's.
-        if self.repo.entry(self.repo.tree_of(self.repo.head()?)?, &path)?.is_some() {
+        if self.repo.commit_has_path(self.repo.head()?, &path)? {
             return Ok(None);
         }
         Ok(Some(LocalPolicy::parse(&bytes)?))

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use globset::{Candidate, Glob};
 
 use crate::git::Repo;
-use crate::model::content::Mode;
+use crate::model::content::{Entry, Mode};
 use crate::model::id::Oid;
 use crate::model::path::RepoPath;
 use crate::model::policy::{FILE_NAMES, ProjectFile};
@@ -16,6 +16,7 @@ use crate::model::refusal::Kind;
 use crate::model::text::MAX_INPUT_BYTES;
 use crate::system::files::{is_real_folder, names_in};
 
+/// Where the files are read from.
 #[derive(Clone, Copy)]
 pub(super) enum PolicyFiles<'a> {
     InTree(&'a Repo, Oid),
@@ -107,10 +108,8 @@ impl PolicyFiles<'_> {
         let mut found = Vec::new();
         match self {
             Self::InTree(repo, top) => {
-                let tree = match repo.entry(top, folder)? {
-                    _ if folder.is_top() => top,
-                    Some(entry) if entry.mode == Mode::Tree => entry.id,
-                    _ => return Ok(found),
+                let Some(Entry { mode: Mode::Tree, id: tree }) = repo.entry(top, folder)? else {
+                    return Ok(found);
                 };
                 repo.for_each_child(tree, |name, entry| {
                     if entry.mode == Mode::Tree {

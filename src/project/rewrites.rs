@@ -26,15 +26,16 @@ pub(super) struct Span {
 pub(super) struct Rewrites<'a> {
     repo: &'a Repo,
     tip: Oid,
+    /// What those commits did to each file.
     changes: HashMap<RepoPath, Vec<Change>>,
-    /// Those of `changes`, for the files that were asked about.
-    edits: RefCell<HashMap<RepoPath, HashSet<Edit>>>,
+    /// The lines that `changes` add and remove, for the files that were asked about so far.
+    edits: RefCell<HashMap<RepoPath, HashSet<LineEdit>>>,
     /// The commits that a rebase or a cherry-pick made after a conflict.
     resolved: Vec<Oid>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Edit {
+enum LineEdit {
     Added(Vec<u8>),
     Removed(Vec<u8>),
     /// A change of no line, and what the file is after it.
@@ -82,7 +83,7 @@ impl<'a> Rewrites<'a> {
 
         let settled = self.settled_by_hand(commits.iter().chain([&span.first]))?;
         if repo.is_ancestor(span.first, span.last)? {
-            let before = repo.commit(span.first)?.parents.first().copied().filter(|parent| repo.has(*parent));
+            let before = repo.first_parent(span.first)?;
             if self.has_edits(&self.between(before, span.last)?, &settled)? {
                 return Ok(true);
             }
@@ -134,23 +135,23 @@ impl<'a> Rewrites<'a> {
         Ok(3 * found > 2 * total)
     }
 
-    fn edits_of(&self, changes: &[Change]) -> Result<HashSet<Edit>> {
+    fn edits_of(&self, changes: &[Change]) -> Result<HashSet<LineEdit>> {
         let mut edits = HashSet::new();
         for change in changes {
             let before = self.repo.blob_or_empty(change.blob_before())?;
             let after = self.repo.blob_or_empty(change.blob_after())?;
             if before == after {
-                edits.insert(Edit::Other(change.blob_after()));
+                edits.insert(LineEdit::Other(change.blob_after()));
             }
             let diff = LineDiff::new(&before, &after);
-            edits.extend(diff.added().map(|(_, line)| Edit::Added(line.to_vec())));
-            edits.extend(diff.removed().map(|line| Edit::Removed(line.to_vec())));
+            edits.extend(diff.added().map(|(_, line)| LineEdit::Added(line.to_vec())));
+            edits.extend(diff.removed().map(|line| LineEdit::Removed(line.to_vec())));
         }
         Ok(edits)
     }
 }
 
-/// `others` are sorted.
+/// Whether more than half of the files of `changes` are among `others`, which are sorted by path.
 fn shares_most_files(changes: &[Change], others: &[Change]) -> bool {
     let is_shared = |change: &&Change| others.binary_search_by(|other| other.path.cmp(&change.path)).is_ok();
     2 * changes.iter().filter(is_shared).count() > changes.len()

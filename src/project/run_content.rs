@@ -18,7 +18,7 @@ impl Project {
         self.digest_of_files(criterion.spec.scope().ok().flatten().as_ref(), tree)
     }
 
-    /// What a request about `paths` in `snapshot` lapses with. A commit cannot change, so there it is nothing.
+    /// The content whose change makes a request about `paths` lapse. `None` for a commit, which cannot change.
     pub fn watched_content(
         &self,
         paths: Option<&Globs>,
@@ -37,12 +37,13 @@ impl Project {
     /// Whether the files are still as they were. `git commit -a` stages the worktree in an index of its own.
     pub fn still_has(&self, content: &WatchedContent) -> Result<bool> {
         let paths = Globs::new(&content.patterns).ok();
-        let holds_it =
-            |snapshot: Snapshot| Ok(self.digest_of_files(paths.as_ref(), snapshot.tree)? == content.digest);
-        match self.staged_snapshot() {
-            Ok(staged) if content.is_staged && holds_it(staged)? => Ok(true),
-            _ => holds_it(self.worktree_snapshot()?),
+        if content.is_staged
+            && let Ok(staged) = self.staged_snapshot()
+            && self.digest_of_files(paths.as_ref(), staged.tree)? == content.digest
+        {
+            return Ok(true);
         }
+        Ok(self.digest_of_files(paths.as_ref(), self.worktree_snapshot()?.tree)? == content.digest)
     }
 
     fn digest_of_files(&self, paths: Option<&Globs>, tree: Oid) -> Result<Digest> {
@@ -55,7 +56,7 @@ impl Project {
         })
     }
 
-    /// That digest for each active criterion.
+    /// The [`Self::content_digest`] of each active criterion, by its id.
     pub fn content_digests(&self, run: &Run, tree: Oid) -> Result<BTreeMap<Digest, Digest>> {
         run.active().map(|criterion| Ok((criterion.id, self.content_digest(criterion, tree)?))).collect()
     }

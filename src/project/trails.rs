@@ -26,6 +26,13 @@ pub(super) struct Trail {
     pub waiting_at: Option<Place>,
 }
 
+impl Trail {
+    pub fn commits_and_merges(&self) -> impl Iterator<Item = &Oid> {
+        self.commits.iter().chain(&self.merges)
+    }
+}
+
+/// Follows places through the reflogs, which it reads once.
 pub(super) struct Tracker<'a> {
     project: &'a Project,
     /// The reflog of each worktree's HEAD.
@@ -42,10 +49,9 @@ impl<'a> Tracker<'a> {
             head_logs.insert(name.clone(), repo.reflog(&name)?);
         }
         let mut branches: HashMap<String, Vec<String>> = HashMap::new();
-        for (name, _) in repo.references("refs/heads/")? {
-            let name = &name["refs/heads/".len()..];
-            if let Some(id) = repo.config(&id_key(name)) {
-                branches.entry(id).or_default().push(name.to_owned());
+        for (name, _) in repo.local_branches()? {
+            if let Some(id) = repo.config(&id_key(&name)) {
+                branches.entry(id).or_default().push(name);
             }
         }
         Ok(Self { project, head_logs, branches })
@@ -61,12 +67,13 @@ impl<'a> Tracker<'a> {
             .collect()
     }
 
+    /// The commits that a rebase or a cherry-pick made after a conflict.
     pub fn resolved(&self) -> HashSet<Oid> {
         self.head_logs.values().flatten().filter(|step| step.ends_conflict()).map(|step| step.new).collect()
     }
 
     pub fn follow(&self, written: &Written) -> Result<Trail> {
-        let paths: Vec<&RepoPath> = written.records.iter().flat_map(|record| &record.paths).collect();
+        let paths: HashSet<&RepoPath> = written.records.iter().flat_map(|record| &record.paths).collect();
         let Some(last) = written.places.last() else { return Ok(Trail::default()) };
         let mut trails = Vec::new();
         for place in &written.places {
@@ -82,20 +89,28 @@ impl<'a> Tracker<'a> {
         let Some(reached) = trail.commits.first().copied().or(written.places[home].head) else {
             return Ok(trail);
         };
+        // If an earlier place of the run led to that commit, the work began there.
         let earlier = trails[..home].iter().find(|earlier| earlier.commits.contains(&reached));
         if trail.commits.is_empty() && earlier.is_some() {
             trail.commits.push(reached);
         }
-        let is_going_on = written.run.is_some() && !written.is_closed;
-        let first = earlier.unwrap_or(&trail).commits.first();
-        let last = if is_going_on { trail.commits.last() } else { trail.commits.first() };
-        trail.span = first.zip(last).map(|(first, last)| Span { first: *first, last: *last });
+
+        let is_open_run = written.run.is_some() && !written.is_closed;
+        let first = earlier.unwrap_or(&trail).commits.first().copied();
+        let last = if is_open_run { trail.commits.last() } else { trail.commits.first() };
+        if let Some(first) = first
+            && let Some(&last) = last
+        {
+            trail.span = Some(Span { first, last });
+        }
         Ok(trail)
     }
 
-    fn follow_place(&self, place: &Place, paths: &[&RepoPath]) -> Result<Trail> {
-        let moves =
-            self.head_logs.get(&place.head_name).map_or(&[][..], |log| place.mark.after(log, place.head));
+    fn follow_place(&self, place: &Place, paths: &HashSet<&RepoPath>) -> Result<Trail> {
+        let moves = match self.head_logs.get(&place.head_name) {
+            Some(log) => place.mark.after(log, place.head),
+            None => &[],
+        };
         let mut trail = match &place.branch {
             Some(branch) if !place.is_protected() => self.follow_branch(place, branch, moves)?,
             _ if place.awaits_commit => self.follow_first_commit(place, moves, paths)?,
@@ -123,7 +138,7 @@ impl<'a> Tracker<'a> {
             Some(name) => {
                 let log = repo.reflog(&format!("refs/heads/{name}"))?;
                 let moves = branch.mark.after(&log, place.head);
-                if let Some(restart) = self.restart(place, moves)? {
+                if let Some(restart) = self.find_restart(place, moves)? {
                     let commits = commits_from_branch(&moves[..restart], !place.is_shared);
                     return Ok(Trail { commits, ..Trail::default() });
                 }
@@ -136,19 +151,29 @@ impl<'a> Tracker<'a> {
 
         let mut merges = Vec::new();
         if commits.is_empty() && (present_name.is_some() || !name_is_reused) {
-            let others =
-                self.head_logs.iter().filter(|(name, _)| **name != place.head_name).flat_map(|(_, log)| log);
-            let later = moves.iter().chain(others.filter(|step| step.time >= place.mark.time));
-            merges.extend(
-                later.filter(|step| step.merges(present_name.unwrap_or(&branch.name))).map(|step| step.new),
-            );
+            merges = self.merges_of(present_name.unwrap_or(&branch.name), place, moves);
         }
         Ok(Trail { branch: present_name.cloned(), commits, merges, ..Trail::default() })
     }
 
+    /// What merging `branch` has led to since `place`: in its worktree, whose later moves are `moves`, or in another.
+    fn merges_of(&self, branch: &str, place: &Place, moves: &[RefMove]) -> Vec<Oid> {
+        let mut later: Vec<&RefMove> = moves.iter().collect();
+        for (head_name, log) in &self.head_logs {
+            if *head_name != place.head_name {
+                later.extend(log.iter().filter(|step| step.time >= place.mark.time));
+            }
+        }
+        later.iter().filter(|step| step.merges(branch)).map(|step| step.new).collect()
+    }
+
+    /// What the branch is called now. `None` if it is gone.
     fn present_name(&self, branch: &Branch) -> Result<Option<&String>> {
         let Some(names) = branch.id.as_ref().and_then(|id| self.branches.get(id)) else { return Ok(None) };
-        if let Some(name) = names.iter().find(|name| names.len() == 1 || **name == branch.name) {
+        if let [only] = names.as_slice() {
+            return Ok(Some(only));
+        }
+        if let Some(name) = names.iter().find(|name| **name == branch.name) {
             return Ok(Some(name));
         }
         for name in names {
@@ -161,7 +186,7 @@ impl<'a> Tracker<'a> {
     }
 
     /// Where a branch was reset to published history, and went on with other files. Its name then means other work.
-    fn restart(&self, place: &Place, moves: &[RefMove]) -> Result<Option<usize>> {
+    fn find_restart(&self, place: &Place, moves: &[RefMove]) -> Result<Option<usize>> {
         let Project { repo, upstream, .. } = self.project;
         for (index, step) in moves.iter().enumerate() {
             let has_work = !place.is_shared || moves[..index].iter().any(RefMove::makes_commit);
@@ -185,7 +210,12 @@ impl<'a> Tracker<'a> {
     }
 
     /// Work that was begun on main is in the next commit that goes on from there, on whichever branch.
-    fn follow_first_commit(&self, place: &Place, moves: &[RefMove], paths: &[&RepoPath]) -> Result<Trail> {
+    fn follow_first_commit(
+        &self,
+        place: &Place,
+        moves: &[RefMove],
+        paths: &HashSet<&RepoPath>,
+    ) -> Result<Trail> {
         let Project { repo, upstream, .. } = self.project;
         let began_on = place.branch.as_ref().map(|branch| branch.name.as_str());
         let mut name = began_on;
@@ -202,9 +232,11 @@ impl<'a> Tracker<'a> {
                 || step.old.is_zero()
                 || Some(step.old) == place.head
                 || upstream.base(&[step.old])? == Some(step.old);
-            if !goes_on
-                || !(paths.is_empty()
-                    || repo.changes_of(step.new)?.iter().any(|change| paths.contains(&&change.path)))
+            if !goes_on {
+                continue;
+            }
+            if !paths.is_empty()
+                && !repo.changes_of(step.new)?.iter().any(|change| paths.contains(&change.path))
             {
                 continue;
             }
@@ -228,8 +260,8 @@ fn home_of(written: &Written, trails: &[Trail]) -> usize {
     if written.is_closed {
         return last;
     }
-    let mut with_commits = (0..trails.len()).filter(|index| !trails[*index].commits.is_empty());
-    let is_on_own_branch =
-        |index: &usize| written.places[*index].branch.as_ref().is_some_and(|branch| branch.id.is_some());
-    with_commits.clone().find(is_on_own_branch).or(with_commits.next()).unwrap_or(last)
+    let with_commits: Vec<usize> =
+        (0..trails.len()).filter(|index| !trails[*index].commits.is_empty()).collect();
+    let on_own_branch = with_commits.iter().find(|index| written.places[**index].is_on_unprotected_branch());
+    on_own_branch.or(with_commits.first()).copied().unwrap_or(last)
 }
