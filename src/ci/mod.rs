@@ -52,39 +52,40 @@ pub fn find_base(project: &Project, commit: Oid, named: Option<&str>) -> Result<
     let target_url = event.target_url;
     match target {
         // Not from a merge base: what a force push takes away is a change too.
-        Some(Target::Replaced(tip)) if tip != commit => {
-            return Ok(Comparison {
-                base: Some(tip),
-                rules: Some(tip),
-                all_files: false,
-                landing: landed,
-                target_url,
-            });
-        }
+        Some(Target::Replaced(tip)) if tip != commit => Ok(Comparison {
+            base: Some(tip),
+            rules: Some(tip),
+            all_files: false,
+            landing: landed,
+            target_url,
+        }),
         Some(Target::Nothing) => {
-            return Ok(Comparison { base: None, rules: None, all_files: true, landing: landed, target_url });
+            Ok(Comparison { base: None, rules: None, all_files: true, landing: landed, target_url })
         }
         Some(Target::Branch(tip)) => {
             let base = fetch::merge_base(project, target_url.as_deref(), tip, commit)?;
-            if base != Some(commit) {
-                return Ok(Comparison {
-                    base,
-                    rules: Some(tip),
-                    all_files: false,
-                    landing: Landing::Proposed,
-                    target_url,
-                });
+            if base == Some(commit) {
+                return compare_all_files(project, commit, landed);
             }
+            Ok(Comparison {
+                base,
+                rules: Some(tip),
+                all_files: false,
+                landing: Landing::Proposed,
+                target_url,
+            })
         }
-        _ => {}
+        Some(Target::Replaced(_)) | None => compare_all_files(project, commit, landed),
     }
+}
 
-    // Compared with itself, the commit would pass because nothing changed. So check all its files.
+/// For a commit that has no target, or is in it already. Compared with itself, it would pass because nothing changed.
+fn compare_all_files(project: &Project, commit: Oid, landing: Landing) -> Result<Comparison> {
     let parent = project.repo.commit(commit)?.parents.first().copied();
     if let Some(parent) = parent {
         fetch::ensure_commit(project, parent, commit)?;
     }
-    Ok(Comparison { base: parent, rules: parent, all_files: true, landing: landed, target_url: None })
+    Ok(Comparison { base: parent, rules: parent, all_files: true, landing, target_url: None })
 }
 
 impl Comparison {

@@ -11,7 +11,7 @@ use self::records::OutgoingRecords;
 pub use self::sync::{publish_redactions, sync};
 use crate::ledger::Draft;
 use crate::model::record::{Body, LedgerRef, Link};
-use crate::project::Project;
+use crate::project::{Belongings, Project};
 
 /// A link names no more findings than this, so that its record stays small.
 const MAX_LINKED_FINDINGS: usize = 5000;
@@ -20,15 +20,10 @@ const MAX_LINKED_FINDINGS: usize = 5000;
 fn publish(project: &Project, outgoing: &OutgoingRecords) -> Result<usize> {
     let mut links = Vec::new();
     for (work, belongings) in &outgoing.works {
+        let Belongings { own, linked, .. } = belongings;
         let link = Link {
-            runs: belongings.own.runs.difference(&belongings.linked.runs).copied().collect(),
-            findings: belongings
-                .own
-                .findings
-                .difference(&belongings.linked.findings)
-                .take(MAX_LINKED_FINDINGS)
-                .copied()
-                .collect(),
+            runs: own.runs.difference(&linked.runs).copied().collect(),
+            findings: own.findings.difference(&linked.findings).take(MAX_LINKED_FINDINGS).copied().collect(),
         };
         let has_news = !link.runs.is_empty() || !link.findings.is_empty();
         if has_news && !belongings.commits.is_empty() {

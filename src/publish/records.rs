@@ -13,6 +13,7 @@ use crate::model::report::CheckReport;
 use crate::model::run::Run;
 use crate::project::{Belongings, Progress, Project, Work};
 
+/// Says of each unpublished record whether it goes with `works`.
 pub(super) struct OutgoingRecords<'a> {
     project: &'a Project,
     pub works: Vec<(Work, Belongings)>,
@@ -81,9 +82,7 @@ impl<'a> OutgoingRecords<'a> {
     /// A verdict is filed under its file's content, which a private file may share with a pushed one.
     fn is_relied_on(&self, record: &Record) -> bool {
         let repo = &self.project.repo;
-        let is_in = |commit: Option<Oid>, path: &RepoPath| {
-            matches!(repo.tree_of(commit).and_then(|tree| repo.entry(tree, path)), Ok(Some(_)))
-        };
+        let is_in = |commit, path: &RepoPath| repo.commit_has_path(commit, path).unwrap_or(false);
         let is_pushed = |path: &RepoPath| {
             self.works.iter().any(|(work, _)| is_in(Some(work.tip), path) || is_in(work.base, path))
         };
@@ -124,6 +123,7 @@ impl<'a> OutgoingRecords<'a> {
         Ok(())
     }
 
+    /// The reviews and steps that are about the content of `work`, unless they are of other, committed work.
     fn add_reviews(&self, work: &Work, belongings: &mut Belongings, unpublished: &[Record]) -> Result<()> {
         let is_candidate = |record: &&Record| {
             !belongings.records.contains(&record.id)
@@ -133,7 +133,8 @@ impl<'a> OutgoingRecords<'a> {
         if !candidates.is_empty() {
             let content = Content::of(self.project, work, belongings)?;
             for record in candidates {
-                if content.has(record, !belongings.other_records.contains_key(&record.id))? {
+                let is_unclaimed = !belongings.other_records.contains_key(&record.id);
+                if content.has(record, is_unclaimed)? {
                     belongings.records.insert(record.id);
                 }
             }
@@ -217,6 +218,7 @@ impl<'a> Content<'a> {
     }
 }
 
+/// The commit that a gate result or a link goes with.
 fn commit_of(record: &Record) -> Option<Oid> {
     match &record.body {
         Body::Result(result) => Some(result.commit),

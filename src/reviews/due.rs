@@ -57,18 +57,23 @@ fn has_text(content: &[u8]) -> bool {
     !text::is_data(content) && !text::of_file(content).trim().is_empty()
 }
 
+/// For each file, whether it [`has_text`].
+fn have_text(project: &Project, files: &[(RepoPath, Oid)]) -> Result<Vec<bool>> {
+    let blobs: Vec<Oid> = files.iter().map(|(_, blob)| *blob).collect();
+    project.repo.map_blobs(&blobs, |_, content| has_text(content))
+}
+
 /// The gate's targets that have no text, sorted. A review does not change them, so they have a cache of their own.
 fn without_text(project: &Project, gate: &Gate, tree: Oid) -> Result<Vec<(RepoPath, ())>> {
     project.repo.derive(Some(ListingCache::of("no-text", Digest::of(&gate.paths))), tree, |mut files| {
         files.retain(|(path, _)| gate.covers(path));
-        let blobs: Vec<Oid> = files.iter().map(|(_, blob)| *blob).collect();
-        let have_text = project.repo.map_blobs(&blobs, |_, content| has_text(content))?;
-        Ok(files
-            .into_iter()
-            .zip(have_text)
-            .filter(|(_, has_text)| !has_text)
-            .map(|((path, _), _)| (path, ()))
-            .collect())
+        let mut textless = Vec::new();
+        for ((path, _), has_text) in files.iter().zip(have_text(project, &files)?) {
+            if !has_text {
+                textless.push((path.clone(), ()));
+            }
+        }
+        Ok(textless)
     })
 }
 
@@ -99,13 +104,12 @@ pub fn questions_about(project: &Project, path: &RepoPath, blob: Oid) -> Result<
     let file = vec![(path.clone(), blob)];
     let mut questions = Vec::new();
     for gate in review_gates(&policy, None)?.into_iter().filter(|gate| gate.covers(path)) {
+        let measured = measure(project, gate, file.clone())?.pop();
         questions.push(FileQuestion {
             gate: gate.name.clone(),
             ask: gate.ask.clone().unwrap_or_default(),
             is_due: !unreviewed(project, gate, file.clone())?.is_empty(),
-            last: measure(project, gate, file.clone())?
-                .pop()
-                .and_then(|(_, measured)| measured.measure.last_review),
+            last: measured.and_then(|(_, measured)| measured.measure.last_review),
         });
     }
     if !questions.is_empty() && !has_text(&project.repo.blob(blob)?) {
@@ -150,9 +154,12 @@ pub fn due_among(project: &Project, tree: Oid, changes: &[Change]) -> Result<Vec
     for gate in review_gates(&policy, None)? {
         let targets = changes.iter().filter(|change| gate.covers(&change.path));
         let files = targets.filter_map(|change| Some((change.path.clone(), change.blob_after()?))).collect();
-        let (paths, blobs): (Vec<RepoPath>, Vec<Oid>) = unreviewed(project, gate, files)?.into_iter().unzip();
-        let have_text = project.repo.map_blobs(&blobs, |_, content| has_text(content))?;
-        due.extend(paths.into_iter().zip(have_text).filter(|(_, has_text)| *has_text).map(|(path, _)| path));
+        let files = unreviewed(project, gate, files)?;
+        for ((path, _), has_text) in files.iter().zip(have_text(project, &files)?) {
+            if has_text {
+                due.insert(path.clone());
+            }
+        }
     }
     Ok(due.into_iter().collect())
 }

@@ -47,7 +47,7 @@ fn load_findings(project: &Project, tags: &[Tag]) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-/// Those on one reviewed blob, or judged change.
+/// The findings on one reviewed blob, or judged change.
 pub fn findings_on(project: &Project, subject: Oid) -> Result<Vec<Finding>> {
     // A judge's findings are in the evidence, but what became of them is among the reviews.
     let reviews = project.ledger.note(LedgerRef::Reviews, subject)?.records();
@@ -56,7 +56,7 @@ pub fn findings_on(project: &Project, subject: Oid) -> Result<Vec<Finding>> {
     Ok(Finding::fold(&records, &reviews))
 }
 
-/// Oldest first.
+/// The findings that have one of `ids`; oldest first.
 pub fn findings_with_ids(project: &Project, ids: &BTreeSet<Digest>) -> Result<Vec<Finding>> {
     let starts: Vec<String> = ids.iter().map(|id| id.short()[..ID_TAG_LENGTH].to_owned()).collect();
     let mut findings =
@@ -206,10 +206,12 @@ pub fn close_judge_findings(
     step: FindingStep,
     ended: &[(&str, &[RepoPath])],
 ) -> Result<()> {
-    let findings = if ended.is_empty() { Vec::new() } else { findings(project)? };
+    if ended.is_empty() {
+        return Ok(());
+    }
 
     let mut drafts = Vec::new();
-    for finding in &findings {
+    for finding in &findings(project)? {
         if finding.state != FindingState::Open || finding.layer != Some(Layer::Judgment) {
             continue;
         }

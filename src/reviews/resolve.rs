@@ -15,7 +15,7 @@ use crate::model::text;
 use crate::project::Project;
 
 /// What running a finding's test has shown.
-struct Progress {
+struct Assessment {
     steps: Vec<Outcome>,
     summary: String,
     next: Option<String>,
@@ -27,7 +27,7 @@ pub fn resolve(project: &Project, id: &str, command: &str) -> Result<FindingRepo
     let current = project.worktree_snapshot()?;
 
     let test = run_test(project, &command, current)?;
-    let Progress { steps, summary, next } = assess_test(project, &finding, &command, current, &test)?;
+    let Assessment { steps, summary, next } = assess_test(project, &finding, &command, current, &test)?;
     let output = if test.state == State::Passed { String::new() } else { test.output };
     let finding = advance(project, &finding, steps)?;
     Ok(FindingReport { finding, summary, output, next })
@@ -39,21 +39,21 @@ fn assess_test(
     command: &str,
     current: Snapshot,
     test: &Decision,
-) -> Result<Progress> {
+) -> Result<Assessment> {
     let outcome = |step| -> Result<Outcome> {
         Ok(Outcome { command: Some(command.to_owned()), ..step_at(project, finding, step, current.tree)? })
     };
     let retry = format!("git anchors resolve {} --run {}", finding.id, text::shell_word(command));
 
     if is_failing_test(test) {
-        return Ok(Progress {
+        return Ok(Assessment {
             steps: vec![outcome(FindingStep::Failing)?],
             summary: "the test fails, which is now on record".to_owned(),
             next: Some(format!("Fix it, then: {retry}")),
         });
     }
     if test.state != State::Passed {
-        return Ok(Progress {
+        return Ok(Assessment {
             steps: Vec::new(),
             summary: format!("that is no failing test: {}", test.summary),
             next: Some(format!("Correct the command, then: {retry}")),
@@ -75,14 +75,14 @@ fn assess_test(
             Before::Fails(how) => {
                 // Both steps name today's file, so that they are published with it.
                 let failing = Outcome { snapshot: Some(tree), ..outcome(FindingStep::Failing)? };
-                return Ok(Progress {
+                return Ok(Assessment {
                     steps: vec![failing, outcome(FindingStep::Resolved)?],
                     summary: format!("the test {how} on the earlier code, and passes now"),
                     next: None,
                 });
             }
             Before::Unknown(decision) => {
-                return Ok(Progress {
+                return Ok(Assessment {
                     steps: Vec::new(),
                     summary: decision.summary,
                     next: Some(format!("Remove the cause, then: {retry}")),
@@ -95,7 +95,7 @@ fn assess_test(
         "Write a test that fails without the fix, or: git anchors dismiss {} --reason TEXT",
         finding.id
     );
-    Ok(Progress {
+    Ok(Assessment {
         steps: Vec::new(),
         summary: "the test passes, but it does so on the earlier code too, so it shows nothing".to_owned(),
         next: Some(next),

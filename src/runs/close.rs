@@ -49,18 +49,19 @@ pub fn close(project: &Project, name: &str, reason: Option<&str>) -> Result<RunR
 }
 
 /// Closes the run that `proven` reports on, unless something is left to prove.
-pub fn close_if_proven(project: &Project, name: &str, proven: RunReport) -> Result<RunReport> {
+pub fn close_if_proven(project: &Project, name: &str, mut proven: RunReport) -> Result<RunReport> {
     if proven.closed.is_some() || proven.criteria.iter().any(|criterion| criterion.status.is_unproven()) {
-        let next = proven
-            .next
-            .clone()
-            .map(|next| if next.starts_with("git anchors prove ") { next + " --close" } else { next });
-        return Ok(RunReport { next, ..proven });
+        if let Some(next) = &mut proven.next
+            && next.starts_with("git anchors prove ")
+        {
+            next.push_str(" --close");
+        }
+        return Ok(proven);
     }
     close(&project.reopen()?, name, None)
 }
 
-/// Whoever reads that the work is done is to learn first that it changed what "done" means.
+/// The gates whose tests the work rewrote. Whoever reads that it is done should learn of those too.
 fn rewritten_tests(project: &Project, scope: &Scope) -> Result<Vec<RewrittenGate>> {
     let evaluator = Evaluator::new(project, scope).with_old_tests();
     let reports = evaluator.evaluate(&evaluator.gates_with_changed_tests(|_| true)?)?;

@@ -3,6 +3,7 @@
 mod anchor;
 mod close;
 mod evidence;
+mod judged;
 mod packet;
 mod people;
 mod prover;
@@ -14,8 +15,9 @@ use anyhow::Result;
 pub use self::anchor::anchor;
 pub use self::close::{close, close_if_proven};
 pub use self::evidence::{EvidenceInput, evidence, prove};
+pub use self::judged::{judge_criteria, judged_criteria};
 pub use self::packet::packet;
-pub use self::people::{assent_requests, judge_criteria, judged_criteria, refused_requests};
+pub use self::people::{assent_requests, refused_requests};
 pub use self::report::{latest_output, output, report};
 pub use self::summary::summaries;
 use crate::ledger::Draft;
@@ -24,7 +26,7 @@ use crate::model::policy::{Policy, RESERVED_FIELDS};
 use crate::model::record::{Body, Claim, Fail, LabelledCriterion, LedgerRef, Record, Set};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::report::RunReport;
-use crate::model::run::{AmendBody, Run};
+use crate::model::run::{AmendBody, Criterion, Proof, Run};
 use crate::model::text;
 use crate::project::Project;
 
@@ -47,6 +49,17 @@ fn update(
 
 fn reload(project: &Project, run: &Run) -> Result<Run> {
     Ok(project.run_by_id(run.id)?.unwrap_or_else(|| run.clone()))
+}
+
+/// The criteria of this kind that are not done.
+fn unproven_of_kind<'r>(
+    project: &Project,
+    run: &'r Run,
+    snapshot: Snapshot,
+    proof: Proof,
+) -> Result<Vec<&'r Criterion>> {
+    let unproven = project.unproven(run, snapshot.tree)?.into_iter();
+    Ok(unproven.filter(|criterion| criterion.spec.proof() == proof).collect())
 }
 
 pub fn status(project: &Project, name: &str) -> Result<RunReport> {

@@ -1,33 +1,19 @@
-//! Criteria that a person or the judge decides.
-
-use std::rc::Rc;
+//! Criteria that a person decides.
 
 use anyhow::Result;
 
-use super::reload;
+use super::{reload, unproven_of_kind};
 use crate::assent::{self, Purpose, Request, WaitMode};
-use crate::check::{Evaluator, Requirement, Scope};
-use crate::ledger::Draft;
+use crate::check::Scope;
 use crate::model::clause::Layer;
 use crate::model::console::Question;
 use crate::model::content::Snapshot;
 use crate::model::id::Digest;
-use crate::model::policy::{Policy, Transport};
-use crate::model::record::{Body, Evidence, LedgerRef};
+use crate::model::policy::Transport;
+use crate::model::record::Body;
 use crate::model::report::{Decision, GateReport, State};
 use crate::model::run::{Criterion, Proof, Run, Status};
 use crate::project::Project;
-
-/// The criteria of this kind that are not done.
-fn unproven_of_kind<'r>(
-    project: &Project,
-    run: &'r Run,
-    snapshot: Snapshot,
-    proof: Proof,
-) -> Result<Vec<&'r Criterion>> {
-    let unproven = project.unproven(run, snapshot.tree)?.into_iter();
-    Ok(unproven.filter(|criterion| criterion.spec.proof() == proof).collect())
-}
 
 pub fn assent_requests(project: &Project, run: &Run, snapshot: Snapshot) -> Result<Vec<Request>> {
     unproven_of_kind(project, run, snapshot, Proof::Person)?
@@ -40,13 +26,10 @@ pub fn assent_requests(project: &Project, run: &Run, snapshot: Snapshot) -> Resu
 pub fn refused_requests(project: &Project, run: &Run, snapshot: Snapshot) -> Result<Vec<(Request, String)>> {
     let mut refused = Vec::new();
     for criterion in unproven_of_kind(project, run, snapshot, Proof::Person)? {
-        if let Some(answer) =
-            standing_answer(run, criterion, project.content_digest(criterion, snapshot.tree)?)
-        {
-            refused.push((
-                request(project, run, criterion, snapshot)?,
-                format!("refused by {}", answer.summary),
-            ));
+        let content = project.content_digest(criterion, snapshot.tree)?;
+        if let Some(answer) = standing_answer(run, criterion, content) {
+            let request = request(project, run, criterion, snapshot)?;
+            refused.push((request, format!("refused by {}", answer.summary)));
         }
     }
     Ok(refused)
@@ -120,78 +103,4 @@ fn last_answer(run: &Run, criterion: &Criterion, content: Digest) -> Option<Deci
         }
     }
     None
-}
-
-/// A criterion that the judge decides, and the requirement that it is judged as.
-pub struct JudgedCriterion<'r> {
-    criterion: &'r Criterion,
-    pub requirement: Requirement,
-}
-
-/// The run's judgment criteria that are not done.
-pub fn judged_criteria<'r>(
-    project: &Project,
-    run: &'r Run,
-    scope: &Scope,
-    policy: &Rc<Policy>,
-) -> Result<Vec<JudgedCriterion<'r>>> {
-    run.require_provable()?;
-    let start = project.start_of(run, scope.base)?;
-
-    let mut criteria = Vec::new();
-    for criterion in unproven_of_kind(project, run, scope.snapshot, Proof::Judge)? {
-        let requirement = Requirement::criterion(run, criterion, None, policy.clone(), start)?;
-        criteria.push(JudgedCriterion { criterion, requirement });
-    }
-    Ok(criteria)
-}
-
-/// Turns the verdicts on those criteria into the run's evidence.
-pub fn judge_criteria(
-    project: &Project,
-    run: &Run,
-    scope: &Scope,
-    criteria: &[JudgedCriterion],
-) -> Result<()> {
-    let Some(first) = criteria.first() else { return Ok(()) };
-    let Some(judge) = &first.requirement.policy.judge else { return Ok(()) };
-    let requirements: Vec<_> = criteria.iter().map(|judged| judged.requirement.clone()).collect();
-    let reports = Evaluator::new(project, scope).evaluate(&requirements)?;
-
-    let tree = scope.snapshot.tree;
-    let mut drafts = Vec::new();
-    for (&JudgedCriterion { criterion, .. }, report) in criteria.iter().zip(reports) {
-        let content = project.content_digest(criterion, tree)?;
-        let passed = match report.decision.state {
-            State::Passed => true,
-            State::Failed if !has_failed_on(run, criterion, content) => false,
-            State::Skipped => {
-                project.console.notice(&format!(
-                    "{}: nothing has changed since the run began, so there is nothing to judge",
-                    criterion.label
-                ));
-                continue;
-            }
-            _ => continue,
-        };
-        let evidence = Evidence {
-            verdict: Some(verdict_text(&report.decision)),
-            ..Evidence::new(criterion.id, Layer::Judgment, passed, tree, content)
-        };
-        drafts.push(Draft::on(LedgerRef::Runs, run.id, Body::Evidence(evidence)));
-    }
-
-    project.ledger.append(&judge.actor(), drafts)?;
-    Ok(())
-}
-
-fn has_failed_on(run: &Run, criterion: &Criterion, content: Digest) -> bool {
-    run.failures(criterion)
-        .any(|record| matches!(&record.body, Body::Evidence(evidence) if evidence.scope == content))
-}
-
-fn verdict_text(decision: &Decision) -> String {
-    let mut lines = vec![decision.summary.clone()];
-    lines.extend(decision.details.iter().take(10).map(ToString::to_string));
-    lines.join("\n")
 }

@@ -26,6 +26,7 @@ pub struct Attempt<'a> {
     pub command: Option<&'a str>,
 }
 
+/// Proves criteria of one run on one snapshot.
 pub struct Prover<'a> {
     pub project: &'a Project,
     pub run: &'a Run,
@@ -106,12 +107,9 @@ impl Prover<'_> {
 
     /// The files that the commands created in the worktree.
     fn left_behind(&self) -> Result<Vec<RepoPath>> {
-        let changes = self.project.repo.diff(self.snapshot.tree, self.tree_now()?)?.into_iter();
-        Ok(changes
-            .filter(|change| change.before.is_none())
-            .map(|change| change.path)
-            .take(MAX_LEFT_BEHIND)
-            .collect())
+        let mut changes = self.project.repo.diff(self.snapshot.tree, self.tree_now()?)?;
+        changes.retain(|change| change.before.is_none());
+        Ok(changes.into_iter().take(MAX_LEFT_BEHIND).map(|change| change.path).collect())
     }
 
     fn how_to_replace(&self, criterion: &Criterion) -> Result<String> {

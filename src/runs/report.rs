@@ -203,10 +203,17 @@ pub fn output(project: &Project, name: &str, id: &str) -> Result<PlainReport> {
 
 /// `None` if no command has run, or if that was in another clone.
 pub fn latest_output(project: &Project, run: &Run, criterion: Digest) -> Option<String> {
-    let is_about_it = |record: &&Record| matches!(&record.body, Body::Evidence(evidence) if evidence.criterion == criterion);
-    Some(readable(&project.kept.output(run.records.iter().rfind(is_about_it)?.id)?))
+    for record in run.records.iter().rev() {
+        if let Body::Evidence(evidence) = &record.body
+            && evidence.criterion == criterion
+        {
+            return project.kept.output(record.id).map(|output| readable(&output));
+        }
+    }
+    None
 }
 
+/// Without terminal escapes, and with secrets masked.
 fn readable(output: &str) -> String {
     secrets::mask(&text::plain(output), system::variables())
 }

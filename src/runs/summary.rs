@@ -1,6 +1,6 @@
 //! One line for each run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 
@@ -39,16 +39,16 @@ pub fn summaries(project: &Project) -> Result<RunList> {
     let current_run = project.current_run()?.map(|run| run.id);
 
     let on_this_branch = project.places.runs_on_current_branch()?;
-    let journaled = project.ledger.journaled_notes(LedgerRef::Runs)?;
+    // The cached summaries know only what is in the ref.
+    let mut journaled = HashMap::new();
+    for run in project.ledger.journaled_notes(LedgerRef::Runs)?.iter().filter_map(Run::fold) {
+        journaled.insert(run.id, CachedSummary::new(&run));
+    }
 
     let mut summaries = Vec::with_capacity(cached.len());
-    for mut cached in cached {
-        if let Some(run) =
-            journaled.iter().find(|note| note.subject() == cached.summary.id).and_then(Run::fold)
-        {
-            cached = CachedSummary::new(&run);
-        }
-        let CachedSummary { mut summary, may_be_stale } = cached;
+    for cached in cached {
+        let CachedSummary { mut summary, may_be_stale } =
+            journaled.remove(&cached.summary.id).unwrap_or(cached);
         let is_still_worked_on = !summary.abandoned && on_this_branch.contains(&summary.id);
         if (may_be_stale || is_still_worked_on)
             && let Ok(Some(run)) = project.run_by_id(summary.id)
