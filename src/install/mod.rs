@@ -34,9 +34,13 @@ pub fn init(project: &Project, agents: &[Agent]) -> Result<SetupReport> {
 
     let root = project.repo.root()?;
     // Whatever can be refused is refused before anything is written.
-    let has_policy = project.policies.on_disk()?.is_some();
+    let policy = project.policies.on_disk()?;
+    let has_policy = policy.is_some();
     let settings = agents.iter().map(|agent| agents::prepare(root, *agent)).collect::<Result<Vec<_>>>()?;
-    let switch = if has_policy { Switch::plan_to_coexist(project)? } else { Switch::plan(project)? };
+    let switch = match policy {
+        Some(policy) => Switch::plan_beside(project, policy)?,
+        None => Switch::plan(project)?,
+    };
 
     if has_policy {
         report.ok("kept the policy that is there");

@@ -155,3 +155,57 @@ fn a_configuration_that_cannot_be_read_is_named_and_nothing_changes() {
         assert_eq!(state(), before);
     }
 }
+
+#[test]
+fn init_after_uninstall_takes_the_checks_out_of_the_old_runner_again() {
+    let lefthook = "pre-commit:\n  commands:\n    lint: { run: 'lint {staged_files}', glob: '*.js' }\n    asks: { run: ask, interactive: true }\n";
+    let tasks = r#""lint-staged": { "*.js": ["prettier --write", "eslint"] }"#;
+    let package = format!("{{ {tasks} }}");
+    let simple =
+        format!(r#"{{ "simple-git-hooks": {{ "pre-commit": "npx lint-staged && make" }}, {tasks} }}"#);
+    for files in [
+        vec![("lefthook.yml", lefthook)],
+        vec![(".husky/pre-commit", "npx lint-staged\nmake\n"), ("package.json", &package)],
+        vec![
+            (".husky/pre-commit", "prek run\n"),
+            ("prek.toml", "repos = [{ repo = 'builtin', hooks = [{ id = 'check-json' }] }]"),
+        ],
+        vec![("package.json", &simple)],
+    ] {
+        let (repo, _) = switched(&files);
+        let (path, original) = files[0];
+        let after_switch = repo.read(path);
+        for _ in 0..2 {
+            repo.ok("git anchors uninstall");
+            assert_eq!(repo.read(path), original);
+            repo.ok("git anchors init");
+            assert_eq!(repo.read(path), after_switch);
+        }
+        repo.run("git anchors init").omits("not carried over");
+        assert_eq!(repo.read(path), after_switch);
+    }
+}
+
+#[test]
+fn beside_a_policy_a_runner_keeps_each_check_that_no_gate_takes_the_place_of() {
+    let policy = "gates:
+  - { name: renamed, run: same }
+  - { name: narrower, run: narrower, paths: '*.js' }
+  - { name: later, run: later, stages: [push] }
+  - { name: advice, run: advice, blocking: false }
+";
+    let lefthook = "pre-commit: { jobs: [{ run: same }, { run: narrower }, { run: later }, { run: advice }, { run: other }] }";
+    let (repo, said) = switched(&[
+        (".anchors.yml", policy),
+        ("lefthook.yml", lefthook),
+        (".husky/pre-commit", "same\nother\n"),
+    ]);
+    let left = yaml(&repo, "lefthook.yml")["pre-commit"]["jobs"].clone();
+    assert_eq!(crate::harness::column(&left, "run"), "narrower later advice other");
+    assert!(said.contains("`other` in lefthook.yml, since the policy has no gate just like it"), "{said}");
+    assert!(repo.read(".husky/pre-commit").ends_with("same\nother\n"), "`other` may need what `same` makes");
+    assert_eq!(repo.read(".anchors.yml"), policy);
+
+    let (_, said) = switched(&[(".anchors.yml", policy), (".lintstagedrc.json", "{")]);
+    assert!(said.contains("kept the policy"), "{said}");
+}

@@ -46,6 +46,9 @@ fn find(sources: &Sources) -> Result<Option<(Source, Map<String, Value>)>> {
 
 pub(super) fn carry(sources: &Sources, lint_staged: &mut LintStaged, switch: &mut Switch) -> Result<()> {
     let Some((source, original)) = find(sources)? else { return Ok(()) };
+    if switch.is_already_switched(&source.text) {
+        return write(&source, &original, original.clone(), switch);
+    }
     let left_before = switch.left.len();
     for key in ["extends", "remotes"].into_iter().filter(|key| original.contains_key(*key)) {
         switch.leave(format!("`{key}` in {}", source.name), "it brings in jobs from elsewhere");

@@ -112,11 +112,9 @@ impl JobReader<'_> {
 
     /// A group comes over whole, or not at all.
     fn take(&mut self, job: &Job) -> bool {
-        let carried =
-            self.carry(job, self.is_piped).and_then(|carried| self.obstacle.clone().map_or(Ok(carried), Err));
-        let all = match carried {
-            Ok(all) => all,
-            Err(why) => {
+        let all = match (self.carry(job, self.is_piped), self.obstacle.clone()) {
+            (Ok(all), None) => all,
+            (Err(why), _) | (Ok(_), Some(why)) => {
                 let name = job.name.as_deref().or(job.run.as_deref()).unwrap_or("a job");
                 self.switch.leave(format!("`{name}` in {}", self.source.name), why);
                 return false;
@@ -148,6 +146,9 @@ impl JobReader<'_> {
         }
         let Some(group) = &job.group else {
             let gate = self.gate(job)?;
+            if let Some(why) = self.switch.missing_gate(&gate) {
+                return Err(why);
+            }
             let name = job
                 .name
                 .clone()

@@ -36,7 +36,7 @@ pub(super) struct LintStaged {
 }
 
 impl LintStaged {
-    pub fn find(sources: &Sources) -> Result<Self> {
+    pub fn find(sources: &Sources, switch: &Switch) -> Result<Self> {
         let in_package = &sources.package["lint-staged"];
         let (source, value) = match sources.first_of(&FILE_NAMES)? {
             _ if !in_package.is_null() => {
@@ -65,6 +65,12 @@ impl LintStaged {
                 tasks.into_iter().collect()
             }
         };
+        let tasks = tasks.and_then(|tasks: Vec<Vec<GateSpec>>| {
+            match tasks.iter().flatten().find_map(|gate| switch.missing_gate(gate)) {
+                Some(why) => Err(format!("of one of its tasks: {why}")),
+                None => Ok(tasks),
+            }
+        });
         Ok(Self { source: source.name, tasks, is_used: false })
     }
 

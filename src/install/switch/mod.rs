@@ -13,14 +13,18 @@ mod pre_commit;
 mod pre_commit_config;
 mod sources;
 
+use std::rc::Rc;
+
 use anyhow::Result;
 
 use self::edits::FileEdit;
 pub use self::edits::restore;
 pub use self::lefthook::file_names as lefthook_files;
+use self::lint_staged::LintStaged;
 use self::sources::Sources;
+use super::hook_files::calls_anchors;
 use crate::model::document::{List, Text};
-use crate::model::policy::{GateSpec, HookRunner, Stage};
+use crate::model::policy::{Gate, GateList, GateSpec, HookRunner, Policy, Stage};
 use crate::model::report::SetupReport;
 use crate::project::Project;
 
@@ -31,6 +35,8 @@ const STAGES: [(&str, Stage); 3] =
 /// What `init` is to do about the hook runners that it found.
 #[derive(Default)]
 pub struct Switch {
+    /// The policy that the project has already. No gate is added to it.
+    kept_policy: Option<Rc<Policy>>,
     pub gates: Vec<GateSpec>,
     /// The runners that have nothing left to do in our hooks.
     pub replaces: Vec<HookRunner>,
@@ -52,37 +58,72 @@ impl Switch {
         let sources = Sources::of(project)?;
         let mut switch = Self::default();
         pre_commit::carry(&sources, &mut switch)?;
-        let mut lint_staged = lint_staged::LintStaged::find(&sources)?;
+        let mut lint_staged = LintStaged::find(&sources, &switch)?;
         lefthook::carry(&sources, &mut lint_staged, &mut switch)?;
         node_hooks::carry(&sources, &mut lint_staged, &mut switch)?;
         lint_staged.carry_if_unused(&mut switch);
         Ok(switch)
     }
 
-    /// Carries nothing over. It only has those runners call us that would otherwise write over our hooks.
-    pub fn plan_to_coexist(project: &Project) -> Result<Self> {
+    /// For a project that has a policy, as after `uninstall`. The runners are made to call us, and give up the
+    /// checks that the policy has gates for.
+    pub fn plan_beside(project: &Project, policy: Rc<Policy>) -> Result<Self> {
         let sources = Sources::of(project)?;
-        let mut switch = Self::default();
+        if let Ok(switch) = Self::without_repeated_checks(&sources, Rc::clone(&policy)) {
+            return Ok(switch);
+        }
+        // Checks that cannot be read are no reason to refuse. They stay, and their runner only calls us too.
+        let mut switch = Self { kept_policy: Some(policy), ..Self::default() };
         lefthook::keep_calling_us(&sources, &mut switch)?;
         node_hooks::keep_calling_us(&sources, &mut switch)?;
         Ok(switch)
     }
 
+    fn without_repeated_checks(sources: &Sources, policy: Rc<Policy>) -> Result<Self> {
+        let mut switch =
+            Self { replaces: policy.replaces.clone(), kept_policy: Some(policy), ..Self::default() };
+        let mut lint_staged = LintStaged::find(sources, &switch)?;
+        lefthook::carry(sources, &mut lint_staged, &mut switch)?;
+        node_hooks::carry(sources, &mut lint_staged, &mut switch)?;
+        Ok(switch)
+    }
+
     pub fn apply(self, project: &Project, report: &mut SetupReport) -> Result<()> {
         let changed = edits::apply(&project.repo, self.edits)?;
+        let has_policy = self.kept_policy.is_some();
         if !self.carried_from.is_empty() {
-            report.ok(format!("made gates of the checks in {}", self.carried_from.join(", ")));
+            let files = self.carried_from.join(", ");
+            report.ok(if has_policy {
+                format!("checks in {files} that the policy has gates for now run only as those gates")
+            } else {
+                format!("made gates of the checks in {files}")
+            });
         }
         if !changed.is_empty() {
             report.ok(format!("changed {}, to call git anchors; commit that too", changed.join(", ")));
         }
+        let advice = if has_policy {
+            "if a gate does the same, take it out there, or it runs twice; if none does, add one"
+        } else {
+            "it runs as before, but `verify` does not know of it"
+        };
         for Leftover { what, why } in self.left {
-            report.warn(
-                format!("not carried over: {what}, since {why}"),
-                "it runs as before, but `verify` does not know of it",
-            );
+            report.warn(format!("not carried over: {what}, since {why}"), advice);
         }
         Ok(())
+    }
+
+    /// Whether a runner's configuration calls us beside a policy. The checks in it were then left there on purpose.
+    fn is_already_switched(&self, configuration: &str) -> bool {
+        self.kept_policy.is_some() && calls_anchors(configuration)
+    }
+
+    /// Why a runner must go on running the check that `spec` was made from, if it must.
+    fn missing_gate(&self, spec: &GateSpec) -> Option<String> {
+        let policy = self.kept_policy.as_ref()?;
+        let has_gate = Gate::new(spec, GateList::Gates)
+            .is_ok_and(|check| policy.gates.iter().any(|gate| takes_the_place_of(gate, &check)));
+        (!has_gate).then(|| "the policy has no gate just like it".to_owned())
     }
 
     /// Adds a gate under a name that is like `wanted` and still free, and returns that name.
@@ -125,6 +166,16 @@ impl Switch {
     fn leave(&mut self, what: impl Into<String>, why: impl Into<String>) {
         self.left.push(Leftover { what: what.into(), why: why.into() });
     }
+}
+
+/// Whether `gate` blocks on the same command as `check`, at all of its stages and for all of its files.
+fn takes_the_place_of(gate: &Gate, check: &Gate) -> bool {
+    let is_same = |key: &str| gate.definition.get(key) == check.definition.get(key);
+    let has_same_filter_or_none = |key: &str| is_same(key) || gate.definition.get(key).is_none();
+    gate.blocking
+        && ["run", "dir", "env", "exit"].into_iter().all(is_same)
+        && ["paths", "types"].into_iter().all(has_same_filter_or_none)
+        && check.stages.iter().all(|stage| gate.stages.contains(stage))
 }
 
 fn list_or_none<T>(items: Vec<T>) -> Option<List<T>> {

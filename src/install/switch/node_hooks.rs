@@ -9,7 +9,7 @@ use super::lint_staged::LintStaged;
 use super::sources::{PACKAGE_FILE, Source, Sources};
 use super::{STAGES, Switch, list_or_none};
 use crate::install::hook_files::{CLONE_HOOKS, HUSKY_LINE, call_of, calls_anchors};
-use crate::model::policy::{HookRunner, Stage};
+use crate::model::policy::{GateSpec, HookRunner, Stage};
 
 const ARGUMENTS: &str = "-- \"$@\"";
 const SIMPLE_KEY: &str = "simple-git-hooks";
@@ -29,6 +29,9 @@ const SHELL_WORDS: &str =
 pub(super) fn carry(sources: &Sources, lint_staged: &mut LintStaged, switch: &mut Switch) -> Result<()> {
     for (hook, stage) in STAGES {
         let Some(source) = sources.first_of(&[format!(".husky/{hook}")])? else { continue };
+        if switch.is_already_switched(&source.text) {
+            continue;
+        }
         let script =
             HookScript { source: &source.name, text: &source.text, stage, package: &sources.package };
         if let Some(left) = script.carry(lint_staged, switch) {
@@ -36,7 +39,7 @@ pub(super) fn carry(sources: &Sources, lint_staged: &mut LintStaged, switch: &mu
             switch.edits.push(FileEdit::of(&source.name, format!("{HUSKY_LINE}{lines}")));
         }
     }
-    if sources.package["husky"]["hooks"].is_object() {
+    if sources.package["husky"]["hooks"].is_object() && switch.kept_policy.is_none() {
         switch.leave(format!("`husky.hooks` in {PACKAGE_FILE}"), "that is for husky 4");
     }
     edit_simple_git_hooks(sources, switch, |script, switch| script.carry(lint_staged, switch))
@@ -75,6 +78,9 @@ fn edit_simple_git_hooks(
     let hooks = hooks.ok_or_else(|| source.refuse("expected a mapping from hooks to commands"))?;
     for hook in CLONE_HOOKS {
         let text: String = source.read::<Option<String>>(&settings[hook])?.unwrap_or_default();
+        if switch.is_already_switched(&text) {
+            continue;
+        }
         let stage = STAGES.iter().find(|(name, _)| *name == hook).map(|(_, stage)| *stage);
         let own = own_commands(hook, &text);
         let script = stage.map(|stage| HookScript {
@@ -162,8 +168,13 @@ impl HookScript<'_> {
             return None;
         };
 
-        // What one command stages, another may have made.
-        let shared_obstacle = commands.iter().find(|command| self.obstacle_to(command).is_some());
+        // A command that stays runs before the gates, and may need what another command makes. So those stay too.
+        let shared_obstacle = commands.iter().find(|command| {
+            let has_own_rule =
+                lint_staged.stands_for(command, self.package).is_some() || starts_pre_commit(command);
+            self.obstacle_to(command).is_some()
+                || (!has_own_rule && switch.missing_gate(&self.gate(command)).is_some())
+        });
         let mut left = Vec::new();
         let mut earlier = None;
         for command in &commands {
@@ -176,7 +187,7 @@ impl HookScript<'_> {
                     Ok(())
                 }
                 None if shared_obstacle.is_some_and(|other| other != command) => {
-                    Err("a command beside it cannot be a gate".to_owned())
+                    Err("a command beside it stays there".to_owned())
                 }
                 None => self.carry_command(command, earlier.clone(), switch).map(|name| earlier = Some(name)),
             };
@@ -200,7 +211,6 @@ impl HookScript<'_> {
         earlier: Option<String>,
         switch: &mut Switch,
     ) -> Result<String, String> {
-        let script = package_script(command, self.package);
         if let Some(why) = self.obstacle_to(command) {
             return Err(why);
         }
@@ -209,9 +219,16 @@ impl HookScript<'_> {
         {
             return Err("it takes git's arguments".to_owned());
         }
-        let mut gate = gate_for(command, vec![self.stage], rewrites_files(script.unwrap_or(command)));
-        gate.after = list_or_none(earlier.into_iter().collect());
+        let gate = GateSpec { after: list_or_none(earlier.into_iter().collect()), ..self.gate(command) };
+        if let Some(why) = switch.missing_gate(&gate) {
+            return Err(why);
+        }
         Ok(switch.add(self.source, name_of(command), gate))
+    }
+
+    fn gate(&self, command: &str) -> GateSpec {
+        let script = package_script(command, self.package).unwrap_or(command);
+        gate_for(command, vec![self.stage], rewrites_files(script))
     }
 
     /// `None` unless each can run by itself.
