@@ -5,11 +5,15 @@ use anyhow::Result;
 use super::Branch;
 use crate::check::{ClosedRun, Evaluator};
 use crate::model::clause::Layer;
+use crate::model::policy::{Gate, Policy};
 use crate::model::record::Body;
 use crate::model::report::{Basis, BranchCriterion, BranchRun, Concern, ConcernKind, RunState};
-use crate::model::run::{Criterion, Run, Status};
+use crate::model::run::{Criterion, Proof, Run, Status};
 use crate::model::text::{self, variant_name};
 use crate::project::Belongings;
+
+/// Stands in place of a validator's words, for a criterion that [`is_untried_command`].
+const UNTRIED_COMMAND: &str = "the holder's own command, never shown to be able to fail";
 
 impl Branch<'_> {
     /// Those that are linked or noted for the work, oldest first. Without any, those that closed on its very change.
@@ -62,20 +66,57 @@ impl Branch<'_> {
         }
         let grounded = evidence.and_then(|evidence| evidence.grounded.as_ref());
         let form = criterion.command().map_or_else(|| criterion.spec.form(), str::to_owned);
+        let policy = self.project.policies.readable_in(self.scope.snapshot.commit()).unwrap_or_default();
+        let verdict = match evidence {
+            Some(evidence) if evidence.layer != Layer::Letter => evidence.verdict.clone(),
+            _ if status == Status::Done && is_untried_command(run, criterion, &policy) => {
+                Some(UNTRIED_COMMAND.to_owned())
+            }
+            _ => None,
+        };
         Ok(BranchCriterion {
             id: run.name_of(criterion),
             text: criterion.spec.describe(),
             status,
             layer: evidence.map_or(criterion.spec.proof().layer(), |evidence| evidence.layer),
-            run: Some(form).filter(|form| !form.is_empty()),
+            run: (!form.is_empty()).then_some(form),
             tests: grounded.and_then(|grounded| grounded.tests),
             before: grounded.and_then(|grounded| grounded.before),
-            verdict: evidence
-                .filter(|evidence| evidence.layer != Layer::Letter)
-                .and_then(|evidence| evidence.verdict.clone()),
+            verdict,
             basis,
         })
     }
+}
+
+/// Whether its proof is a command that the holder chose, and nothing shows that this command can fail.
+fn is_untried_command(run: &Run, criterion: &Criterion, policy: &Policy) -> bool {
+    criterion.spec.proof() == Proof::Frozen
+        && criterion.spec.fails_before != Some(true)
+        && !has_failed(run, criterion)
+        && !is_command_of_gate(criterion, policy)
+}
+
+/// Whether its command has run and failed. One that could not start, or did not end, has shown nothing.
+fn has_failed(run: &Run, criterion: &Criterion) -> bool {
+    const NOT_EXECUTABLE: i32 = 126;
+    const NOT_FOUND: i32 = 127;
+
+    run.failures(criterion).any(|record| {
+        let Body::Evidence(evidence) = &record.body else { return false };
+        let exit = evidence.grounded.as_ref().and_then(|grounded| grounded.exit);
+        !matches!(exit, None | Some(NOT_EXECUTABLE | NOT_FOUND))
+    })
+}
+
+fn is_command_of_gate(criterion: &Criterion, policy: &Policy) -> bool {
+    let Ok(condition) = criterion.spec.condition(&criterion.label, None) else { return false };
+    let Some(own) = condition.clause.command() else { return false };
+    policy.gates.iter().filter_map(Gate::command).any(|command| {
+        command.script.text().trim() == own.script.text().trim()
+            && command.dir == own.dir
+            && command.env == own.env
+            && command.exit == own.exit
+    })
 }
 
 pub(super) fn concerns(run: &Run, summary: &BranchRun) -> Vec<Concern> {
@@ -83,7 +124,10 @@ pub(super) fn concerns(run: &Run, summary: &BranchRun) -> Vec<Concern> {
     let mut concerns = Vec::new();
     for criterion in &run.criteria {
         let Some(dropped) = &criterion.dropped else { continue };
-        let amendment = run.records.iter().find(|record| matches!(&record.body, Body::Amend(amend) if amend.label == dropped.amendment && amend.reason == dropped.reason));
+        let amendment = run.records.iter().find(|record| match &record.body {
+            Body::Amend(amend) => amend.label == dropped.amendment && amend.reason == dropped.reason,
+            _ => false,
+        });
         let successor = run.criteria.iter().find(|other| Some(other.id) == dropped.successor);
         concerns.push(Concern {
             reason: Some(dropped.reason.clone()),

@@ -12,7 +12,7 @@ fn with_closed_run() -> Repo {
     repo.ok("git switch -qc work");
     repo.with_body(
         "anchor refund",
-        "{ goal: Refund once, criteria: [{ text: It is fixed, run: grep fixed a.txt }] }",
+        "{ goal: Refund once, criteria: [{ text: It is fixed, run: grep fixed a.txt, fails_before: true }] }",
     )
     .result(0);
     repo.ok("echo fixed >a.txt && git anchors prove refund && git anchors close refund && git anchors review a.txt");
@@ -32,7 +32,7 @@ fn a_sound_branch_takes_a_few_lines_and_says_what_was_executed_here() {
         repo.ok("git anchors report"),
         format!(
             "work at {commit} (1 commit, 1 file): nothing needs a look\n\n\
-             Goal: Refund once (run refund, closed)\n✓ It is fixed, by grep fixed a.txt (executed here)\n\n\
+             Goal: Refund once (run refund, closed)\n✓ It is fixed, by grep fixed a.txt (executed here; it failed before the work)\n\n\
              Gates\n✓ lint passed: echo >>$WORLD/count; ! grep BAD a.txt (executed here)"
         )
     );
@@ -40,7 +40,7 @@ fn a_sound_branch_takes_a_few_lines_and_says_what_was_executed_here() {
     let reviewer = repo.teammate("reviewer");
     reviewer
         .run("git anchors report origin/work")
-        .says("(said by git:tester@example.com)")
+        .says("(said by git:tester@example.com")
         .omits("(executed here");
     assert_eq!(repo.read("../count"), "", "a report executes nothing");
 }
@@ -129,4 +129,30 @@ fn markdown_keeps_text_as_text_and_is_cut_to_a_forges_limit() {
     let page = repo.ok("git anchors report --markdown");
     assert!(page.len() < 65_536 && page.contains("Cut to fit") && page.contains("`lint` is not decided"));
     assert!(!["@all", "![", "://"].iter().any(|markup| page.contains(markup)));
+}
+
+#[test]
+fn a_command_that_the_holder_chose_and_that_never_failed_is_marked_but_is_no_concern() {
+    const CAVEAT: &str = "the holder's own command, never shown to be able to fail";
+    const ONLY: &str = "proven only by its holder's own commands";
+
+    for (criteria, is_marked, is_only_proof) in [
+        ("{ run: 'true' }", true, true),
+        ("{ run: ./written-later }", true, true),
+        ("{ run: 'true' }, { run: test -e a.txt }", true, false),
+        ("{ run: test -e a.txt }", false, false),
+        ("{ run: grep fixed a.txt }", false, false),
+        ("{ untouched: .anchors.yml }", false, false),
+    ] {
+        let repo = Repo::with_gate("test -e a.txt").published();
+        repo.ok("git switch -qc work");
+        repo.with_body("anchor x", &format!("{{ goal: G, criteria: [{criteria}] }}")).result(0);
+        repo.run("git anchors prove x");
+        repo.script("written-later", "true");
+        repo.ok("echo fixed >a.txt && git anchors prove x --close && git add -A && git commit -qm fix");
+        let report = repo.ok("git anchors report");
+        assert!(report.contains("nothing needs a look"), "{report}");
+        assert_eq!(report.contains(CAVEAT), is_marked, "{report}");
+        assert_eq!(report.contains(ONLY), is_only_proof, "{report}");
+    }
 }
