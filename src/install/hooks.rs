@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use bstr::ByteSlice;
 
 use super::hook_files::{self, HUSKY_LINE, calls_anchors, hook_names, leads_to_anchors, read_or_empty};
 use crate::git::Repo;
@@ -101,26 +102,30 @@ fn remove_from_configuration(repo: &Repo) -> Result<()> {
 fn install_husky_lines(repo: &Repo, folder: &Path, report: &mut SetupReport) -> Result<()> {
     for name in hook_names(repo) {
         let file = folder.join(name);
-        let mut script = read_or_empty(&file);
-        if calls_anchors(&script) {
-            continue;
+        let script = read_script(&file)?;
+        if !calls_anchors(&script.to_str_lossy()) {
+            replace_file(&file, &with_husky_line(&script), 0o755)?;
         }
-        if script.starts_with("#!") && !script.contains('\n') {
-            script.push('\n');
-        }
-        script.insert_str(shebang_length(&script), HUSKY_LINE);
-        replace_file(&file, script.as_bytes(), 0o755)?;
     }
     report.ok("each hook in .husky has our line; commit those that changed");
     Ok(())
 }
 
-/// The length of the `#!` line with its newline, or 0 if there is none.
-fn shebang_length(script: &str) -> usize {
-    if !script.starts_with("#!") {
-        return 0;
+/// A script that is to be edited. It may be in any encoding, and a missing one counts as empty.
+fn read_script(file: &Path) -> Result<Vec<u8>> {
+    if !file.is_file() {
+        return Ok(Vec::new());
     }
-    script.find('\n').map_or(script.len(), |newline| newline + 1)
+    fs::read(file).with_context(|| format!("cannot read {}", file.display()))
+}
+
+/// Our line comes first, or right after the `#!` line.
+fn with_husky_line(script: &[u8]) -> Vec<u8> {
+    if !script.starts_with(b"#!") {
+        return [HUSKY_LINE.as_bytes(), script].concat();
+    }
+    let (shebang, rest) = script.split_once_str("\n").unwrap_or((script, b""));
+    [shebang, b"\n", HUSKY_LINE.as_bytes(), rest].concat()
 }
 
 pub fn remove(repo: &Repo, report: &mut SetupReport) -> Result<()> {
@@ -145,13 +150,13 @@ fn remove_lines(repo: &Repo, folder: &Path, report: &mut SetupReport) -> Result<
     let mut has_edited = false;
     for name in hook_names(repo) {
         let file = folder.join(name);
-        let script = read_or_empty(&file);
-        has_edited |= script.contains(HUSKY_LINE);
-        if script == HUSKY_LINE {
+        let script = read_script(&file)?;
+        has_edited |= script.contains_str(HUSKY_LINE);
+        if script == HUSKY_LINE.as_bytes() {
             fs::remove_file(&file)?;
-        } else if script.contains(HUSKY_LINE) {
-            replace_file(&file, script.replace(HUSKY_LINE, "").as_bytes(), 0o755)?;
-        } else if calls_anchors(&script) {
+        } else if script.contains_str(HUSKY_LINE) {
+            replace_file(&file, &script.replace(HUSKY_LINE, ""), 0o755)?;
+        } else if calls_anchors(&script.to_str_lossy()) {
             report.warn(format!("{} still calls git anchors", file.display()), "remove that line");
         }
     }

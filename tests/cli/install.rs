@@ -144,3 +144,11 @@ fn a_husky_hook_that_is_only_a_shebang_gets_our_line_below_it() {
     assert_eq!(hook.lines().next(), Some("#!/bin/sh"));
     assert!(hook.lines().nth(1).unwrap().contains("git-anchors"));
 }
+
+#[test]
+fn a_husky_hook_that_is_not_utf8_keeps_its_bytes() {
+    let repo = Repo::with_gate("true");
+    repo.ok(r"mkdir .husky && printf '#!/bin/sh\necho caf\351\n' >.husky/pre-commit && cp .husky/pre-commit ../before");
+    repo.ok("git anchors init && grep -q git-anchors .husky/pre-commit");
+    repo.ok("git anchors uninstall && cmp .husky/pre-commit ../before");
+}
