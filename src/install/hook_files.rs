@@ -42,8 +42,18 @@ fn is_our_script(file: &Path) -> bool {
 /// Whether a script calls us, whoever wrote it.
 pub fn calls_anchors(script: &str) -> bool {
     script.lines().any(|line| {
-        !line.trim_start().starts_with('#') && line.contains("anchors") && line.contains(" hook ")
+        let Some((_, after_name)) = line.split_once("anchors") else { return false };
+        !line.trim_start().starts_with('#')
+            && after_name.split(" hook ").skip(1).any(starts_with_hook_argument)
     })
+}
+
+/// Tells our `hook` command from the word in a message: it is followed by a hook's name, a variable or an option.
+fn starts_with_hook_argument(words: &str) -> bool {
+    let words = words.trim_start_matches([' ', '"', '\'', '\\']);
+    words.starts_with(['$', '`'])
+        || words.starts_with("--")
+        || CLONE_HOOKS.iter().chain(&SERVER_HOOKS).any(|name| words.starts_with(name))
 }
 
 /// The command by which another tool's script runs one of our hooks.

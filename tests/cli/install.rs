@@ -152,3 +152,13 @@ fn a_husky_hook_that_is_not_utf8_keeps_its_bytes() {
     repo.ok("git anchors init && grep -q git-anchors .husky/pre-commit");
     repo.ok("git anchors uninstall && cmp .husky/pre-commit ../before");
 }
+
+#[test]
+fn a_hook_that_only_mentions_anchors_is_not_taken_for_a_call_of_ours() {
+    for message in ["this hook checks YAML anchors", "YAML anchors: the hook is content"] {
+        let repo = Repo::unborn("");
+        repo.script(".git/hooks/pre-commit", &format!("echo '{message}'"));
+        let repo = repo.adopt(&gate(NO_BAD));
+        repo.run("echo BAD >a.txt && git commit -am x").says(message).blocked_by("gate");
+    }
+}
