@@ -239,12 +239,14 @@ fn has_no_verify(git: &Subcommand) -> bool {
         return false;
     }
 
-    let mut is_message = false;
-    for argument in git.arguments.iter().take_while(|argument| *argument != "--") {
-        if !is_message && is_no_verify_flag(git.name, argument) {
+    let mut arguments = git.arguments.iter().take_while(|argument| *argument != "--");
+    while let Some(argument) = arguments.next() {
+        if is_no_verify_flag(git.name, argument) {
             return true;
         }
-        is_message = is_message_flag(argument);
+        if is_message_flag(argument) {
+            arguments.next();
+        }
     }
     false
 }
@@ -261,8 +263,12 @@ fn is_no_verify_flag(subcommand: &str, argument: &str) -> bool {
 
 /// Whether the next word is a message, as after `--message`, `-m` or `-am`.
 fn is_message_flag(argument: &str) -> bool {
-    let is_short_flag = argument.starts_with('-') && !argument.starts_with("--");
-    argument == "--message" || (is_short_flag && argument.ends_with('m'))
+    if argument.starts_with("--") {
+        return argument == "--message";
+    }
+    // In `-mitem`, the first `m` has taken the rest of the word for its value.
+    let other_flags = argument.strip_prefix('-').and_then(|letters| letters.strip_suffix('m'));
+    other_flags.is_some_and(|flags| !flags.contains(|letter| COMMIT_FLAGS_WITH_VALUE.contains(letter)))
 }
 
 fn has_hook_override(words: &[String]) -> bool {
@@ -314,6 +320,9 @@ mod tests {
             ("git config core.hooksPath 2>/dev/null", false),
             ("git commit -m 'ban --no-verify; git commit -n'", false),
             ("git commit -m -n", false),
+            ("git commit -am -n", false),
+            ("git commit -m '- add an alarm' --no-verify", true),
+            ("git commit -mproblem -n", true),
             ("git push -n", false),
             ("cat >notes <<'END'\ngit commit --no-verify\nEND", false),
             ("git commit -m \"$(cat <<'END'\nDon't pass\n--no-verify\nEND\n)\"", false),
