@@ -209,3 +209,11 @@ fn beside_a_policy_a_runner_keeps_each_check_that_no_gate_takes_the_place_of() {
     let (_, said) = switched(&[(".anchors.yml", policy), (".lintstagedrc.json", "{")]);
     assert!(said.contains("kept the policy"), "{said}");
 }
+
+#[test]
+fn a_command_in_a_comment_becomes_no_gate() {
+    let script = "lint # && deploy\n";
+    let (repo, _) = switched(&[(".husky/pre-commit", script)]);
+    assert!(!repo.read(".anchors.yml").contains("deploy"));
+    assert!(repo.read(".husky/pre-commit").ends_with(script));
+}

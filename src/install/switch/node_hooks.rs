@@ -244,6 +244,10 @@ impl HookScript<'_> {
         };
         let mut commands = Vec::new();
         for line in self.text.lines().map(str::trim).filter(|line| !is_noise(line)) {
+            // What follows a comment's `&&` must not become a command.
+            if line.split_once(" #").is_some_and(|(_, comment)| comment.contains("&&")) {
+                return None;
+            }
             commands.extend(line.split("&&").map(str::trim));
         }
         let stands_alone = |command: &&str| {
