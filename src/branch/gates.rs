@@ -1,12 +1,22 @@
 //! What needs a look among a branch's gates, and in its changes to the policy.
 
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde_json::Value;
+
 use super::Branch;
 use crate::model::content::Change;
-use crate::model::policy::{Gate, Policy, is_policy_file};
+use crate::model::document::Document;
+use crate::model::id::Oid;
+use crate::model::policy::{Policy, is_policy_file};
+use crate::model::refusal::Kind;
 use crate::model::report::{Basis, BranchGate, Concern, ConcernKind, State};
 use crate::model::text;
 
 const SHOWN_NAMES: usize = 5;
+/// The keys of a policy whose changes get concerns of their own.
+const KEYS_WITH_OWN_CONCERNS: [&str; 4] = ["gates", "invariants", "trust", "branches"];
 
 pub(super) fn concerns(gates: &[BranchGate]) -> Vec<Concern> {
     let mut concerns = Vec::new();
@@ -42,9 +52,9 @@ pub(super) fn concerns(gates: &[BranchGate]) -> Vec<Concern> {
 }
 
 impl Branch<'_> {
-    pub(super) fn policy_concerns(&self, changes: &[Change]) -> Vec<Concern> {
+    pub(super) fn policy_concerns(&self, changes: &[Change]) -> Result<Vec<Concern>> {
         if !changes.iter().any(|change| is_policy_file(&change.path)) {
-            return Vec::new();
+            return Ok(Vec::new());
         }
         let policies = &self.project.policies;
         let old = policies.readable_in(self.scope.base).unwrap_or_default();
@@ -55,7 +65,7 @@ impl Branch<'_> {
         for gate in old.gates.iter().filter(|gate| !new.has(gate)) {
             concerns.push(match new.gate(&gate.name) {
                 Some(successor) => Concern {
-                    details: differing_keys(gate, successor),
+                    details: differing_keys(&gate.definition, &successor.definition),
                     ..concern(&gate.name, "the gate is changed")
                 },
                 None => concern(&gate.name, "the gate is removed"),
@@ -72,27 +82,53 @@ impl Branch<'_> {
         if old.branches != new.branches {
             concerns.push(concern("branches", "other branches are protected"));
         }
-        if concerns.is_empty() {
-            concerns.push(concern(".anchors.yml", "its settings are changed, and no gate is"));
+
+        let summary = if concerns.is_empty() {
+            "its settings are changed, and no gate is"
+        } else {
+            "its other settings are changed"
+        };
+        let details = self.changed_settings(changes)?;
+        if concerns.is_empty() || !details.is_empty() {
+            concerns.push(Concern { details, ..concern(".anchors.yml", summary) });
         }
-        concerns
+        Ok(concerns)
+    }
+
+    /// A change to `grants`, `judge` or `agents` can weaken a policy as much as one to a gate.
+    fn changed_settings(&self, changes: &[Change]) -> Result<Vec<String>> {
+        let mut lines = Vec::new();
+        for change in changes.iter().filter(|change| is_policy_file(&change.path)) {
+            lines.extend(differing_keys(
+                &self.settings_in(change.blob_before())?,
+                &self.settings_in(change.blob_after())?,
+            ));
+        }
+        Ok(lines)
+    }
+
+    /// A policy that is missing, or cannot be read, has none.
+    fn settings_in(&self, policy: Option<Oid>) -> Result<Value> {
+        let content = self.project.repo.blob_or_empty(policy)?;
+        let mut settings = Document::parse("the policy", &content, Kind::InvalidConfig)
+            .map_or_default(|document| document.value);
+        if let Some(keys) = settings.as_object_mut() {
+            keys.retain(|key, _| !KEYS_WITH_OWN_CONCERNS.contains(&key.as_str()));
+        }
+        Ok(settings)
     }
 }
 
 /// Such as `run: "pytest" becomes "true"`.
-fn differing_keys(old: &Gate, new: &Gate) -> Vec<String> {
-    let keys =
-        [old, new].into_iter().filter_map(|gate| gate.definition.as_object()).flat_map(|keys| keys.keys());
-    let shown = |gate: &Gate, key: &str| {
-        gate.definition.get(key).map_or("the default".to_owned(), ToString::to_string)
-    };
-    let mut lines: Vec<String> = keys
-        .filter(|key| old.definition.get(key) != new.definition.get(key))
+fn differing_keys(old: &Value, new: &Value) -> Vec<String> {
+    let keys: BTreeSet<&String> =
+        [old, new].into_iter().filter_map(Value::as_object).flat_map(|keys| keys.keys()).collect();
+    let shown =
+        |value: &Value, key: &str| value.get(key).map_or("the default".to_owned(), ToString::to_string);
+    keys.into_iter()
+        .filter(|key| old.get(key) != new.get(key))
         .map(|key| format!("{key}: {} becomes {}", shown(old, key), shown(new, key)))
-        .collect();
-    lines.sort();
-    lines.dedup();
-    lines
+        .collect()
 }
 
 fn trusted_keys(policy: &Policy) -> Vec<String> {

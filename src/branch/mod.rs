@@ -74,7 +74,7 @@ impl<'a> Branch<'a> {
         let changes = project.repo.diff(project.repo.tree_of(scope.base)?, scope.snapshot.tree)?;
 
         let mut attention = gates::concerns(&gates);
-        attention.extend(self.policy_concerns(&changes));
+        attention.extend(self.policy_concerns(&changes)?);
         let mut runs = Vec::new();
         for run in self.runs(&belongings)? {
             let summary = self.summarise(&run, verified_runs.contains(&run.id))?;

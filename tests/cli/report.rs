@@ -156,3 +156,15 @@ fn a_command_that_the_holder_chose_and_that_never_failed_is_marked_but_is_no_con
         assert_eq!(report.contains(ONLY), is_only_proof, "{report}");
     }
 }
+
+#[test]
+fn a_new_gate_does_not_hide_a_change_to_the_policys_settings() {
+    let repo = with_closed_run();
+    repo.sneak(
+        ".anchors.yml",
+        &format!("{POLICY}  - {{ name: new, forbid: 'Z+Q' }}\nagents: {{ check_at_stop: false }}\n"),
+    );
+    repo.run("git anchors report")
+        .says("new here")
+        .says(r#"agents: the default becomes {"check_at_stop":false}"#);
+}
