@@ -36,7 +36,9 @@ fn about_rewritten_tests(project: &Project, scope: &Scope) -> Result<Vec<Request
     let requirements = evaluator.gates_with_changed_tests(|tests| tests.on_change == TestChanges::Assent)?;
     let mut requests = Vec::new();
     for (requirement, report) in requirements.iter().zip(evaluator.evaluate(&requirements)?) {
-        if let Some(rewritten) = report.decision.rewritten.filter(|_rewritten| report.blocks) {
+        if let Some(rewritten) = report.decision.rewritten
+            && report.blocks
+        {
             requests.push(evaluator.change_request(&assent_to(requirement, &rewritten)?, "assent")?);
         }
     }

@@ -88,12 +88,11 @@ impl Inbox {
     }
 
     fn add(&mut self, item: Item) {
-        let Some(known) = self.items.iter_mut().find(|known| known.request.purpose == item.request.purpose)
-        else {
-            self.items.push(item);
-            return;
-        };
-        known.refusal = known.refusal.take().or(item.refusal);
+        match self.items.iter_mut().find(|known| known.request.purpose == item.request.purpose) {
+            Some(known) if known.refusal.is_none() => known.refusal = item.refusal,
+            Some(_) => {}
+            None => self.items.push(item),
+        }
     }
 
     /// The requests that somebody has asked and nobody has answered.

@@ -15,7 +15,7 @@ use crate::model::report::Detail;
 use crate::model::text::is_binary;
 
 /// More than this is refused before any call. A model with a smaller window refuses for itself.
-pub const MAX_CONTENT_BYTES: u64 = 2 << 20;
+const MAX_CONTENT_BYTES: u64 = 2 << 20;
 /// How much of the functions around a change is sent with it.
 const MAX_SURROUNDING_BYTES: u64 = 64 << 10;
 
@@ -57,7 +57,7 @@ pub struct Case {
 struct CaseInputs {
     items: Vec<String>,
     guidance: String,
-    /// `AnyReport` as a diff.
+    /// Shown as a diff.
     changes: Vec<Change>,
     /// The files that the gate's `context` names.
     context: Vec<(RepoPath, Oid)>,

@@ -12,7 +12,7 @@ const MIN_BYTES: usize = 3;
 /// A text, in the forms in which it may be quoted.
 pub(super) struct Quotable {
     exact: String,
-    /// Without marks; as it is, and without the signs of a diff.
+    /// Without Markdown's marks: once with the `+` and `-` of a diff's lines, and once without.
     plain: [String; 2],
 }
 
@@ -40,11 +40,16 @@ impl Quotable {
 
 /// The index of the line of `text` on which the first passage that has `citation` starts.
 pub(super) fn line_of(citation: &str, text: &str) -> Option<usize> {
+    if citation.is_empty() {
+        return None;
+    }
     let lines: Vec<&str> = text.lines().collect();
     let indices: Vec<usize> = (0..lines.len()).collect();
     let has = |first: usize, last: usize| Quotable::new(&lines[first..=last].join("\n")).has(citation);
+
+    // A quote may span lines. So bisect for the line on which it ends, and then for the one on which it starts.
     let last = indices.partition_point(|last| !has(0, *last));
-    if citation.is_empty() || last == lines.len() {
+    if last == lines.len() {
         return None;
     }
     indices[..=last].partition_point(|first| has(*first, last)).checked_sub(1)

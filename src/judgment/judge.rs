@@ -39,7 +39,7 @@ pub struct Judge {
 struct Attempt {
     result: JudgeResult,
     /// What the model wrote, if that was no verdict.
-    unread_reply: Option<String>,
+    rejected_reply: Option<String>,
 }
 
 /// In the currency of the judge's `price`.
@@ -133,12 +133,13 @@ impl Judge {
 
     /// Asks, and once more if the model's reply is no verdict.
     fn ask(&self, prompt: &JudgePrompt, stopped: &AtomicBool) -> JudgeResult {
-        let Attempt { result: first, unread_reply } = self.call(prompt, "", stopped);
-        let Some(reply) = unread_reply else { return first };
+        let Attempt { result: first, rejected_reply } = self.call(prompt, "", stopped);
+        let Some(reply) = rejected_reply else { return first };
         let second = self.call(prompt, SECOND_TRY, stopped).result;
-        let Some((spent, more)) = first.usage.zip(second.usage) else { return first };
+        let Some(spent) = first.usage else { return first };
+        let Some(more) = second.usage else { return first };
 
-        // A fail is not rolled again until it passes.
+        // Asking again must not turn a fail into a pass.
         let is_reversed = second.is_pass() && answers::claims_a_fail(&reply);
         JudgeResult {
             answers: if is_reversed { first.answers } else { second.answers },
@@ -153,7 +154,7 @@ impl Judge {
 
     /// Makes one call, unless `stopped` is set. Sets it if no later call can get through.
     fn call(&self, prompt: &JudgePrompt, postscript: &str, stopped: &AtomicBool) -> Attempt {
-        let not_asked = |reason| Attempt { result: JudgeResult::not_asked(reason), unread_reply: None };
+        let not_asked = |reason| Attempt { result: JudgeResult::not_asked(reason), rejected_reply: None };
         if stopped.load(Ordering::Relaxed) {
             return not_asked("not asked, since an earlier call showed that it would be in vain");
         }
@@ -185,7 +186,7 @@ impl Judge {
 
         let usage = reply.usage.unwrap_or_default();
         let answers = reply.text.clone().and_then(|text| answers::read(&text, prompt));
-        let unread_reply = reply.text.ok().filter(|_| answers.is_err());
+        let rejected_reply = if answers.is_err() { reply.text.ok() } else { None };
         let mut result = JudgeResult {
             answers,
             usage: Some(usage),
@@ -200,7 +201,7 @@ impl Judge {
                 usage.input
             ));
         }
-        Attempt { result, unread_reply }
+        Attempt { result, rejected_reply }
     }
 
     fn max_tokens(&self) -> u32 {

@@ -63,14 +63,7 @@ impl Page {
 
     pub fn diff(&mut self, diff: &str) {
         for line in diff.lines() {
-            let style = match DiffLine::of(line) {
-                DiffLine::Context => PLAIN,
-                DiffLine::File => BOLD,
-                DiffLine::Hunk => HINT,
-                DiffLine::Added => GOOD,
-                DiffLine::Removed => BAD,
-            };
-            self.line(style, line);
+            self.line(style_in_diff(line), line);
         }
     }
 
@@ -79,29 +72,17 @@ impl Page {
     }
 }
 
-/// The kind of a line in a unified diff.
-#[derive(Clone, Copy)]
-pub enum DiffLine {
-    Context,
-    File,
-    Hunk,
-    Added,
-    Removed,
-}
+fn style_in_diff(line: &str) -> Style {
+    const FILE_HEADERS: [&str; 4] = ["--- a/", "+++ b/", "--- /dev/null", "+++ /dev/null"];
 
-impl DiffLine {
-    pub fn of(line: &str) -> Self {
-        const FILE_HEADERS: [&str; 4] = ["--- a/", "+++ b/", "--- /dev/null", "+++ /dev/null"];
-
-        if FILE_HEADERS.iter().any(|header| line.starts_with(header)) {
-            return Self::File;
-        }
-        match line.as_bytes() {
-            [b'@', ..] => Self::Hunk,
-            [b'+', ..] => Self::Added,
-            [b'-', ..] => Self::Removed,
-            _ => Self::Context,
-        }
+    if FILE_HEADERS.iter().any(|header| line.starts_with(header)) {
+        return BOLD;
+    }
+    match line.as_bytes() {
+        [b'@', ..] => HINT,
+        [b'+', ..] => GOOD,
+        [b'-', ..] => BAD,
+        _ => PLAIN,
     }
 }
 

@@ -35,7 +35,9 @@ pub fn export(project: &Project, within: &RepoPath) -> Result<String> {
             gates.push(views::gate(project, &site, &gate.name, report.as_ref())?);
         }
         sections.push((View::Gate, html! { @for gate in gates { (gate) } }));
-        sections.splice(..0, report.map(|report| (View::Report, html::report(&site, &report))));
+        if let Some(report) = &report {
+            sections.insert(0, (View::Report, html::report(&site, report)));
+        }
     }
 
     let head = project.repo.head()?;

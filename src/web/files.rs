@@ -82,7 +82,10 @@ pub(super) fn view(project: &Project, site: &Site, query: &Fields) -> Result<Mar
     for finding in reviews::findings(project)? {
         if finding.path == path && finding.state == FindingState::Open {
             let mut shown = findings::with_code(project, finding)?;
-            shown.excerpt.take_if(|_excerpt| shown.line_now.is_some() || shown.finding.line.is_none());
+            // The file is on the page, so only a line that it no longer has needs an excerpt.
+            if shown.line_now.is_some() || shown.finding.line.is_none() {
+                shown.excerpt = None;
+            }
             findings.push(shown);
         }
     }
@@ -148,28 +151,44 @@ pub(super) fn next(project: &Project, site: &Site, query: &Fields) -> Result<Lin
     })
 }
 
+/// How well a path fits a search, the best first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    NameStartsWithLastWord,
+    NameHasLastWord,
+    PathHasWords,
+    PathHasLettersInOrder,
+}
+
 /// The files whose paths have each word of `text`, or its letters in order. The closest fit is first.
 pub(super) fn find(project: &Project, text: &str) -> Result<Vec<RepoPath>> {
     let text = text.to_lowercase();
     let words: Vec<&[u8]> = text.split_whitespace().map(str::as_bytes).collect();
-    let Some(last_word) = words.last() else { return Ok(Vec::new()) };
 
     let mut ranked = Vec::new();
     for (path, entry) in project.repo.files(project.worktree_snapshot()?.tree)? {
-        let lower = path.as_bytes().to_lowercase();
-        let mut rest = lower.iter();
-        let rank = if words.iter().all(|word| lower.contains_str(word)) {
-            let name = &lower[lower.rfind_byte(b'/').map_or(0, |slash| slash + 1)..];
-            name.find(last_word).map_or(2, |offset| usize::from(offset > 0))
-        } else if words.iter().copied().flatten().all(|letter| rest.any(|other| other == letter)) {
-            3
-        } else {
-            continue;
-        };
-        if entry.blob().is_some() {
-            ranked.push((rank, lower.len(), path));
+        let lowercase = path.as_bytes().to_lowercase();
+        if entry.blob().is_some()
+            && let Some(fit) = fit_of(&lowercase, &words)
+        {
+            ranked.push((fit, lowercase.len(), path));
         }
     }
     ranked.sort_unstable();
     Ok(ranked.into_iter().take(FOUND_FILES).map(|(_, _, path)| path).collect())
+}
+
+fn fit_of(path: &[u8], words: &[&[u8]]) -> Option<Fit> {
+    let last_word = words.last()?;
+    if words.iter().all(|word| path.contains_str(word)) {
+        let name = path.rsplit_str("/").next().unwrap_or(path);
+        return Some(match name.find(last_word) {
+            Some(0) => Fit::NameStartsWithLastWord,
+            Some(_) => Fit::NameHasLastWord,
+            None => Fit::PathHasWords,
+        });
+    }
+    let mut rest = path.iter();
+    let has_letters = words.iter().copied().flatten().all(|letter| rest.any(|other| other == letter));
+    has_letters.then_some(Fit::PathHasLettersInOrder)
 }

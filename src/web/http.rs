@@ -59,19 +59,17 @@ pub(super) enum Reply {
 
 impl Reply {
     pub fn send(self, request: Request) {
-        let (status, body, header) = match self {
-            Self::Page(status, page) => {
-                (status, page, ("Content-Type", "text/html; charset=utf-8".to_owned()))
-            }
+        let (status, body, header_name, header_value) = match self {
+            Self::Page(status, page) => (status, page, "Content-Type", "text/html; charset=utf-8".to_owned()),
             Self::Json(status, json) => {
-                (status, json.to_string(), ("Content-Type", "application/json".to_owned()))
+                (status, json.to_string(), "Content-Type", "application/json".to_owned())
             }
-            Self::Redirect(location) => (303, String::new(), ("Location", location)),
+            Self::Redirect(location) => (303, String::new(), "Location", location),
         };
         let mut response =
             Response::from_data(body).with_status_code(status).with_chunked_threshold(usize::MAX);
         for (name, value) in [
-            (header.0, header.1.as_str()),
+            (header_name, header_value.as_str()),
             ("Content-Security-Policy", &format!("{}; frame-ancestors 'none'", html::content_policy())),
             ("Referrer-Policy", "same-origin"),
             ("X-Content-Type-Options", "nosniff"),

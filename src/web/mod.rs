@@ -79,7 +79,8 @@ impl Server<'_> {
         let project = self.open_worktree(query.get("worktree"))?;
         let name = name_of(&project)?;
         let has_file = |path: &RepoPath| has_file(&project, path);
-        let worktree = query.get("worktree").and(project.repo.root().ok()).map(worktree_key);
+        let worktree =
+            if query.get("worktree").is_some() { Some(worktree_key(project.repo.root()?)) } else { None };
         let site = Site { name: &name, token: Some(&self.token), worktree, has_file: &has_file };
 
         if *request.method() == Method::Post {

@@ -11,6 +11,7 @@ use super::http::Fields;
 use super::{files, findings};
 use crate::check::{self, Scope};
 use crate::inbox::Inbox;
+use crate::model::excerpt;
 use crate::model::path::RepoPath;
 use crate::model::policy::Gate;
 use crate::model::refusal::{Kind, Refusal};
@@ -155,16 +156,15 @@ fn find_run(project: &Project, name: &str) -> Result<Run> {
 pub(super) fn shown_run(project: &Project, run: &Run, has_all_output: bool) -> Result<ShownRun> {
     const EXCERPT_BYTES: usize = 4000;
 
-    let is_at_hand = run.is_open() || project.places.runs_on_current_branch()?.contains(&run.id);
-    let tree = if is_at_hand { Some(project.worktree_snapshot()?.tree) } else { None };
+    let is_current_work = run.is_open() || project.places.runs_on_current_branch()?.contains(&run.id);
+    let tree = if is_current_work { Some(project.worktree_snapshot()?.tree) } else { None };
     let mut outputs = Vec::new();
     for criterion in &run.criteria {
-        let output = runs::latest_output(project, run, criterion.id);
-        let excerpt = output
-            .as_ref()
-            .filter(|_output| !has_all_output)
-            .and_then(|output| crate::model::excerpt::cut(output, EXCERPT_BYTES));
-        outputs.push(excerpt.or(output));
+        let mut output = runs::latest_output(project, run, criterion.id);
+        if !has_all_output {
+            output = output.map(|whole| excerpt::cut(&whole, EXCERPT_BYTES).unwrap_or(whole));
+        }
+        outputs.push(output);
     }
     Ok(ShownRun { report: runs::report(project, run, tree)?, outputs })
 }

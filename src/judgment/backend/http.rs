@@ -125,8 +125,7 @@ impl Http {
         let response = match self.post(request, timeout) {
             Ok(response) => response,
             Err(error) if never_arrived(&error) => {
-                let failure =
-                    Reply::is_fatal(format!("cannot reach the judge at {}: {error}", self.base_url));
+                let failure = Reply::fatal(format!("cannot reach the judge at {}: {error}", self.base_url));
                 return Attempt::Retry { failure, delay: None };
             }
             // The model may have been at work, and be paid for it, so this is not tried again.
@@ -143,7 +142,7 @@ impl Http {
         if response.status == 400 && reason.contains("temperature") && request.get("temperature").is_some() {
             Attempt::RetryWithoutTemperature
         } else if is_out_of_quota(&response.body) || (401..=404).contains(&response.status) {
-            Attempt::Failed(Reply::is_fatal(reason))
+            Attempt::Failed(Reply::fatal(reason))
         } else if response.is_retryable() {
             Attempt::Retry { failure: Reply::rejected(reason), delay: response.retry_after }
         } else {

@@ -61,7 +61,7 @@ impl Reply {
     }
 
     /// Like [`Self::rejected`], and every other call would be rejected too.
-    fn is_fatal(reason: String) -> Self {
+    fn fatal(reason: String) -> Self {
         Self { is_fatal: true, ..Self::rejected(reason) }
     }
 }

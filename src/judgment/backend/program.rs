@@ -223,7 +223,7 @@ fn run_judge(
     });
     let (finished, stderr) = match result {
         Ok(outputs) => outputs,
-        Err(error) => return Reply::is_fatal(format!("cannot start the judge: {error}")),
+        Err(error) => return Reply::fatal(format!("cannot start the judge: {error}")),
     };
 
     let code = match finished.end {

@@ -1,10 +1,9 @@
-//! A branch's report as lines, which the terminal and Markdown both show.
+//! A branch's report as lines, which the terminal, Markdown and the page all show.
 
 mod markdown;
+mod terminal;
 
 pub use self::markdown::markdown;
-use super::page::{BAD, BOLD, DIM, GOOD, HINT, PLAIN, Page, WARN};
-use super::text::Render;
 use crate::model::clause::Layer;
 use crate::model::report::{
     Basis, BranchCriterion, BranchGate, BranchReport, BranchRun, Concern, ConcernKind, RunState, State,
@@ -145,7 +144,9 @@ pub(super) fn lines(report: &BranchReport) -> Vec<Line> {
         lines.push(
             line.name(Thing::File, &finding.path.to_string()).own(": ").finding(&finding.id, &finding.title),
         );
-        lines.extend((!finding.how.is_empty()).then(|| Line::new(LineKind::Detail).quoted(&finding.how)));
+        if !finding.how.is_empty() {
+            lines.push(Line::new(LineKind::Detail).quoted(&finding.how));
+        }
     }
 
     let of_criteria = report.runs.iter().flat_map(|run| &run.criteria).map(|criterion| &criterion.basis);
@@ -196,17 +197,17 @@ fn concern_lines(concern: &Concern) -> Vec<Line> {
         line = line.own(": ").quoted(&concern.summary);
     }
 
-    let mut reason = None;
+    let mut details = Vec::new();
     match (&concern.reason, &concern.by) {
-        (Some(text), Some(by)) => {
-            reason = Some(Line::new(LineKind::Detail).own("Reason, from ").code(by).own(": ").quoted(text));
+        (Some(reason), Some(by)) => {
+            details.push(Line::new(LineKind::Detail).own("Reason, from ").code(by).own(": ").quoted(reason));
         }
-        (Some(text), None) => reason = Some(Line::new(LineKind::Detail).own("Reason: ").quoted(text)),
+        (Some(reason), None) => details.push(Line::new(LineKind::Detail).own("Reason: ").quoted(reason)),
         (None, Some(by)) => line = line.own(" (").quoted(by).own(")"),
         (None, None) => {}
     }
-    let details = concern.details.iter().map(|detail| Line::new(LineKind::Detail).code(detail));
-    [line].into_iter().chain(reason).chain(details).collect()
+    details.extend(concern.details.iter().map(|detail| Line::new(LineKind::Detail).code(detail)));
+    [line].into_iter().chain(details).collect()
 }
 
 fn run_lines(run: &BranchRun) -> Vec<Line> {
@@ -314,45 +315,4 @@ fn gate_lines(gates: &[BranchGate]) -> Vec<Line> {
         lines.insert(0, Line::new(LineKind::Heading).own("Gates"));
     }
     lines
-}
-
-impl Render for BranchReport {
-    const PAGED: bool = true;
-
-    fn render(&self, page: &mut Page) {
-        for Line { kind, spans } in lines(self) {
-            let style = match kind {
-                LineKind::Title | LineKind::Heading => BOLD,
-                LineKind::Item(_) => PLAIN,
-                LineKind::Detail | LineKind::Note => DIM,
-            };
-            match kind {
-                LineKind::Title => {}
-                LineKind::Heading | LineKind::Note => page.end(),
-                LineKind::Item(mark) => {
-                    let (style, symbol) = match mark {
-                        Mark::Good => (GOOD, "✓ "),
-                        Mark::Bad => (BAD, "✗ "),
-                        Mark::Warning => (WARN, "! "),
-                        Mark::Open => (DIM, "- "),
-                    };
-                    page.put(style, symbol);
-                }
-                LineKind::Detail => {
-                    page.put(PLAIN, "    ");
-                }
-            }
-            for span in spans {
-                match span {
-                    Span::Code(text) | Span::Name(_, text) if style == PLAIN => page.put(HINT, text),
-                    Span::Own(text)
-                    | Span::Quoted(text)
-                    | Span::Code(text)
-                    | Span::Name(_, text)
-                    | Span::Finding { title: text, .. } => page.put(style, text),
-                };
-            }
-            page.end();
-        }
-    }
 }

@@ -18,7 +18,7 @@ pub(super) fn rows(rows: &[DiffRow], has_ids: bool, below: &dyn Fn(usize) -> Opt
         @for group in rows.chunks(ROWS_IN_GROUP) {
             div.rows style={ "contain-intrinsic-size: auto " (group.len() * ROW_HEIGHT) "px" } {
                 @for row in group {
-                    @let id = row.new.filter(|_line| has_ids).map(|line| format!("L{line}"));
+                    @let id = if has_ids { row.new.map(|line| format!("L{line}")) } else { None };
                     div class=[class_of(row)] id=[id] {
                         i data-old=[row.old] data-new=[row.new] {}
                         (visible(&row.text.to_str_lossy()))
