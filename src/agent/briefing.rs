@@ -42,7 +42,7 @@ pub(super) fn describe(project: &Project) -> Result<Option<String>> {
         lines.push(format!("The run `{}` is open here. Its goal: {goal}", run.anchor.slug));
         lines.extend(unfinished::objection(project, &run)?);
     }
-    Ok((!lines.is_empty()).then(|| lines.join("\n")))
+    Ok(if lines.is_empty() { None } else { Some(lines.join("\n")) })
 }
 
 fn rule_of(gate: &Gate) -> String {

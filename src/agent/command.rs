@@ -88,37 +88,41 @@ pub(super) fn has_known_folder(call: &Call) -> bool {
 
 /// The files and folders that it writes, moves away or removes by name.
 pub(super) fn written_files(call: &Call) -> Vec<PathBuf> {
-    let edits_in_place = |word: &String| {
-        let after_flags = |letters: &str| {
-            letters.trim_start_matches(|letter| "0anlpErsz".contains(letter)).starts_with('i')
-        };
-        word.starts_with("--in-place") || word.strip_prefix('-').is_some_and(after_flags)
-    };
-    let mut files: Vec<&String> = call.outputs.iter().collect();
-    let operands: Vec<&String> = call.operands().collect();
     let folder = folder(call);
-    match (call.program(), operands.split_last()) {
-        ("rm" | "unlink" | "tee" | "sponge" | "truncate" | "chmod" | "touch", _) => files.extend(operands),
-        ("sed" | "perl", _) if call.arguments().iter().any(edits_in_place) => files.extend(operands),
-        ("git", _) if as_git(call).is_some_and(|git| takes_files_from_commit(&git)) => files.extend(operands),
-        ("git", _) if as_git(call).is_some_and(|git| matches!(git.name, "rm" | "mv")) => {
-            files.extend(operands);
+    let operands: Vec<&String> = call.operands().collect();
+    let writes_operands = match call.program() {
+        "rm" | "unlink" | "tee" | "sponge" | "truncate" | "chmod" | "touch" => true,
+        "sed" | "perl" => call.arguments().iter().any(|word| is_in_place_flag(word)),
+        "git" => {
+            as_git(call).is_some_and(|git| matches!(git.name, "rm" | "mv") || takes_files_from_commit(&git))
         }
-        (program @ ("cp" | "ln" | "install" | "mv"), Some((target, sources))) => {
-            let target = folder.join(target);
-            let in_target = |source: &&String| {
-                if target.is_dir() { target.join(base_name(source)) } else { target.clone() }
-            };
-            let mut paths: Vec<PathBuf> = sources.iter().map(in_target).collect();
-            if program == "mv" {
-                files.extend(sources);
+        _ => false,
+    };
+
+    let mut files: Vec<PathBuf> = call.outputs.iter().map(|file| folder.join(file)).collect();
+    if writes_operands {
+        files.extend(operands.iter().map(|file| folder.join(file)));
+    } else if matches!(call.program(), "cp" | "ln" | "install" | "mv")
+        && let Some((target, sources)) = operands.split_last()
+    {
+        let target = folder.join(target);
+        for source in sources {
+            files.push(if target.is_dir() { target.join(base_name(source)) } else { target.clone() });
+            if call.program() == "mv" {
+                files.push(folder.join(source));
             }
-            paths.extend(files.iter().map(|file| folder.join(file)));
-            return paths.iter().map(|path| normalize(path)).collect();
         }
-        _ => {}
     }
-    files.iter().map(|file| normalize(&folder.join(file))).collect()
+    files.iter().map(|file| normalize(file)).collect()
+}
+
+/// As in `sed -i`, or `perl -pi`, where flags without a value come before the `i`.
+fn is_in_place_flag(word: &str) -> bool {
+    const FLAGS_WITHOUT_VALUE: &str = "0anlpErsz";
+
+    let Some(letters) = word.strip_prefix('-') else { return false };
+    word.starts_with("--in-place")
+        || letters.trim_start_matches(|letter| FLAGS_WITHOUT_VALUE.contains(letter)).starts_with('i')
 }
 
 /// As in `git checkout REV -- FILE`. Putting back what HEAD or the index has only undoes an edit.
@@ -140,15 +144,18 @@ pub(super) fn skips_hooks(call: &Call) -> bool {
         return true;
     }
     let Some(git) = as_git(call) else { return call.program() == "export" && has_hook_override(&call.words) };
-    // `git config core.hooksPath` only reads the setting, unless a value follows.
-    let sets_hooks_path = git.name == "config"
-        && git.arguments.split_last().is_some_and(|(last, leading)| {
-            let unsets = leading.iter().any(|word| word.contains("unset"));
-            let only_gets = leading.iter().any(|word| word.trim_start_matches('-').starts_with("get"));
-            !only_gets
-                && (has_hook_override(leading) || (unsets && has_hook_override(std::slice::from_ref(last))))
-        });
-    sets_hooks_path || has_no_verify(&git) || has_hook_override(git.options)
+    changes_hook_setting(&git) || has_no_verify(&git) || has_hook_override(git.options)
+}
+
+/// `git config core.hooksPath` only reads the setting, unless a value follows or it is unset.
+fn changes_hook_setting(git: &Subcommand) -> bool {
+    let Some((_, before_last)) = git.arguments.split_last() else { return false };
+    if git.name != "config" || before_last.iter().any(|word| word.trim_start_matches('-').starts_with("get"))
+    {
+        return false;
+    }
+    let unsets = before_last.iter().any(|word| word.contains("unset"));
+    has_hook_override(if unsets { git.arguments } else { before_last })
 }
 
 /// There, `HUSKY=0` only keeps an install from setting up hooks.

@@ -36,8 +36,8 @@ const PUSH_ALONE: &str = "the gates must see what is pushed, and here they canno
 pub(super) fn objection(project: &Project, action: &Action) -> Result<Option<String>> {
     let Action::Shell(calls) = action else { return Ok(None) };
     for (index, call) in calls.iter().enumerate() {
-        let lost = command::as_git(call).filter(|_git| !command::has_known_folder(call));
-        if lost.is_some_and(|git| matches!(git.name, "commit" | "push")) {
+        let runs_hooks = command::as_git(call).is_some_and(|git| matches!(git.name, "commit" | "push"));
+        if runs_hooks && !command::has_known_folder(call) {
             return Ok(Some(UNKNOWN_FOLDER.to_owned()));
         }
         let Some(git) = git_in(project, call) else { continue };
@@ -78,9 +78,11 @@ pub(super) fn publish_after_push(project: &Project, action: &Action) {
     }
 }
 
+/// `call` as a git command, if it is one and runs in this worktree.
 fn git_in<'c>(project: &Project, call: &'c Call) -> Option<Subcommand<'c>> {
-    command::as_git(call)
-        .filter(|_| reach::top_of(&command::folder(call)).as_deref() == project.repo.root().ok())
+    let git = command::as_git(call)?;
+    let top = reach::top_of(&command::folder(call));
+    (top.as_deref() == project.repo.root().ok()).then_some(git)
 }
 
 fn has_gates(project: &Project, stages: [Stage; 2]) -> Result<bool> {
@@ -261,10 +263,9 @@ impl Push {
 fn describe(what: &str, reports: Vec<CheckReport>) -> Option<String> {
     let blocking: Vec<GateReport> =
         reports.into_iter().flat_map(|report| report.gates).filter(|gate| gate.blocks).collect();
-    (!blocking.is_empty()).then(|| {
-        format!(
-            "the {what} is blocked, so nothing of this command was run.\n{}",
-            invariants::describe_gates(&blocking)
-        )
-    })
+    if blocking.is_empty() {
+        return None;
+    }
+    let gates = invariants::describe_gates(&blocking);
+    Some(format!("the {what} is blocked, so nothing of this command was run.\n{gates}"))
 }

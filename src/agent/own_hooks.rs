@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use globset::{GlobBuilder, GlobMatcher};
+
 use super::command;
 use super::payload::{Content, FileEdit};
 use super::reach::real_path;
@@ -23,41 +25,44 @@ const SETTINGS_FOLDERS: [&str; 6] =
 
 /// Whether `call` names a file with our hooks, a folder around one, or a pattern for either.
 pub(super) fn are_written_by(root: &Path, call: &Call) -> bool {
+    if call.program() == "chmod" {
+        return false;
+    }
     let mut written = command::written_files(call);
     if call.is_lost {
-        // It may be at the top of the worktree.
-        written.extend(
-            written
-                .clone()
-                .iter()
-                .filter_map(|path| Some(root.join(path.strip_prefix(normalize(&call.folder)).ok()?))),
-        );
+        // Its folder is unknown, and may be the top of the worktree.
+        let last_known_folder = normalize(&call.folder);
+        let relative = written.iter().filter_map(|path| path.strip_prefix(&last_known_folder).ok());
+        let from_top: Vec<PathBuf> = relative.map(|path| root.join(path)).collect();
+        written.extend(from_top);
     }
-    let names_it = |path: &PathBuf, file: &Path| {
-        let path = real_path(path);
-        let pattern = path
-            .to_str()
-            .filter(|path| path.contains('*'))
-            .and_then(|path| globset::GlobBuilder::new(path).literal_separator(true).build().ok());
-        // A shell's `*` passes over names that start with a dot, and a worktree as a whole may be removed.
-        let pattern = pattern.filter(|_pattern| {
-            path.starts_with(root)
-                && path.strip_prefix(root).is_ok_and(|rest| rest.to_string_lossy().starts_with('.'))
-        });
-        let mut around = file.ancestors().take_while(|folder| *folder != root);
-        around.any(|folder| {
-            folder == path
-                || pattern.as_ref().is_some_and(|pattern| pattern.compile_matcher().is_match(folder))
-        })
-    };
-    call.program() != "chmod"
-        && files(root)
-            .any(|file| written.iter().any(|path| names_it(path, &file)) && count(&read(&file), &MARKERS) > 0)
+    written.iter().any(|path| names_file_with_hooks(root, &real_path(path)))
+}
+
+fn names_file_with_hooks(root: &Path, written: &Path) -> bool {
+    let pattern = pattern_for_dotfiles(root, written);
+    let is_named =
+        |path: &Path| path == written || pattern.as_ref().is_some_and(|pattern| pattern.is_match(path));
+    hook_files(root).any(|file| {
+        // A worktree as a whole may be removed, so its top does not count.
+        let mut file_and_folders = file.ancestors().take_while(|folder| *folder != root);
+        file_and_folders.any(is_named) && count(&read(&file), &MARKERS) > 0
+    })
+}
+
+/// Our hooks are all in folders that start with a dot, which a shell's `*` does not match by itself.
+fn pattern_for_dotfiles(root: &Path, written: &Path) -> Option<GlobMatcher> {
+    let pattern = written.to_str()?;
+    let starts_with_dot = written.strip_prefix(root).ok()?.to_str()?.starts_with('.');
+    if !starts_with_dot || !pattern.contains('*') {
+        return None;
+    }
+    Some(GlobBuilder::new(pattern).literal_separator(true).build().ok()?.compile_matcher())
 }
 
 pub(super) fn are_removed_by(root: &Path, edit: &FileEdit) -> bool {
     let path = real_path(&edit.path);
-    let holds_hooks = files(root).any(|file| file == path);
+    let holds_hooks = hook_files(root).any(|file| file == path);
     let is_settings = SETTINGS_FOLDERS.iter().any(|folder| path.parent() == Some(&root.join(folder)))
         && path.extension().is_some_and(|extension| extension == "json" || extension == "toml");
     if !holds_hooks && !is_settings {
@@ -66,7 +71,7 @@ pub(super) fn are_removed_by(root: &Path, edit: &FileEdit) -> bool {
 
     let current = read(&path);
     let (before, after) = match (&edit.content, edit.result(&current)) {
-        (Content::Patch(lines), _) => (marked(lines, '-'), marked(lines, '+')),
+        (Content::Patch(lines), _) => (lines_marked(lines, '-'), lines_marked(lines, '+')),
         (_, Some(edited)) if loses_an_event(root, &path, &current, &edited) => return true,
         (_, Some(edited)) => (current, edited),
         (_, None) => (current, String::new()),
@@ -85,7 +90,7 @@ fn loses_an_event(root: &Path, path: &Path, current: &str, edited: &str) -> bool
     })
 }
 
-fn files(root: &Path) -> impl Iterator<Item = PathBuf> {
+fn hook_files(root: &Path) -> impl Iterator<Item = PathBuf> {
     let husky = [".husky/pre-commit", ".husky/pre-merge-commit", ".husky/commit-msg", ".husky/pre-push"];
     Agent::ALL.into_iter().map(install::agent_settings).chain(husky).map(|path| root.join(path))
 }
@@ -94,7 +99,7 @@ fn read(file: &Path) -> String {
     std::fs::read_to_string(file).unwrap_or_default()
 }
 
-fn marked(patch: &[String], mark: char) -> String {
+fn lines_marked(patch: &[String], mark: char) -> String {
     patch.iter().filter_map(|line| line.strip_prefix(mark)).collect::<Vec<_>>().join("\n")
 }
 

@@ -64,7 +64,7 @@ impl<'a> Session<'a> {
 
     /// Notes how the worktree is, unless the agent is in the middle of some work there.
     pub fn begin(&self) -> Result<()> {
-        let name = format!("{START_PREFIX}{}", self.worktree);
+        let name = self.start_name();
         if self.store.has(&name) && !self.store.has(&self.finished_name()) {
             return Ok(());
         }
@@ -83,7 +83,8 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// The same before the agent's first action. The person may go on editing until they write a message.
+    /// Like [`Self::begin`], at a session's start and at each prompt. Until the agent has acted, the note is taken
+    /// anew each time, since any edits so far are the person's.
     pub fn begin_before_acting(&self) -> Result<()> {
         if self.store.has(&self.idle_name())
             || self.start().is_none()
@@ -100,6 +101,7 @@ impl<'a> Session<'a> {
         self.store.remove(&self.idle_name());
     }
 
+    /// That file exists from a prompt until the agent's first action.
     fn idle_name(&self) -> String {
         format!("idle-{}", self.worktree)
     }
@@ -121,7 +123,11 @@ impl<'a> Session<'a> {
     }
 
     pub fn start(&self) -> Option<Start> {
-        self.store.load(&format!("{START_PREFIX}{}", self.worktree))
+        self.store.load(&self.start_name())
+    }
+
+    fn start_name(&self) -> String {
+        format!("{START_PREFIX}{}", self.worktree)
     }
 
     /// Each worktree of this repository that the agent has worked in.
@@ -148,7 +154,9 @@ impl<'a> Session<'a> {
         }
 
         let caller = Caller { subcommands, ..self.caller() };
-        if let (false, Some(model)) = (caller.is_subagent, &caller.model) {
+        if !caller.is_subagent
+            && let Some(model) = &caller.model
+        {
             self.project.learn_agent_model(model);
         }
         Callers::of(&self.project.repo).note(&self.caller_key(self.subagent().as_deref()), &caller);

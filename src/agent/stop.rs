@@ -1,4 +1,4 @@
-//! Holding an agent that wants to stop to what it broke, and to its run.
+//! Sending an agent back when it wants to stop with a broken gate or an unfinished run.
 
 use std::fmt::Write;
 
@@ -48,12 +48,15 @@ pub(super) fn reply(agent: Agent, payload: &Payload, repeated: bool) -> Result<R
 
     let mut findings = Findings::default();
     let mut first_store = None;
+    // The list grows meanwhile, by the other worktrees that the agent has worked in.
     let mut next = 0;
     while let Some(top) = worktrees.0.get(next).cloned() {
         next += 1;
         let Some(project) = reach::open(&top, agent, payload)? else { continue };
         let session = Session::new(&project, agent, payload);
-        session.worktrees().iter().for_each(|top| worktrees.add_around(top));
+        for other in session.worktrees() {
+            worktrees.add_around(&other);
+        }
 
         let mut found = Findings::default();
         let stop = Stop { project: &project, session: &session, is_own: own.contains(&top) };
@@ -128,7 +131,7 @@ impl Stop<'_> {
             session.resume();
             let mut gates = self.decide_gates(&start)?;
             let awaits_assent = gates.iter().any(|gate| gate.blocks && invariants::awaits_assent(gate));
-            self.put_rewritten_tests(&gates, &start, findings)?;
+            self.report_rewritten_tests(&gates, &start, findings)?;
             gates.retain(|gate| gate.decision.state.exit() != Exit::Yes && gate.decision.rewritten.is_none());
             sort_failures(gates, tree, findings);
             // The agent can change nothing until it has stopped and told the user of that.
@@ -200,8 +203,8 @@ impl Stop<'_> {
         Ok(reports.filter(|(requirement, _)| holds_agent(requirement)).map(|(_, report)| report).collect())
     }
 
-    /// Tests that this work rewrote are put to the agent once, and shown to the person when it stops.
-    fn put_rewritten_tests(
+    /// Tests that this work rewrote are pointed out to the agent once, and shown to the person when it stops.
+    fn report_rewritten_tests(
         &self,
         gates: &[GateReport],
         start: &Start,
