@@ -10,7 +10,7 @@ use crate::check::{Evaluator, Scope, unlisted_projects, unused_patterns};
 use crate::judgment::Judge;
 use crate::model::agent::Agent;
 use crate::model::id::Oid;
-use crate::model::policy::{HookRunner, LOCAL_FILE_NAME, Policy};
+use crate::model::policy::{Gate, HookRunner, LOCAL_FILE_NAME, Policy};
 use crate::model::record::LedgerRef;
 use crate::model::refusal::Refusal;
 use crate::model::report::SetupReport;
@@ -140,11 +140,9 @@ fn check_judge(project: &Project, policy: &Policy, report: &mut SetupReport) -> 
 
 /// Makes the kept copy ready, so that a failing install shows now and not at the first partial commit.
 fn check_copy(project: &Project, policy: &Policy, report: &mut SetupReport) -> Result<()> {
-    if policy
-        .gates
-        .iter()
-        .all(|gate| gate.command().is_none() && gate.fix.as_ref().is_none_or(|fix| fix.command.is_none()))
-    {
+    let runs_command =
+        |gate: &Gate| gate.command().is_some() || gate.fix.as_ref().is_some_and(|fix| fix.command.is_some());
+    if !policy.gates.iter().any(runs_command) {
         return Ok(());
     }
     let snapshot = project.staged_snapshot().or_else(|_| project.worktree_snapshot())?;

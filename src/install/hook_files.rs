@@ -69,7 +69,7 @@ pub fn leads_to_anchors(hook: &Path) -> bool {
 
 /// Where the user's hooks are moved to. It is a sibling of the hooks folder, so that a moved hook keeps
 /// its name and its relative paths still work.
-fn backup_folder(hooks_folder: &Path) -> PathBuf {
+pub fn backup_folder(hooks_folder: &Path) -> PathBuf {
     hooks_folder.with_added_extension("before-anchors")
 }
 

@@ -134,7 +134,9 @@ pub fn remove(repo: &Repo, report: &mut SetupReport) -> Result<()> {
     let own_folder = repo.common_dir().join("hooks");
     hook_files::remove(repo, if folder.owner == Owner::Git { &folder.path } else { &own_folder })?;
     remove_lines(repo, &folder.path, report)?;
-    if let (Owner::Git, Ok(root)) = (folder.owner, repo.root()) {
+    if folder.owner == Owner::Git
+        && let Ok(root) = repo.root()
+    {
         remove_lines(repo, &root.join(".husky"), report)?;
     }
 

@@ -29,7 +29,7 @@ pub fn settings_path(agent: Agent) -> &'static str {
     }
 }
 
-/// Stop is the last.
+/// The events that we hook. The last is the one at which the agent stops.
 pub(super) fn events(agent: Agent) -> &'static [&'static str] {
     match agent {
         // Under its own names for them, Copilot would not say which event a payload is about.

@@ -29,7 +29,7 @@ pub(super) fn rewrites_files(command: &str) -> bool {
     !command.contains("--no-fix") && (is_told_to_write || (is_fixer && !is_told_to_check))
 }
 
-/// Like other runners, it then passes on content that it leaves alone. Only a commit can still be fixed.
+/// A fixer is both `run` and `fix`, so its gate passes on files that it leaves alone. Only a commit gets `autofix`.
 pub(super) fn gate_for(command: &str, stages: Vec<Stage>, is_fixer: bool) -> GateSpec {
     let run = Some(Text(command.to_owned()));
     let is_fixer = is_fixer && stages != [Stage::Message];
@@ -44,10 +44,10 @@ pub(super) fn gate_for(command: &str, stages: Vec<Stage>, is_fixer: bool) -> Gat
 
 /// The words from the program or package script on.
 fn own_words(command: &str) -> impl Iterator<Item = &str> {
-    let is_lead = |word: &&str| {
+    let is_launcher_or_option = |word: &&str| {
         word.starts_with('-') || word.contains('=') || LAUNCHERS.split(' ').any(|known| known == *word)
     };
-    command.split_whitespace().skip_while(is_lead)
+    command.split_whitespace().skip_while(is_launcher_or_option)
 }
 
 pub(super) fn name_of(command: &str) -> &str {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::commands::{gate_for, name_of, obstacle};
+use super::commands::{gate_for, name_of, obstacle, rewrites_files};
 use super::lint_staged::LintStaged;
 use super::sources::Source;
 use super::{Switch, list_or_none};
@@ -110,17 +110,17 @@ impl JobReader<'_> {
         Ok(())
     }
 
-    /// A group comes over whole, or not at all.
+    /// Returns whether gates take the place of `job`. A group comes over whole, or not at all.
     fn take(&mut self, job: &Job) -> bool {
-        let all = match (self.carry(job, self.is_piped), self.obstacle.clone()) {
-            (Ok(all), None) => all,
+        let parts = match (self.carry(job, self.is_piped), self.obstacle.clone()) {
+            (Ok(parts), None) => parts,
             (Err(why), _) | (Ok(_), Some(why)) => {
                 let name = job.name.as_deref().or(job.run.as_deref()).unwrap_or("a job");
                 self.switch.leave(format!("`{name}` in {}", self.source.name), why);
                 return false;
             }
         };
-        for carried in all {
+        for carried in parts {
             let Carried::Gate { name, mut gate, waits } = carried else {
                 self.lint_staged.carry(self.switch);
                 continue;
@@ -133,6 +133,7 @@ impl JobReader<'_> {
         true
     }
 
+    /// `waits` says that it runs only once the job before it has passed. The error is why it cannot be carried over.
     fn carry(&mut self, job: &Job, waits: bool) -> Result<Vec<Carried>, String> {
         let as_lint_staged = job.run.as_ref().and_then(|run| self.lint_staged.stands_for(run, self.package));
         if let Some(key) = job.other_keys.keys().find(|key| !LABELS.contains(&key.as_str())) {
@@ -186,8 +187,7 @@ impl JobReader<'_> {
             return Err(why);
         }
 
-        let is_fixer =
-            job.stage_fixed || without_staging.is_some() || super::commands::rewrites_files(command);
+        let is_fixer = job.stage_fixed || without_staging.is_some() || rewrites_files(command);
         let root = job
             .root
             .as_deref()
@@ -214,7 +214,9 @@ impl JobReader<'_> {
                 Some(_) => return Err("its `glob` and its `root` differ".to_owned()),
             });
         }
-        if let (true, Some(root)) = (paths.is_empty(), root) {
+        if paths.is_empty()
+            && let Some(root) = root
+        {
             paths.push(format!("/{root}/"));
         }
         match &job.exclude {

@@ -74,7 +74,8 @@ impl LintStaged {
         Ok(Self { source: source.name, tasks, is_used: false })
     }
 
-    /// `None` for a command that does not start lint-staged. Otherwise, whether its tasks can be gates.
+    /// `None` for a command that does not start lint-staged. Otherwise, whether its tasks can be gates; and it is
+    /// noted as used.
     pub fn stands_for(&mut self, command: &str, package: &Value) -> Option<Result<(), String>> {
         let command = package_script(command, package).unwrap_or(command);
         let (before, flags) = command.split_once("lint-staged")?;

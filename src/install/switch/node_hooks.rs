@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::commands::{gate_for, name_of, obstacle, package_script, rewrites_files};
 use super::edits::FileEdit;
 use super::lint_staged::LintStaged;
-use super::sources::{PACKAGE_FILE, Source, Sources};
+use super::sources::{PACKAGE_FILE, Sources};
 use super::{STAGES, Switch, list_or_none};
 use crate::install::hook_files::{CLONE_HOOKS, HUSKY_LINE, call_of, calls_anchors};
 use crate::model::policy::{GateSpec, HookRunner, Stage};
@@ -110,14 +110,11 @@ fn edit_simple_git_hooks(
             });
         }
     }
-    push_if_changed(&source, document.to_string(), switch);
-    Ok(())
-}
-
-fn push_if_changed(source: &Source, content: String, switch: &mut Switch) {
+    let content = document.to_string();
     if content != source.text {
         switch.edits.push(FileEdit::of(&source.name, content));
     }
+    Ok(())
 }
 
 /// What [`with_our_call`] puts before the user's commands and after them. Both need what git sends to `pre-push`.
@@ -160,7 +157,10 @@ impl HookScript<'_> {
     /// Returns the commands that are left, or `None` if the script is to stay as it is.
     fn carry(&self, lint_staged: &mut LintStaged, switch: &mut Switch) -> Option<Vec<String>> {
         let Some(commands) = self.commands() else {
-            self.text.lines().for_each(|line| drop(lint_staged.stands_for(line, self.package)));
+            // If this script starts lint-staged, its tasks must not become gates as well.
+            for line in self.text.lines() {
+                lint_staged.stands_for(line, self.package);
+            }
             switch.leave(
                 format!("the {} script in {}", self.stage, self.source),
                 "it is more than a list of commands",
@@ -204,7 +204,7 @@ impl HookScript<'_> {
         obstacle(command).or_else(|| obstacle(package_script(command, self.package)?))
     }
 
-    /// `earlier` may build something for it.
+    /// Returns the gate's name. It waits for the gate `earlier`, which may build something for it.
     fn carry_command(
         &self,
         command: &str,
@@ -231,7 +231,7 @@ impl HookScript<'_> {
         gate_for(command, vec![self.stage], rewrites_files(script))
     }
 
-    /// `None` unless each can run by itself.
+    /// The script's commands, or `None` unless each of them can run by itself.
     fn commands(&self) -> Option<Vec<&str>> {
         let is_noise = |line: &&str| {
             let is_remark = line.starts_with("echo ") && !line.contains(['&', '|', ';', '>', '$']);

@@ -58,17 +58,17 @@ pub(super) fn carry(sources: &Sources, switch: &mut Switch) -> Result<()> {
     for (repository, hook) in &hooks {
         for stages in hook.stages(&config) {
             // The tool runs all hooks of one id together.
-            let mut namesakes = hooks.iter().filter(|(_, other)| other.id == hook.id);
-            let are_own = namesakes
-                .clone()
-                .all(|(repository, other)| other.own_gate(repository, &config, &stages).is_some());
-            if let Some(gate) = hook.own_gate(repository, &config, &stages).filter(|_gate| are_own) {
+            let namesakes: Vec<_> = hooks.iter().filter(|(_, other)| other.id == hook.id).collect();
+            let needs_tool = namesakes
+                .iter()
+                .any(|(repository, other)| other.own_gate(repository, &config, &stages).is_none());
+            if !needs_tool && let Some(gate) = hook.own_gate(repository, &config, &stages) {
                 switch.add(&source.name, hook.alias.as_ref().unwrap_or(&hook.id), gate);
             } else if !delegated.contains(&(&hook.id, stages.clone())) {
-                let is_fixer = namesakes.clone().any(|(_, other)| other.rewrites_files());
+                let is_fixer = namesakes.iter().any(|(_, other)| other.rewrites_files());
                 let mut gate =
                     gate_for(&delegating_command(tool, &hook.id, &stages), stages.clone(), is_fixer);
-                if namesakes.nth(1).is_none() && !hook.always_run && stages != [Stage::Message] {
+                if namesakes.len() == 1 && !hook.always_run && stages != [Stage::Message] {
                     gate.paths = hook.paths(&config).ok().flatten();
                 }
                 switch.add(&source.name, &hook.id, gate);

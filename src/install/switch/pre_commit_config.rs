@@ -115,9 +115,13 @@ impl Hook {
         }
         let Some(names) = own.or(config.default_stages.as_ref()) else { return vec![vec![Stage::Commit]] };
         let has = |name: &str| names.iter().any(|written| written.trim_start_matches("pre-") == name);
-        let on_files = [(Stage::Commit, has("commit") || has("merge-commit")), (Stage::Push, has("push"))];
-        let on_files: Vec<Stage> =
-            on_files.into_iter().filter(|(_, is_named)| *is_named).map(|(stage, _)| stage).collect();
+        let mut on_files = Vec::new();
+        if has("commit") || has("merge-commit") {
+            on_files.push(Stage::Commit);
+        }
+        if has("push") {
+            on_files.push(Stage::Push);
+        }
 
         let reads_message = has("commit-msg") && (own.is_some() || on_files.is_empty());
         let on_message = if reads_message { vec![Stage::Message] } else { Vec::new() };
@@ -216,11 +220,13 @@ impl Hook {
     }
 
     pub fn paths(&self, config: &Config) -> Result<Option<List<String>>, Untranslatable> {
-        let included = match (patterns(config.filter.files.as_ref())?, patterns(self.filter.files.as_ref())?)
-        {
-            (outer, inner) if outer.is_empty() || inner.is_empty() => [outer, inner].concat(),
-            _ => return Err(Untranslatable),
-        };
+        let for_all_hooks = patterns(config.filter.files.as_ref())?;
+        let for_this_hook = patterns(self.filter.files.as_ref())?;
+        // A file would have to match both, but `paths` takes one that matches either.
+        if !for_all_hooks.is_empty() && !for_this_hook.is_empty() {
+            return Err(Untranslatable);
+        }
+        let included = [for_all_hooks, for_this_hook].concat();
         let excluded =
             [patterns(config.filter.exclude.as_ref())?, patterns(self.filter.exclude.as_ref())?].concat();
         let paths: Vec<String> =
@@ -231,7 +237,7 @@ impl Hook {
         Ok(list_or_none(paths))
     }
 
-    /// Ours are all of the kinds and any of the languages.
+    /// In our `types`, a file must be of every kind that is listed, such as `text`, and in any one of the languages.
     fn types(&self) -> Result<Option<List<String>>, Untranslatable> {
         let mut words: Vec<String> = self.types.iter().filter(|name| *name != "file").cloned().collect();
         let languages = words.iter().filter(|name| FileTypes::is_language(name)).count();

@@ -7,6 +7,7 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::CstRootNode;
 use serde_json::Value;
 
+use crate::install::hook_files::backup_folder;
 use crate::model::document::Document;
 use crate::model::path::RepoPath;
 use crate::model::refusal::{Kind, Refusal};
@@ -61,7 +62,7 @@ impl Sources {
 
     /// What a hook of git's holds now, or held before `init` moved it.
     pub fn installed_hook(&self, name: &str) -> String {
-        let folders = [self.hooks_folder.clone(), self.hooks_folder.with_added_extension("before-anchors")];
+        let folders = [self.hooks_folder.clone(), backup_folder(&self.hooks_folder)];
         folders.iter().filter_map(|folder| std::fs::read_to_string(folder.join(name)).ok()).collect()
     }
 }
