@@ -63,14 +63,16 @@ pub(super) fn unified_diff(site: &Site, diff: &str) -> Markup {
     }
 }
 
-/// A hunk is read by its counts, since a removed line may look like a file's header.
+/// A hunk is read by its counts, since a removed line may look like a file's header. The counts are too high if a
+/// file has lone `\r`s, and no line may be lost then.
 fn parts_of(diff: &str) -> Vec<Part<'_>> {
     let mut parts = Vec::new();
-    let mut lines = diff.lines().filter(|line| !line.starts_with('\\'));
+    let mut lines = diff.lines().filter(|line| !line.starts_with('\\')).peekable();
     while let Some(line) = lines.next() {
-        if let Some(old_name) = line.strip_prefix("--- ") {
-            let name =
-                lines.next().and_then(|line| line.strip_prefix("+++ b/")).or(old_name.strip_prefix("a/"));
+        if let Some(old_name) = line.strip_prefix("--- ")
+            && let Some(new_header) = lines.next_if(|next| next.starts_with("+++ "))
+        {
+            let name = new_header.strip_prefix("+++ b/").or(old_name.strip_prefix("a/"));
             parts.push(match name.and_then(|name| serde_json::from_value(name.into()).ok()) {
                 Some(path) => Part::File(path),
                 None => Part::Note(old_name),
@@ -83,7 +85,7 @@ fn parts_of(diff: &str) -> Vec<Part<'_>> {
         };
         let mut hunk = Vec::new();
         while !(old.is_empty() && new.is_empty())
-            && let Some(line) = lines.next()
+            && let Some(line) = lines.next_if(|next| !next.starts_with("@@"))
         {
             hunk.push(DiffRow {
                 old: if line.starts_with('+') { None } else { old.next() },
@@ -105,4 +107,20 @@ fn ranges_of(header: &str) -> Option<[std::ops::Range<usize>; 2]> {
         Some(start..start + count.parse::<usize>().ok()?)
     };
     Some([range(old)?, range(new)?])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lone_carriage_return_hides_no_later_line() {
+        let diff = "--- a/a.sql\n+++ b/a.sql\n@@ -1 +1,3 @@\n-top\n+a\r+b\r+c\n@@ -20 +22 @@\n--- note\n+DROP TABLE\n";
+        let parts = parts_of(diff);
+        let [Part::File(_), Part::Hunk(_), Part::Hunk(rows)] = parts.as_slice() else {
+            panic!("not two hunks")
+        };
+        assert_eq!(rows[1].text, b"DROP TABLE");
+        assert_eq!(rows[1].new, Some(22));
+    }
 }
