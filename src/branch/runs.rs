@@ -12,9 +12,6 @@ use crate::model::run::{Criterion, Proof, Run, Status};
 use crate::model::text::{self, variant_name};
 use crate::project::Belongings;
 
-/// Stands in place of a validator's words, for a criterion that [`is_untried_command`].
-const UNTRIED_COMMAND: &str = "the holder's own command, never shown to be able to fail";
-
 impl Branch<'_> {
     /// Those that are linked or noted for the work, oldest first. Without any, those that closed on its very change.
     pub(super) fn runs(&self, belongings: &Belongings) -> Result<Vec<Run>> {
@@ -69,9 +66,6 @@ impl Branch<'_> {
         let policy = self.project.policies.readable_in(self.scope.snapshot.commit()).unwrap_or_default();
         let verdict = match evidence {
             Some(evidence) if evidence.layer != Layer::Letter => evidence.verdict.clone(),
-            _ if status == Status::Done && is_untried_command(run, criterion, &policy) => {
-                Some(UNTRIED_COMMAND.to_owned())
-            }
             _ => None,
         };
         Ok(BranchCriterion {
@@ -83,6 +77,7 @@ impl Branch<'_> {
             tests: grounded.and_then(|grounded| grounded.tests),
             before: grounded.and_then(|grounded| grounded.before),
             verdict,
+            untried: status == Status::Done && is_untried_command(run, criterion, &policy),
             basis,
         })
     }

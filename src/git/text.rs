@@ -123,7 +123,13 @@ impl Repo {
 
         let before = before.to_str_lossy();
         let after = after.to_str_lossy();
-        let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&*before, &*after);
+        // As in git, a lone carriage return ends no line.
+        let old_lines: Vec<&str> = before.split_inclusive('\n').collect();
+        let new_lines: Vec<&str> = after.split_inclusive('\n').collect();
+        let diff = TextDiff::configure()
+            .timeout(DIFF_TIMEOUT)
+            .newline_terminated(true)
+            .diff_slices(&old_lines, &new_lines);
         write!(patch, "{}", diff.unified_diff())?;
         Ok(())
     }

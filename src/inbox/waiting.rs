@@ -61,7 +61,10 @@ impl Inbox {
                 inbox.add_worktree(project, posted)?;
             } else {
                 let known = inbox.problems.len();
-                inbox.add_worktree(&project.open_worktree(&top)?, posted)?;
+                match project.open_worktree(&top) {
+                    Ok(other) => inbox.add_worktree(&other, posted)?,
+                    Err(error) => inbox.problems.push(Refusal::from_error(&error)),
+                }
                 for problem in &mut inbox.problems[known..] {
                     problem.message = format!("in {}: {}", top.display(), problem.message);
                 }

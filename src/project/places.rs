@@ -64,7 +64,6 @@ pub(super) struct Written {
     /// If not, it is another clone's run that this one has added to.
     pub is_anchored_here: bool,
     /// Whether the run was closed on proof in the last of its places. It then moves no more.
-    #[serde(default)]
     pub is_closed: bool,
     pub records: Vec<WrittenRecord>,
 }

@@ -1,6 +1,7 @@
 //! Recording reviews.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -171,25 +172,35 @@ fn names_of(targets: &[Reviewed]) -> Vec<(String, &RepoPath)> {
 fn first_mention<'t, 'r>(text: &'t str, names: &[(String, &'r RepoPath)]) -> Option<(&'r RepoPath, &'t str)> {
     let mut mentions = Vec::new();
     for (name, path) in names {
-        if let Some(offset) = find_path(text, name) {
+        if let Some(offset) = find_path(text, name, &path.to_string()) {
             mentions.push((offset, *path, &text[offset + name.len()..]));
         }
     }
     mentions.into_iter().min().map(|(_, path, rest)| (path, rest))
 }
 
-/// Where `text` first names `path` itself, rather than a longer name such as `a.tsx` for `a.ts`.
-fn find_path(text: &str, path: &str) -> Option<usize> {
+/// Where `text` first has `name` for the file at `path`.
+///
+/// A longer name does not count, such as `a.tsx` for `a.ts`, nor one in another folder.
+fn find_path(text: &str, name: &str, path: &str) -> Option<usize> {
     let is_name_char = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    for (offset, _) in text.match_indices(path) {
+    for (offset, _) in text.match_indices(name) {
         let before = &text[..offset];
-        let after = &text[offset + path.len()..];
+        let after = &text[offset + name.len()..];
         // A dot joins two parts of a name, but it may also end a sentence.
         let starts_earlier = before.strip_suffix('.').unwrap_or(before).ends_with(is_name_char);
         let continues = after.strip_prefix('.').unwrap_or(after).starts_with(is_name_char);
-        if !starts_earlier && !continues {
+        let word_start = before.trim_end_matches(|c| is_name_char(c) || c == '.' || c == '/').len();
+        let word = &text[word_start..offset + name.len()];
+        if !starts_earlier && !continues && (!before.ends_with('/') || can_mean(word, path)) {
             return Some(offset);
         }
     }
     None
+}
+
+/// Whether `written` is the end of `path`, or an absolute path that ends in it.
+fn can_mean(written: &str, path: &str) -> bool {
+    let written = Path::new(written.trim_start_matches("./").trim_start_matches("../"));
+    Path::new(path).ends_with(written) || (written.is_absolute() && written.ends_with(path))
 }

@@ -211,6 +211,7 @@ fn a_finding_on_several_files_must_name_one_and_may_name_its_line() {
     repo.anchors("review a.txt docs/b.txt --findings 'It is unclear'")
         .refused("Ambiguous")
         .says("which file");
+    repo.anchors("review a.txt docs/b.txt --findings 'See vendor/b.txt'").refused("Ambiguous");
     assert_eq!(repo.ledger(), "");
     repo.ok("git anchors review a.txt docs/b.txt --findings 'b.txt:2 is unclear'");
     repo.run("git anchors findings").says("docs/b.txt:2");
@@ -261,4 +262,14 @@ fn findings_follow_many_files_that_were_moved_and_edited_at_once() {
         let (number, _) = title.strip_prefix("wrong in ").unwrap().split_once('.').unwrap();
         assert_eq!(finding["path"], format!("src/new/{number}.moved"));
     }
+}
+
+#[test]
+fn a_lone_carriage_return_does_not_split_a_line_of_a_diff() {
+    let repo = reviewed_everywhere();
+    repo.write("b.txt", "first\rlast\n");
+    repo.ok("git anchors review b.txt");
+    repo.write("b.txt", "first\rhidden\rlast\n");
+    let diff = repo.anchors("review b.txt --diff").result(0)["diff"].clone();
+    assert!(diff.as_str().unwrap().ends_with("\n-first\rlast\n+first\rhidden\rlast\n"), "{diff}");
 }

@@ -160,6 +160,8 @@ pub struct BranchCriterion {
     pub before: Option<FailedBefore>,
     /// A validator's or a judge's words.
     pub verdict: Option<String>,
+    /// Whether its proof is a command that the holder chose, and that was never seen to fail.
+    pub untried: bool,
     /// Of its evidence, if it is done.
     pub basis: Option<Basis>,
 }

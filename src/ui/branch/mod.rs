@@ -217,17 +217,12 @@ fn run_lines(run: &BranchRun) -> Vec<Line> {
         .own(" (run ")
         .name(Thing::Run, &run.slug);
     let mut heading = heading.own(format!(", {}", variant_name(run.state)));
-    if !run.criteria.is_empty() && run.criteria.iter().all(|criterion| caveat_of(criterion).is_some()) {
+    if !run.criteria.is_empty() && run.criteria.iter().all(|criterion| criterion.untried) {
         heading = heading.own(", proven only by its holder's own commands");
     }
     let mut lines = vec![heading.own(")")];
     lines.extend(run.criteria.iter().map(criterion_line));
     lines
-}
-
-/// What we have to say about the worth of a proof. Nobody gives a verdict in the letter layer, so the words are ours.
-fn caveat_of(criterion: &BranchCriterion) -> Option<&str> {
-    if criterion.layer == Layer::Letter { criterion.verdict.as_deref() } else { None }
 }
 
 fn criterion_line(criterion: &BranchCriterion) -> Line {
@@ -264,9 +259,10 @@ fn criterion_line(criterion: &BranchCriterion) -> Line {
     if let Some(before) = criterion.before {
         line = line.own(format!("; it {before} before the work"));
     }
-    if let Some(caveat) = caveat_of(criterion) {
-        line = line.own(format!("; {caveat}"));
-    } else if let Some(verdict) = &criterion.verdict {
+    if criterion.untried {
+        line = line.own("; the holder's own command, never shown to be able to fail");
+    }
+    if let Some(verdict) = &criterion.verdict {
         line = line.own(": ").quoted(verdict);
     }
     line.own(")")
