@@ -27,6 +27,7 @@ mod page;
 mod passing;
 mod personal;
 mod policy;
+mod private_records;
 mod projects;
 mod publishing;
 mod report;

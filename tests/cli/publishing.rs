@@ -9,25 +9,25 @@ use crate::harness::Repo;
 
 const POLICY: &str = "gates: [{ name: look, review: { ask: Good? } }]";
 
-fn published() -> Repo {
+pub fn published() -> Repo {
     Repo::with_policy(POLICY).published()
 }
 
 /// Writes a run and a finding that say `mark`, about a new file of that name, and commits the file.
-fn work(mark: &str) -> String {
+pub fn work(mark: &str) -> String {
     format!(
         "git anchors anchor {mark} --goal {mark}-goal --run true && echo {mark} >{mark} && \
          git anchors review {mark} --findings {mark}-finding && git add {mark} && git commit -qm change"
     )
 }
 
-fn arrived(repo: &Repo) -> BTreeSet<String> {
+pub fn arrived(repo: &Repo) -> BTreeSet<String> {
     let text = repo.origin().ledger_text();
     let mark = regex::Regex::new(r"(\w+)-(goal|finding)").unwrap();
     mark.find_iter(&text).map(|found| found.as_str().to_owned()).collect()
 }
 
-fn marks<S: std::fmt::Display>(names: impl IntoIterator<Item = S>) -> BTreeSet<String> {
+pub fn marks<S: std::fmt::Display>(names: impl IntoIterator<Item = S>) -> BTreeSet<String> {
     names.into_iter().flat_map(|name| [format!("{name}-goal"), format!("{name}-finding")]).collect()
 }
 
@@ -59,7 +59,7 @@ fn records_follow_their_branch_wherever_git_takes_it() {
 }
 
 /// Commits one more line of `file`.
-fn edit(file: &str) -> String {
+pub fn edit(file: &str) -> String {
     format!("echo line >>{file} && git add {file} && git commit -qm {file}")
 }
 
