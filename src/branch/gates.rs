@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::Branch;
+use super::sources::Branch;
 use crate::model::content::Change;
 use crate::model::document::Document;
 use crate::model::id::Oid;

@@ -2,27 +2,20 @@
 
 mod gates;
 mod runs;
+mod sources;
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::check::{self, Evaluator, Requirement, Scope, Selection, in_force};
+use self::sources::Branch;
+use crate::check::{self, Evaluator, Scope};
 use crate::model::content::Change;
 use crate::model::finding::{Finding, FindingState};
 use crate::model::id::Oid;
 use crate::model::report::{BranchGate, BranchReport, CheckReport, Concern, ConcernKind, EndedFinding};
-use crate::model::trust::TrustPolicy;
 use crate::project::{Belongings, Project, Work};
 use crate::reviews;
-
-/// What a report is made from.
-struct Branch<'a> {
-    project: &'a Project,
-    scope: &'a Scope,
-    trust: TrustPolicy,
-    requirements: Vec<Requirement>,
-}
 
 /// From the records and the cache. `scope` is that of a commit, and `name` that of its local branch.
 pub fn report(project: &Project, scope: &Scope, name: Option<String>) -> Result<BranchReport> {
@@ -49,17 +42,7 @@ pub fn report_on_check(
     branch.report(project.repo.branch_of(scope.snapshot)?, gates.collect(), &verified_runs, &check.warnings)
 }
 
-impl<'a> Branch<'a> {
-    fn new(project: &'a Project, scope: &'a Scope, names: &[String]) -> Result<Self> {
-        let selection = Selection { policy_optional: true, ..Selection::new(&Selection::OF_VERIFY, names) };
-        Ok(Self {
-            project,
-            scope,
-            trust: TrustPolicy::Signed(project.policies.trust_in(scope.rules)),
-            requirements: in_force(project, scope, &selection)?,
-        })
-    }
-
+impl Branch<'_> {
     fn report(
         &self,
         name: Option<String>,

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Branch;
+use super::sources::Branch;
 use crate::check::{ClosedRun, Evaluator};
 use crate::model::clause::Layer;
 use crate::model::policy::{Gate, Policy};

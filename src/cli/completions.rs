@@ -39,9 +39,9 @@ struct Candidate {
 
 type CandidateSource = fn(&Project) -> Result<Vec<Candidate>>;
 
-pub fn run(args: &Args) -> Result<PlainReport> {
+pub fn run(args: &Args, definition: clap::Command) -> Result<PlainReport> {
     if !args.typed.is_empty() {
-        return Ok(PlainReport { text: complete(&args.typed)? });
+        return Ok(PlainReport { text: complete(&args.typed, definition)? });
     }
     let script = match args.shell {
         Shell::Bash => include_str!("../../hooks/completion.bash"),
@@ -52,8 +52,8 @@ pub fn run(args: &Args) -> Result<PlainReport> {
 }
 
 /// One line for each completion of the last word. If there is none, the shell completes file names.
-fn complete(typed: &[OsString]) -> Result<String> {
-    let mut definition = super::definition().no_binary_name(true).mut_subcommands(|subcommand| {
+fn complete(typed: &[OsString], definition: clap::Command) -> Result<String> {
+    let mut definition = definition.no_binary_name(true).mut_subcommands(|subcommand| {
         let name = subcommand.get_name().to_owned();
         subcommand.mut_args(|argument| with_candidates(&name, argument))
     });

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::{Answer, input, shown};
+use super::answer::{Answer, shown};
+use super::input;
 use crate::check::{self, Scope, Selection};
 use crate::install::{self, EarlierHook};
 use crate::model::agent::Agent;

@@ -2,7 +2,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Answer, input, shown};
+use super::answer::{Answer, shown};
+use super::input;
 use crate::check::judge::JudgeSession;
 use crate::check::{Requirement, Scope, Selection, in_force};
 use crate::judgment::{self, Example, Judge};

@@ -14,8 +14,8 @@ pub struct Args {
     install: bool,
 }
 
-pub fn run(args: &Args) -> Result<PlainReport> {
-    let page = render_page()?;
+pub fn run(args: &Args, definition: clap::Command) -> Result<PlainReport> {
+    let page = render_page(definition)?;
     if !args.install {
         return Ok(PlainReport { text: String::from_utf8(page)? });
     }
@@ -27,8 +27,8 @@ pub fn run(args: &Args) -> Result<PlainReport> {
     Ok(PlainReport { text: format!("Wrote {}\n", file.display()) })
 }
 
-fn render_page() -> Result<Vec<u8>> {
-    let mut definition = super::definition().disable_help_subcommand(true);
+fn render_page(definition: clap::Command) -> Result<Vec<u8>> {
+    let mut definition = definition.disable_help_subcommand(true);
     definition.build();
 
     let mut page = Vec::new();

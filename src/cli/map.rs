@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
-use super::{Answer, export, shown};
+use super::answer::{Answer, shown};
+use super::export;
 use crate::model::report::SetupReport;
 use crate::project::Project;
 use crate::{reviews, web};

@@ -1,5 +1,6 @@
 //! The command line: one file for each command.
 
+mod answer;
 mod export;
 mod help;
 mod input;
@@ -12,13 +13,14 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
+use self::answer::{Answer, shown, shown_run};
 use crate::model::actor::Actor;
 use crate::model::refusal::{Exit, Kind, Refusal};
-use crate::model::report::{RunReport, SetupReport};
+use crate::model::report::SetupReport;
 use crate::model::text;
 use crate::project::{GivenName, Project};
 use crate::system;
-use crate::ui::{AnyReport, Format, Output, Terminal};
+use crate::ui::{Format, Output, Terminal};
 
 /// Git hooks and a CI check that make "done" mean something, for people and for coding agents
 #[derive(clap::Parser)]
@@ -113,17 +115,6 @@ enum Command {
 const RUN_COMMANDS: [&str; 10] =
     ["anchor", "claim", "amend", "validate", "evidence", "fail", "set", "status", "close", "prove"];
 
-type Answer = Result<Box<dyn AnyReport>>;
-
-/// An agent reads an envelope, and pays for each word.
-fn shown_run(report: Result<RunReport>, format: Format) -> Answer {
-    shown(if format == Format::Json { report.map(RunReport::shortened) } else { report })
-}
-
-fn shown(report: Result<impl AnyReport + 'static>) -> Answer {
-    Ok(Box::new(report?))
-}
-
 pub fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
     let exit = match hook::agent_named(&arguments[1..]) {
@@ -137,7 +128,7 @@ fn parse_and_answer(arguments: &[OsString]) -> Result<Exit, clap::Error> {
     let matches = definition().try_get_matches_from(arguments)?;
     let cli = Cli::from_arg_matches(&matches)?;
     let (name, matches) = matches.subcommand().unwrap_or(("", &matches));
-    Ok(answer(&output(name, cli.json, cli.text), cli, matches))
+    Ok(execute(&output(name, cli.json, cli.text), cli, matches))
 }
 
 /// The definition of the command line, from which its manuals are generated.
@@ -156,11 +147,11 @@ fn output(command: &str, json: bool, text: bool) -> Output {
     Output { format, command: command.to_owned() }
 }
 
-fn answer(output: &Output, cli: Cli, matches: &ArgMatches) -> Exit {
+fn execute(output: &Output, cli: Cli, matches: &ArgMatches) -> Exit {
     let mut project = None;
     let answer = match cli.command {
-        Command::Completions(args) => shown(completions::run(&args)),
-        Command::Man(args) => shown(man::run(&args)),
+        Command::Completions(args) => shown(completions::run(&args, definition())),
+        Command::Man(args) => shown(man::run(&args, definition())),
         Command::Schema(args) => shown(schema::run(&args)),
         // An install step also runs where there is no `.git`, as when a container is built.
         Command::Init(args) if args.hooks_only && !crate::git::is_inside_repository(".".as_ref()) => {

@@ -1,6 +1,6 @@
 use anyhow::Result;
 
-use super::{Answer, shown};
+use super::answer::{Answer, shown};
 use crate::check::{Scope, verify};
 use crate::model::report::PlainReport;
 use crate::project::Project;

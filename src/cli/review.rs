@@ -3,7 +3,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Answer, input, shown};
+use super::answer::{Answer, shown};
+use super::input;
 use crate::model::report::{DueTarget, PendingReport, Reviewed, ReviewedReport};
 use crate::model::text;
 use crate::project::Project;

@@ -1,4 +1,4 @@
-use super::{Answer, shown};
+use super::answer::{Answer, shown};
 use crate::project::Project;
 use crate::runs;
 

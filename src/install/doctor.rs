@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::hook_files::read_or_empty;
-use super::{agents, fetches_ledger, hooks};
+use super::{agents, hooks};
 use crate::check::{Evaluator, Scope, unlisted_projects, unused_patterns};
 use crate::judgment::Judge;
+use crate::ledger;
 use crate::model::agent::Agent;
 use crate::model::id::Oid;
 use crate::model::policy::{Gate, HookRunner, LOCAL_FILE_NAME, Policy};
@@ -178,7 +179,7 @@ fn check_ledger(project: &Project, report: &mut SetupReport) -> Result<()> {
         ),
         branches => report.ok(format!("protected: {}", branches.join(", "))),
     }
-    if !fetches_ledger(project, remote) || project.ledger.is_unfetched()? {
+    if !ledger::is_fetched_by_git(&project.repo, remote) || project.ledger.is_unfetched()? {
         report.warn("`git fetch` has not brought the ledger", "git anchors init");
     }
 

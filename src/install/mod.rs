@@ -38,8 +38,8 @@ pub fn init(project: &Project, agents: &[Agent]) -> Result<SetupReport> {
     let has_policy = policy.is_some();
     let settings = agents.iter().map(|agent| agents::prepare(root, *agent)).collect::<Result<Vec<_>>>()?;
     let switch = match policy {
-        Some(policy) => Switch::plan_beside(project, policy)?,
-        None => Switch::plan(project)?,
+        Some(policy) => switch::plan_beside(project, policy)?,
+        None => switch::plan(project)?,
     };
 
     if has_policy {
@@ -151,7 +151,7 @@ pub fn uninstall(project: &Project, only: &[Agent]) -> Result<SetupReport> {
 
 fn unfollow_ledger(project: &Project) -> Result<()> {
     for remote in project.repo.remotes() {
-        if fetches_ledger(project, &remote) {
+        if ledger::is_fetched_by_git(&project.repo, &remote) {
             let key = format!("remote.{remote}.fetch");
             project.repo.configure(&["--fixed-value", "--unset-all", &key, &ledger::refspec(&remote)])?;
         }
@@ -159,12 +159,8 @@ fn unfollow_ledger(project: &Project) -> Result<()> {
     Ok(())
 }
 
-fn fetches_ledger(project: &Project, remote: &str) -> bool {
-    project.repo.config_all(&format!("remote.{remote}.fetch")).contains(&ledger::refspec(remote))
-}
-
 fn fetch_ledger_with(project: &Project, remote: &str) -> Result<()> {
-    if fetches_ledger(project, remote) {
+    if ledger::is_fetched_by_git(&project.repo, remote) {
         return Ok(());
     }
     project.repo.configure(&["--add", &format!("remote.{remote}.fetch"), &ledger::refspec(remote)])

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::note_file::{NoteChange, subject_of};
-use super::{Ledger, Tip, ref_name, refspec, remote_name, tracking_ref_name};
+use super::{Ledger, REFS, Tip, ref_name, refspec, remote_name, tracking_prefix, tracking_ref_name};
 use crate::git::RefUpdate;
 use crate::model::id::Oid;
 use crate::model::record::{Body, LedgerRef, Note, Record};
@@ -11,7 +11,7 @@ use crate::model::refusal::{Kind, Refusal};
 use crate::model::text;
 
 /// A file whose presence says that the remote has been asked, even if it had nothing.
-pub(super) const FETCHED_MARKER: &str = "fetched";
+const FETCHED_MARKER: &str = "fetched";
 
 /// What stands for the fork among the remotes' refs.
 const FORK: &str = "fork-of-request";
@@ -37,6 +37,30 @@ impl Malformed {
 }
 
 impl Ledger {
+    /// Whether a remote may hold records that this clone has never asked for.
+    pub fn is_unfetched(&self) -> Result<bool> {
+        let Some(remote) = &self.remote else { return Ok(false) };
+        if self.repo.store().has(FETCHED_MARKER) {
+            return Ok(false);
+        }
+        Ok(self.repo.references(&tracking_prefix(remote))?.is_empty())
+    }
+
+    /// Refuses to let a ledger that was never fetched pass for an empty one.
+    pub fn require_fetched(&self) -> Result<()> {
+        if !self.is_unfetched()? {
+            return Ok(());
+        }
+
+        let refusal = Kind::LedgerNotFetched.because("this clone has never fetched the ledger");
+        if self.repo.references(REFS)?.is_empty() {
+            return Err(refusal.suggest("fetch it: git anchors sync --fetch").into());
+        }
+        self.console
+            .notice(&format!("{refusal}, so only its own records show. Fetch it: git anchors sync --fetch"));
+        Ok(())
+    }
+
     pub fn remote(&self) -> Result<&str, Refusal> {
         self.remote.as_deref().ok_or_else(|| {
             Kind::RemoteUnreachable

@@ -3,17 +3,15 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
-use super::Ledger;
 use super::note_file::subject_of;
 use crate::git::Repo;
 use crate::model::content::Change;
 use crate::model::id::Oid;
 use crate::model::record::{LedgerRef, Note, Tag};
 
-const INDEX_FILE: &str = "index.sqlite";
 /// Notes are read this many at a time, so that memory does not grow with the ledger.
 const BATCH_SIZE: usize = 8192;
 
@@ -29,45 +27,8 @@ struct TagRow {
     time: i64,
 }
 
-impl Ledger {
-    /// For each tag, the subjects that have a record with it, ending with the one whose record is latest.
-    pub fn subjects(&self, ledger_ref: LedgerRef, tags: &[Tag]) -> Result<Vec<Vec<Oid>>> {
-        let tree = self.tree(ledger_ref)?;
-        if tree == self.repo.empty_tree() || tags.is_empty() {
-            return Ok(vec![Vec::new(); tags.len()]);
-        }
-        if let Ok(subjects) = self.query_index(ledger_ref, tree, tags) {
-            return Ok(subjects);
-        }
-
-        // The index is only a cache, so whatever is wrong with it, it is built again.
-        let cache = self.repo.cache();
-        cache.remove(INDEX_FILE);
-        self.query_index(ledger_ref, tree, tags)
-            .with_context(|| format!("cannot build the index {}", cache.path(INDEX_FILE).display()))
-    }
-
-    /// Keeps the connection for the next query, unless this one fails.
-    fn query_index(&self, ledger_ref: LedgerRef, tree: Oid, tags: &[Tag]) -> Result<Vec<Vec<Oid>>> {
-        let mut index = if let Some(index) = self.index.take() {
-            index
-        } else if self.repo.is_read_only() {
-            Index::open(Path::new(":memory:"))?
-        } else {
-            let cache = self.repo.cache();
-            cache.create()?;
-            Index::open(&cache.path(INDEX_FILE))?
-        };
-
-        index.update(&self.repo, ledger_ref, tree)?;
-        let subjects = index.subjects(ledger_ref, tags)?;
-        self.index.replace(Some(index));
-        Ok(subjects)
-    }
-}
-
 impl Index {
-    fn open(path: &Path) -> Result<Self> {
+    pub(super) fn open(path: &Path) -> Result<Self> {
         let connection = Connection::open(path)?;
         connection.busy_timeout(Duration::from_mins(5))?;
         connection.execute_batch(
@@ -82,7 +43,7 @@ impl Index {
     }
 
     /// Makes the rows of `ledger_ref` describe `tree`.
-    fn update(&mut self, repo: &Repo, ledger_ref: LedgerRef, tree: Oid) -> Result<()> {
+    pub(super) fn update(&mut self, repo: &Repo, ledger_ref: LedgerRef, tree: Oid) -> Result<()> {
         if indexed_tree(&self.0, ledger_ref)? == Some(tree) {
             return Ok(());
         }
@@ -106,7 +67,7 @@ impl Index {
         Ok(transaction.commit()?)
     }
 
-    fn subjects(&mut self, ledger_ref: LedgerRef, tags: &[Tag]) -> Result<Vec<Vec<Oid>>> {
+    pub(super) fn subjects(&mut self, ledger_ref: LedgerRef, tags: &[Tag]) -> Result<Vec<Vec<Oid>>> {
         let transaction = self.0.transaction()?;
         let mut select = transaction.prepare(
             "SELECT at, subject FROM tags WHERE book = ? AND tag = ? AND length(subject) IN (20, 32)",

@@ -10,6 +10,7 @@ mod publish;
 mod receive;
 mod rewinds;
 mod sign;
+mod tags;
 mod write;
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -170,30 +171,6 @@ impl Ledger {
         let trusted_keys = self.trusted_keys.get_or_init(&self.find_trusted_keys);
         may_redact(trusted_keys, redaction)
     }
-
-    /// Whether a remote may hold records that this clone has never asked for.
-    pub fn is_unfetched(&self) -> Result<bool> {
-        let Some(remote) = &self.remote else { return Ok(false) };
-        if self.repo.store().has(fetch::FETCHED_MARKER) {
-            return Ok(false);
-        }
-        Ok(self.repo.references(&tracking_prefix(remote))?.is_empty())
-    }
-
-    /// Refuses to let a ledger that was never fetched pass for an empty one.
-    pub fn require_fetched(&self) -> Result<()> {
-        if !self.is_unfetched()? {
-            return Ok(());
-        }
-
-        let refusal = Kind::LedgerNotFetched.because("this clone has never fetched the ledger");
-        if self.repo.references(REFS)?.is_empty() {
-            return Err(refusal.suggest("fetch it: git anchors sync --fetch").into());
-        }
-        self.console
-            .notice(&format!("{refusal}, so only its own records show. Fetch it: git anchors sync --fetch"));
-        Ok(())
-    }
 }
 
 /// Refuses a note that holds a record in a newer format.
@@ -226,6 +203,11 @@ fn tracking_ref_name(remote: &str, ledger_ref: LedgerRef) -> String {
 /// The refspec with which a plain `git fetch` brings the ledger.
 pub fn refspec(remote: &str) -> String {
     format!("+{REFS}*:{}*", tracking_prefix(remote))
+}
+
+/// Whether a plain `git fetch` brings the ledger.
+pub fn is_fetched_by_git(repo: &Repo, remote: &str) -> bool {
+    repo.config_all(&format!("remote.{remote}.fetch")).contains(&refspec(remote))
 }
 
 /// Maps notes through `work` in parallel, leaving out other files and the notes that give `None`.

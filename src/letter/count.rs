@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::{Facts, matching, targets};
+use super::facts::{Facts, matching};
+use super::targets;
 use crate::git::ListingCache;
 use crate::model::clause::{Bound, LinePattern};
 use crate::model::content::{Change, Entry};

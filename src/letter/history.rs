@@ -5,8 +5,9 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+use super::changed_targets;
+use super::facts::matching;
 use super::lines::shown_line;
-use super::{changed_targets, matching};
 use crate::git::Repo;
 use crate::model::clause::{Condition, LinePattern};
 use crate::model::content::Change;

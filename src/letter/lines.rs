@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::{Facts, matching};
+use super::facts::{Facts, matching};
 use crate::git::{LineDiff, Repo};
 use crate::model::clause::LinePattern;
 use crate::model::content::Change;

@@ -1,6 +1,7 @@
 //! The letter layer: clauses that a machine decides.
 
 mod count;
+mod facts;
 mod file_contents;
 mod file_names;
 mod history;
@@ -9,32 +10,18 @@ mod targets;
 
 use anyhow::Result;
 
+pub use self::facts::Facts;
 pub use self::file_contents::{ContentCheck, check_contents, earlier_keys, fix_files, has_new_markers};
 pub use self::file_names::{broken_links, case_conflicts, large_files};
 pub use self::history::{CommitChanges, EarlierLine, HistorySearch};
 pub use self::lines::patch_fingerprints;
 pub use self::targets::{changed_targets, targets};
 use crate::exec::{Job, Verdict};
-use crate::git::Repo;
-use crate::model::clause::{Condition, ContentRule, LinePattern};
+use crate::model::clause::ContentRule;
 use crate::model::content::Change;
-use crate::model::id::Oid;
-use crate::model::path::RepoPath;
-use crate::model::policy::is_policy_file;
 use crate::model::report::{Decision, Detail, State};
 use crate::model::suite::TestRun;
 use crate::model::text::counted;
-
-/// What a clause about content is decided on.
-pub struct Facts<'a> {
-    pub repo: &'a Repo,
-    pub condition: &'a Condition,
-    pub tree: Oid,
-    /// How the gate's targets differ from the base, if the form needs that.
-    pub changes: Vec<Change>,
-    /// Take nothing from a cache.
-    pub fresh: bool,
-}
 
 pub fn decide(form: &ContentRule, facts: Facts) -> Result<Decision> {
     match form {
@@ -86,17 +73,4 @@ pub fn decide_command(job: &Job) -> Decision {
         tests: result.tests.as_ref().map(TestRun::counts),
         ..decision
     }
-}
-
-/// The lines of a file that match, apart from the policy's own statement of the pattern.
-fn matching<'c>(
-    pattern: &LinePattern,
-    path: &RepoPath,
-    content: &'c str,
-) -> impl Iterator<Item = (usize, &'c str)> {
-    let is_policy = is_policy_file(path);
-    let states_pattern = move |line: &str| {
-        is_policy && line.replace(r"\\", r"\").contains(&pattern.as_str().replace(r"\\", r"\"))
-    };
-    pattern.lines(content).filter(move |(_, line)| !states_pattern(line))
 }

@@ -112,9 +112,21 @@ fn no_two_files_import_each_other() {
     let named =
         modules.iter().map(|(name, source)| (name.as_str(), imports(name, source, &any_use))).collect();
 
+    // Such as `child::run(…)` or `super::run(…)`.
+    let call = Regex::new(r"[^\w:]([a-z_]+)::(\w+)\(").unwrap();
+
     let mut edges = BTreeSet::new();
     for (module, source) in &modules {
-        for item in imports(module, source, &own_use) {
+        let mut items = imports(module, source, &own_use);
+        for (_, [start, name]) in call.captures_iter(source).map(|found| found.extract()) {
+            let child = format!("{module}::{start}");
+            if modules.contains_key(&child) {
+                items.push(child);
+            } else if start == "super" {
+                items.push(format!("{}::{name}", module.rsplit_once("::").unwrap().0));
+            }
+        }
+        for item in items {
             edges.insert((module.clone(), home_of(&item, &named).to_owned()));
         }
     }

@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 use super::edits::FileEdit;
 use super::lefthook_jobs::JobReader;
 use super::lint_staged::LintStaged;
+use super::plan::{STAGES, Switch};
 use super::sources::{Source, Sources};
-use super::{STAGES, Switch};
 use crate::install::hook_files::{CLONE_HOOKS, call_of, calls_anchors};
 use crate::model::policy::HookRunner;
 

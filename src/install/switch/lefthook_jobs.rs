@@ -8,8 +8,8 @@ use serde_json::{Map, Value};
 
 use super::commands::{gate_for, name_of, obstacle, rewrites_files};
 use super::lint_staged::LintStaged;
+use super::plan::{Switch, list_or_none};
 use super::sources::Source;
-use super::{Switch, list_or_none};
 use crate::model::document::{List, Text};
 use crate::model::globs::{Globs, REGEX_PREFIX};
 use crate::model::policy::{GateSpec, Stage};

@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::commands::{gate_for, name_of, obstacle, package_script, rewrites_files};
+use super::plan::{Switch, list_or_none};
 use super::sources::{PACKAGE_FILE, Source, Sources};
-use super::{Switch, list_or_none};
 use crate::model::document::List;
 use crate::model::globs::Globs;
 use crate::model::policy::{GateSpec, Stage};

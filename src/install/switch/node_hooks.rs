@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::commands::{gate_for, name_of, obstacle, package_script, rewrites_files};
 use super::edits::FileEdit;
 use super::lint_staged::LintStaged;
+use super::plan::{STAGES, Switch, list_or_none};
 use super::sources::{PACKAGE_FILE, Sources};
-use super::{STAGES, Switch, list_or_none};
 use crate::install::hook_files::{CLONE_HOOKS, HUSKY_LINE, call_of, calls_anchors};
 use crate::model::policy::{GateSpec, HookRunner, Stage};
 

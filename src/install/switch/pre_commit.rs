@@ -5,8 +5,8 @@
 
 use anyhow::Result;
 
-use super::Switch;
 use super::commands::gate_for;
+use super::plan::Switch;
 use super::pre_commit_config::{Config, Hook, Repository};
 use super::sources::Sources;
 use crate::model::policy::{HookRunner, Stage};

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 
 use super::commands::{gate_for, obstacle, rewrites_files};
-use super::{list_or_none, manifests};
+use super::manifests;
+use super::plan::list_or_none;
 use crate::model::clause::LinePattern;
 use crate::model::document::{List, Text};
 use crate::model::file_check::FileCheck;

@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde_json::Value;
 use ureq::tls::{RootCerts, TlsConfig};
 
+use super::interface::{Backend, Call, Destination, MAX_REPLY_BYTES, Reply};
 use super::proxy::proxy_for;
 use super::wire::{HttpApi, is_out_of_quota};
-use super::{Backend, Call, Destination, MAX_REPLY_BYTES, Reply};
 use crate::model::refusal::{Kind, Refusal};
 use crate::model::text::shorten;
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::interface::{Backend, Call, Destination, Reply, Usage};
 use super::wire::completed_text;
-use super::{Backend, Call, Destination, Reply, Usage};
 use crate::git;
 use crate::model::text::shorten;
 use crate::system::process::{self, End};

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Call, Reply, Usage};
+use super::interface::{Call, Reply, Usage};
 use crate::model::text::shorten;
 
 /// All that differs between the HTTP APIs.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use pulldown_cmark::{Event, LinkType, Parser, Tag};
 
-use super::Fault;
+use super::fault::Fault;
 use crate::git::Repo;
 use crate::model::content::{Entry, Mode};
 use crate::model::id::Oid;

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use pulldown_cmark::{Event, Parser, Tag};
 use regex::Regex;
 
-use super::{Fault, prose};
+use super::fault::Fault;
+use super::prose::prose;
 
 pub fn open_markers(text: &str) -> Vec<Fault> {
     static MARKER: LazyLock<Regex> = LazyLock::new(|| {

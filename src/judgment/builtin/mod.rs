@@ -1,15 +1,17 @@
 //! The built-in gates: a rubric each, and the checks that run first, without a model.
 
+mod fault;
 mod links;
 mod markers;
+mod prose;
 mod rules;
 mod spelling;
 
 use anyhow::Result;
 use bstr::ByteSlice;
-use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use serde::Deserialize;
 
+use self::fault::Fault;
 use crate::git::Repo;
 use crate::model::clause::{Builtin, JudgeQuestion, Judgment};
 use crate::model::id::Oid;
@@ -51,19 +53,6 @@ pub fn spelling_guidance(words: &[String]) -> String {
         return String::new();
     }
     format!("The project accepts these spellings: {}.", words.join(", "))
-}
-
-/// Something wrong in a text.
-struct Fault {
-    /// In bytes from the start of the text.
-    offset: usize,
-    message: String,
-}
-
-impl Fault {
-    fn new(offset: usize, message: String) -> Self {
-        Self { offset, message }
-    }
 }
 
 /// The part of a built-in gate that needs no model.
@@ -139,27 +128,4 @@ fn to_details(path: &RepoPath, text: &str, faults: Vec<Fault>) -> Vec<Detail> {
         details.push(Detail::new(path, Some(line), fault.message));
     }
     details
-}
-
-/// A stretch of a Markdown page that is not code.
-struct ProseSpan<'a> {
-    /// In bytes from the start of the page.
-    offset: usize,
-    text: &'a str,
-}
-
-fn prose(page: &str) -> Vec<ProseSpan<'_>> {
-    let mut spans = Vec::new();
-    let mut in_code_block = false;
-    for (event, range) in Parser::new(page).into_offset_iter() {
-        match event {
-            Event::Start(Tag::CodeBlock(_)) => in_code_block = true,
-            Event::End(TagEnd::CodeBlock) => in_code_block = false,
-            Event::Text(_) | Event::Html(_) | Event::InlineHtml(_) if !in_code_block => {
-                spans.push(ProseSpan { offset: range.start, text: &page[range] });
-            }
-            _ => {}
-        }
-    }
-    spans
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Fault;
+use super::fault::Fault;
 
 /// Such as `PAY-B02`.
 const CODE: &str = "[A-Z][A-Z0-9]*(?:-[A-Z0-9]+)*-[A-Z]*[0-9]+";

@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::{Fault, prose};
+use super::fault::Fault;
+use super::prose::prose;
 
 /// Each typo with its corrections, sorted by typo. The build script writes them one to a line.
 static DICTIONARY: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| {

@@ -6,7 +6,7 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::Step;
+use super::error::Step;
 
 /// The line of `place`, or of the nearest thing around it that the text spells out.
 pub fn line(text: &str, place: &[Step]) -> usize {

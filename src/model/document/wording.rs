@@ -1,6 +1,6 @@
 //! The parsers' complaints, in the words of someone who writes YAML.
 
-use super::{DocumentError, Step};
+use super::error::{DocumentError, Step};
 
 /// A part of a complaint about syntax, and the likely fix.
 const SYNTAX_FIXES: [(&str, &str); 8] = [
