@@ -1,5 +1,8 @@
 //! What the cache of passes spares, and what it never does.
 
+use std::fs::File;
+use std::time::{Duration, SystemTime};
+
 use crate::harness::{Repo, gate};
 
 const COUNT: &str = "echo >>$WORLD/count";
@@ -104,4 +107,91 @@ fn a_suites_own_scratch_repositories_do_not_tie_it_to_the_commit() {
     let repo = Repo::with_gate(&format!("{COUNT}; cd $(mktemp -d); git init -q; git status")).published();
     repo.ok("echo new >a.txt && git anchors check && git commit -am x && git push");
     assert_eq!(runs(&repo), 1);
+}
+
+#[test]
+fn a_script_of_the_project_counts_by_its_content_and_an_ignored_one_by_its_file() {
+    let repo = Repo::with_gate("./tracked && tools/ignored");
+    repo.script("tracked", COUNT);
+    repo.script("tools/ignored", "true");
+    repo.write(".gitignore", "tools");
+    repo.ok("git anchors check && touch -t 200101010000 tracked && git anchors check");
+    assert_eq!(runs(&repo), 1);
+    repo.script("tools/ignored", "false");
+    repo.run("git anchors check").exits(1);
+}
+
+#[test]
+fn each_gate_depends_on_the_env_file_of_its_own_folder() {
+    let repo = Repo::with_policy(
+        "gates: [{ name: top, run: 'true' }, { name: api, dir: api, run: grep good .env }, { name: web, dir: web, run: grep good .env }]",
+    );
+    repo.write(".gitignore", ".env");
+    for file in ["api/.env", "api/code", "web/.env", "web/code"] {
+        repo.write(file, "good");
+    }
+    repo.ok("git anchors check");
+    repo.write("web/.env", "not right");
+    assert_eq!(repo.anchors("check").states(1), "passed passed failed");
+}
+
+#[test]
+fn a_pass_lasts_for_a_day_and_is_then_removed() {
+    let repo = Repo::with_gate(COUNT);
+    let age = |hours| {
+        for path in repo.ok("find .git -path '*/results/*'").lines() {
+            let file = File::open(repo.dir.join(path)).unwrap();
+            file.set_modified(SystemTime::now() - Duration::from_hours(hours)).unwrap();
+        }
+    };
+    repo.ok("git anchors check");
+    age(23);
+    repo.ok("git anchors check");
+    assert_eq!(runs(&repo), 1);
+
+    repo.ok("echo other >a.txt && git anchors check && git checkout -q .");
+    age(25);
+    repo.ok("git anchors check");
+    assert_eq!(runs(&repo), 3);
+    assert_eq!(repo.ok("find .git -path '*/results/*' -mmin +60"), "");
+}
+
+#[test]
+fn a_command_that_calls_git_keeps_its_pass_for_each_branch() {
+    let repo = Repo::with_gate(&format!("{COUNT}; git branch --show-current"));
+    repo.ok("git anchors check && git switch -qc topic && git anchors check");
+    assert_eq!(runs(&repo), 2);
+    repo.ok("git switch -q main && git anchors check");
+    assert_eq!(runs(&repo), 2);
+}
+
+#[test]
+fn a_failure_withdraws_an_earlier_pass() {
+    let repo = Repo::with_gate("test ! -e $WORLD/broken");
+    repo.ok("git anchors check && touch ../broken && git anchors check");
+    repo.run("git anchors check --fresh").exits(1);
+    repo.run("git anchors check").exits(1);
+}
+
+#[test]
+fn a_pass_does_not_count_for_a_gate_whose_timeout_it_overran() {
+    let repo = Repo::with_policy(
+        "gates: [{ name: patient, run: sleep 1.2 }, { name: hasty, run: sleep 1.2, timeout: 1s }]",
+    );
+    repo.ok("git anchors check --gate patient");
+    repo.run("git anchors check --gate hasty").exits(3).says("timed out");
+}
+
+#[test]
+fn old_tests_that_failed_are_not_run_again_unless_that_is_asked_for() {
+    let repo = Repo::with_policy(&(gate(&format!("{COUNT}; sh tests/run")) + "    tests: true"));
+    repo.sneak("tests/run", "grep good a.txt");
+    repo.write("a.txt", "other");
+    repo.write("tests/run", "grep other a.txt");
+    repo.run("git anchors check").exits(0).says("rewritten");
+    let first = runs(&repo);
+    repo.run("git anchors check").exits(0).says("rewritten");
+    assert_eq!(runs(&repo), first);
+    repo.run("git anchors check --fresh").exits(0).says("rewritten");
+    assert_eq!(runs(&repo), 2 * first);
 }

@@ -252,3 +252,74 @@ fn the_notice_tells_an_untracked_file_from_an_unstaged_edit() {
     repo.stage("b.txt", "fourth");
     repo.run("echo edit >a.txt && git commit -m x").exits(0).says("differs from what is checked at a.txt");
 }
+
+#[test]
+fn a_file_that_only_the_pushed_branch_has_is_not_called_untracked() {
+    let repo = Repo::with_gate("true").published();
+    repo.ok("git switch -qc topic");
+    repo.sneak("b.txt", "");
+    repo.run("git switch -q main && git push origin topic")
+        .exits(0)
+        .says("differs from what is checked at b.txt");
+}
+
+#[test]
+fn a_gate_that_reads_the_index_at_a_push_does_not_see_what_is_only_staged() {
+    let repo = Repo::with_gate("git show :a.txt | grep good").published();
+    repo.sneak("a.txt", "BAD");
+    repo.stage("a.txt", "good");
+    repo.write("a.txt", "BAD");
+    repo.run("git push").blocked_by("gate").says("a gate calls git");
+}
+
+#[test]
+fn a_failure_that_git_misled_a_gate_into_is_not_shown_and_stops_nothing() {
+    for (misled, change) in [
+        ("git show :a.txt | grep good", "echo BAD >a.txt && git add a.txt && git restore -s HEAD a.txt"),
+        ("! git diff --cached --quiet", "true"),
+    ] {
+        let repo = Repo::with_policy(&format!(
+            "gates: [{{ name: misled, run: '{misled}' }}, {{ name: slow, run: sleep 0.3 }}]"
+        ))
+        .published();
+        repo.sneak("b.txt", "");
+        repo.ok(change);
+        repo.run("git anchors check --rev HEAD --fail-fast").exits(0).says("✓ slow").omits("✗");
+    }
+}
+
+#[test]
+fn a_failure_in_the_copy_is_shown_while_another_gate_runs_there() {
+    let repo = Repo::with_policy(
+        "gates: [{ name: quick, run: 'false' }, { name: slow, run: 'until grep -q quick $WORLD/said; do sleep 0.05; done', timeout: 20s }]",
+    );
+    repo.run("touch notes && git anchors check --staged >../said").exits(1);
+    assert!(repo.read("../said").contains("✓ slow"));
+}
+
+#[test]
+fn after_a_gate_has_changed_a_file_each_gate_runs_only_once_more() {
+    let repo = Repo::with_policy(
+        "gates: [{ name: reads, run: 'echo >>$WORLD/count' }, { name: writes, run: 'echo changed >a.txt' }]",
+    );
+    repo.run("git anchors check").blocked_by("writes").says("files changed while commands ran: a.txt");
+    assert_eq!(repo.read("../count").len(), 2);
+}
+
+#[test]
+fn each_gate_runs_in_a_copy_that_its_own_policy_prepared() {
+    let policy = |word: &str| format!("prepare: echo {word} >made\n{}", gate(&format!("grep {word} made")));
+    let repo = Repo::with_policy(&policy("old"));
+    repo.sneak(".gitignore", "made");
+    repo.stage(".anchors.yml", &policy("new"));
+    assert_eq!(repo.run("touch notes && git anchors check --staged --json").states(0), "passed passed");
+}
+
+#[test]
+fn a_new_gate_with_a_path_of_its_own_is_not_said_to_lack_its_program() {
+    let repo = Repo::with_gate("true");
+    repo.script("../tools/linter", "true");
+    let own = "  - { name: lint, run: 'linter {files}', paths: '*.py', env: { PATH: ../tools } }\n";
+    repo.stage(".anchors.yml", &(gate("true") + own));
+    repo.ok("git commit -m lint");
+}
