@@ -24,12 +24,12 @@ done
 exit $status
 "#;
 
-fn expects(word: &str) -> String {
+pub fn expects(word: &str) -> String {
     format!("grep -q {word} code.txt || {{ echo no {word}; exit 1; }}\n")
 }
 
 /// On a branch, off a published `main` whose one test passes.
-fn project(more_keys: &str) -> Repo {
+pub fn project(more_keys: &str) -> Repo {
     let repo = Repo::unborn("");
     repo.script("../bin/runner", RUNNER);
     repo.write("code.txt", "once\n");
@@ -40,16 +40,16 @@ fn project(more_keys: &str) -> Repo {
     repo
 }
 
-fn rewrite(repo: &Repo) {
+pub fn rewrite(repo: &Repo) {
     repo.write("code.txt", "twice\n");
     repo.write("tests/refunds_once", &expects("twice"));
 }
 
-fn executions(repo: &Repo) -> usize {
+pub fn executions(repo: &Repo) -> usize {
     repo.read("../count").len()
 }
 
-fn rewritten(repo: &Repo, code: i32) -> Value {
+pub fn rewritten(repo: &Repo, code: i32) -> Value {
     repo.anchors("check").result(code)["gates"][0]["rewritten"].clone()
 }
 
