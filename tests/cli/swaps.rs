@@ -113,6 +113,13 @@ fn a_doctest_that_is_rewritten_while_its_function_moves_is_seen() {
 }
 
 #[test]
+fn a_rewritten_doctest_is_seen_in_a_project_that_has_no_other_tests() {
+    let repo = rust_project(&[("src/lib.rs", &with_doctest("fee", 1))]);
+    repo.write("src/lib.rs", &with_doctest("fee", 2));
+    assert_rewritten(&repo, &["src/lib.rs"]);
+}
+
+#[test]
 fn the_tests_of_a_rust_file_that_is_folded_into_another_are_run_there() {
     let repo = rust_project(&[
         ("src/main.rs", "mod fees;\nmod prices;\n"),

@@ -143,8 +143,11 @@ impl Evaluator<'_> {
         let Some(command) = requirement.command() else { return Ok(None) };
         let swapper = Swapper::for_suite(repo, command, tests.patterns.as_ref());
         let swap = swapper.swap(self.scope.snapshot.tree, base)?;
+        if swap.files.is_empty() {
+            return Ok(None);
+        }
         // A runner fails where it finds no test, so a project's first tests have nothing to be compared with.
-        if swap.files.is_empty() || !swapper.has_tests(base)? {
+        if !swapper.has_tests(base)? && !swapper.restores_examples(self.scope.snapshot.tree, &swap)? {
             return Ok(None);
         }
         Ok(Some(Comparison { command, tests, base, swapper, swap }))

@@ -177,6 +177,18 @@ impl<'a> Swapper<'a> {
         Ok(false)
     }
 
+    /// Whether `swap` has examples in its documentation that `code` has rewritten or removed.
+    pub fn restores_examples(&self, code: Oid, swap: &Swap) -> Result<bool> {
+        for change in self.repo.diff(code, swap.tree)? {
+            let Some(language) = Language::of(&change.path) else { continue };
+            let present = self.repo.file_text(change.before)?;
+            if language.with_examples_of(&present, &self.repo.file_text(change.after)?).is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn sides(&self, code: Oid, tests: Oid) -> Result<Sides<'a>> {
         let named = named_by(self.repo, self.command, tests, self.runs_tests)?;
         Ok(Sides { repo: self.repo, code, tests, files: TestFiles { patterns: self.patterns, ..named } })
