@@ -41,11 +41,18 @@ fn is_our_script(file: &Path) -> bool {
 
 /// Whether a script calls us, whoever wrote it.
 pub fn calls_anchors(script: &str) -> bool {
-    script.lines().any(|line| {
-        let Some((_, after_name)) = line.split_once("anchors") else { return false };
-        !line.trim_start().starts_with('#')
-            && after_name.split(" hook ").skip(1).any(starts_with_hook_argument)
-    })
+    let is_call = |line: &str| {
+        line.match_indices(" hook ").any(|(offset, word)| {
+            names_our_program(&line[..offset]) && starts_with_hook_argument(&line[offset + word.len()..])
+        })
+    };
+    script.lines().filter(|line| !line.trim_start().starts_with('#')).any(is_call)
+}
+
+/// `words` stand before the word `hook`. They may also look our program up, or take it from a variable.
+fn names_our_program(words: &str) -> bool {
+    ["git anchors", "git-anchors", "anchors.binary"].iter().any(|name| words.contains(name))
+        || words.trim_end_matches(['"', '\'', '\\', '}']).ends_with("anchors")
 }
 
 /// Tells our `hook` command from the word in a message: it is followed by a hook's name, a variable or an option.

@@ -153,7 +153,7 @@ fn remove_lines(repo: &Repo, folder: &Path, report: &mut SetupReport) -> Result<
     for name in hook_names(repo) {
         let file = folder.join(name);
         let script = read_script(&file)?;
-        has_edited |= script.contains_str(HUSKY_LINE);
+        has_edited |= script.contains_str(HUSKY_LINE) && has_our_line_at_head(repo, &file)?;
         if script == HUSKY_LINE.as_bytes() {
             fs::remove_file(&file)?;
         } else if script.contains_str(HUSKY_LINE) {
@@ -169,6 +169,12 @@ fn remove_lines(repo: &Repo, folder: &Path, report: &mut SetupReport) -> Result<
         );
     }
     Ok(())
+}
+
+fn has_our_line_at_head(repo: &Repo, file: &Path) -> Result<bool> {
+    let Some(path) = repo.locate(file) else { return Ok(false) };
+    let committed = repo.blob_at(repo.tree_of(repo.head()?)?, &path)?;
+    Ok(repo.blob_or_empty(committed)?.contains_str(HUSKY_LINE))
 }
 
 pub fn check(repo: &Repo, report: &mut SetupReport) -> Result<()> {

@@ -162,3 +162,12 @@ fn a_hook_that_only_mentions_anchors_is_not_taken_for_a_call_of_ours() {
         repo.run("echo BAD >a.txt && git commit -am x").says(message).blocked_by("gate");
     }
 }
+
+#[test]
+fn a_hook_whose_message_ends_like_a_call_of_ours_still_gets_the_gates() {
+    let repo = Repo::unborn("");
+    repo.script(".git/hooks/pre-commit", r#"echo "checking anchors in hook $0""#);
+    let repo = repo.adopt("gates: [{ name: todo, forbid: TODO }]");
+    repo.stage("b.txt", "TODO");
+    repo.run("git commit -m x").blocked_by("todo");
+}

@@ -212,8 +212,19 @@ fn beside_a_policy_a_runner_keeps_each_check_that_no_gate_takes_the_place_of() {
 
 #[test]
 fn a_command_in_a_comment_becomes_no_gate() {
-    let script = "lint # && deploy\n";
-    let (repo, _) = switched(&[(".husky/pre-commit", script)]);
-    assert!(!repo.read(".anchors.yml").contains("deploy"));
-    assert!(repo.read(".husky/pre-commit").ends_with(script));
+    for script in ["lint # && deploy\n", "lint\t# was: x && deploy\n"] {
+        let (repo, _) = switched(&[(".husky/pre-commit", script)]);
+        assert!(!repo.read(".anchors.yml").contains("deploy"));
+        assert!(repo.read(".husky/pre-commit").ends_with(script));
+    }
+}
+
+#[test]
+fn a_fixer_stays_with_its_runner_if_the_policys_gate_does_not_fix() {
+    let (repo, _) = switched(&[
+        (".anchors.yml", "gates: [{ name: format, run: 'prettier --write {files}', paths: '*.js' }]"),
+        (".husky/pre-commit", "npx lint-staged\n"),
+        (".lintstagedrc.json", r#"{ "*.js": "prettier --write" }"#),
+    ]);
+    assert!(repo.read(".husky/pre-commit").contains("lint-staged"));
 }

@@ -245,7 +245,8 @@ impl HookScript<'_> {
         let mut commands = Vec::new();
         for line in self.text.lines().map(str::trim).filter(|line| !is_noise(line)) {
             // What follows a comment's `&&` must not become a command.
-            if line.split_once(" #").is_some_and(|(_, comment)| comment.contains("&&")) {
+            let mut comment = line.split_whitespace().skip_while(|word| !word.starts_with('#'));
+            if comment.any(|word| word.contains("&&")) {
                 return None;
             }
             commands.extend(line.split("&&").map(str::trim));

@@ -119,12 +119,14 @@ impl Switch {
     }
 }
 
-/// Whether `gate` blocks on the same command as `check`, at all of its stages and for all of its files.
+/// Whether `gate` blocks on the same command as `check`, at all of its stages and for all of its files, and fixes them if that does.
 fn takes_the_place_of(gate: &Gate, check: &Gate) -> bool {
     let is_same = |key: &str| gate.definition.get(key) == check.definition.get(key);
     let has_same_filter_or_none = |key: &str| is_same(key) || gate.definition.get(key).is_none();
+    let has_autofix = |gate: &Gate| gate.fix.as_ref().is_some_and(|fix| fix.automatic);
     gate.blocking
         && ["run", "dir", "env", "exit"].into_iter().all(is_same)
+        && (has_autofix(gate) || !has_autofix(check))
         && ["paths", "types"].into_iter().all(has_same_filter_or_none)
         && check.stages.iter().all(|stage| gate.stages.contains(stage))
 }
