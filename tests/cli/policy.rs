@@ -214,7 +214,7 @@ fn text_that_looks_like_a_number_keeps_its_spelling() {
 bounds: { cost: 0.50 }
 gates:
   - { name: magic, forbid: 0xDEADBEEF }
-  - { name: env, run: 'test "$V $max $N" = "3.10 1e3 7"', env: { V: *version, max: 1e3, N: 7 }, exit: 0x0 }"#,
+  - { name: env, run: 'test "$V $max $N" = "3.10 1e3 7"', env: { V: *version, <<: { max: 1e3 }, N: 7 }, exit: 0x0 }"#,
     );
     repo.write("a.txt", "0xDEADBEEF");
     assert_eq!(repo.anchors("check").states(1), "failed passed");

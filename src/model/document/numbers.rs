@@ -73,7 +73,10 @@ impl<'de> Visitor<'de> for Respeller<'_> {
             if value.is_number() && !self.is_env && NUMERIC_KEYS.contains(&key) {
                 entries.next_value::<IgnoredAny>()?;
             } else {
-                entries.next_value_seed(Respeller { value, is_env: key == "env" })?;
+                entries.next_value_seed(Respeller {
+                    value,
+                    is_env: key == "env" || (self.is_env && key == "<<"),
+                })?;
             }
         }
         Ok(())
