@@ -61,7 +61,7 @@ impl Branch<'_> {
         let mut runs = Vec::new();
         for run in self.runs(&belongings)? {
             let summary = self.summarise(&run, verified_runs.contains(&run.id))?;
-            attention.extend(runs::concerns(&run, &summary));
+            attention.extend(runs::concerns(&run, &summary, commit));
             runs.push(summary);
         }
         let mut ended_findings = Vec::new();

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::sources::Branch;
 use crate::check::{ClosedRun, Evaluator};
 use crate::model::clause::Layer;
+use crate::model::id::Oid;
 use crate::model::policy::{Gate, Policy};
 use crate::model::record::Body;
 use crate::model::report::{Basis, BranchCriterion, BranchRun, Concern, ConcernKind, RunState};
@@ -114,7 +115,7 @@ fn is_command_of_gate(criterion: &Criterion, policy: &Policy) -> bool {
     })
 }
 
-pub(super) fn concerns(run: &Run, summary: &BranchRun) -> Vec<Concern> {
+pub(super) fn concerns(run: &Run, summary: &BranchRun, commit: Oid) -> Vec<Concern> {
     let slug = &summary.slug;
     let mut concerns = Vec::new();
     for criterion in &run.criteria {
@@ -148,7 +149,10 @@ pub(super) fn concerns(run: &Run, summary: &BranchRun) -> Vec<Concern> {
         }),
         (RunState::Open, _) => concerns.push(Concern::new(ConcernKind::OpenRun, slug, unproven)),
         (RunState::Stale, _) => concerns.push(Concern {
-            details: vec![format!("to prove it on this content: git anchors prove {slug}")],
+            details: vec![format!(
+                "commit the files that it was proven on, or run: git anchors prove {slug} --rev {}",
+                commit.short()
+            )],
             ..Concern::new(ConcernKind::StaleRun, slug, unproven)
         }),
         _ => {}

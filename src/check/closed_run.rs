@@ -122,7 +122,7 @@ impl Evaluator<'_> {
         if let Some(decision) = closest {
             return Ok(decision);
         }
-        let next = "Anchor one, prove it and close it: git anchors anchor SLUG --goal TEXT --criterion TEXT";
+        let next = "Anchor one, prove it and close it: git anchors anchor SLUG --goal TEXT --run CMD";
         Ok(Decision::new(State::Failed, "no run was closed for this change").with_next(next))
     }
 

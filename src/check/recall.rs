@@ -5,11 +5,12 @@ use anyhow::Result;
 use super::evaluator::or_error;
 use super::old_tests::OldTests;
 use super::plan::{Action, Step};
-use super::{Evaluator, Requirement};
+use super::{Evaluator, Requirement, Selection};
 use crate::letter;
 use crate::model::clause::Layer;
 use crate::model::record::{Body, GateResult, LedgerRef, Record, RewrittenTests};
 use crate::model::report::{Basis, BranchGate, Decision, GateReport, State};
+use crate::model::text::shell_word;
 use crate::model::trust::TrustPolicy;
 
 const SHOWN_DETAILS: usize = 5;
@@ -83,12 +84,20 @@ impl Evaluator<'_> {
 
     /// A check of the worktree or the index leaves no record, but the cache knows of it.
     fn cached(&self, step: &mut Step) -> Result<Recalled> {
-        let unchecked = |why: &str| Ok(Recalled::of(Decision::new(State::Pending, why)));
         let requirement = step.requirement;
+        let unchecked = |why: &str| {
+            let summary = format!("{why}. To run it: {}", self.command_to_decide(requirement));
+            Ok(Recalled::of(Decision::new(State::Pending, summary)))
+        };
         let Action::NeedsCommand(job) = &mut step.action else {
             return unchecked("it has not run on these commits");
         };
         self.command_cache()?.look_up(job, self.scope.snapshot.tree)?;
+        if job.result().is_none() && job.command.script.takes_files() {
+            return unchecked(
+                "it has not run on the present version of all the files that the branch changes",
+            );
+        }
         if job.result().is_none() {
             return unchecked("it has not run on this commit");
         }
@@ -100,6 +109,21 @@ impl Evaluator<'_> {
                 Recalled { rewritten: Some(rewritten.shared()), ..Recalled::of(decision) }
             }
         })
+    }
+
+    fn command_to_decide(&self, requirement: &Requirement) -> String {
+        let command = format!(
+            "git anchors check{} --gate {}",
+            self.scope.snapshot.rev_flag(),
+            shell_word(requirement.name())
+        );
+        let stages = requirement.gate().map_or_default(|in_force| in_force.gate.stages.clone());
+        match stages.first() {
+            Some(stage) if !stages.iter().any(|stage| Selection::OF_CHECK.contains(stage)) => {
+                format!("{command} --stage {stage}")
+            }
+            _ => command,
+        }
     }
 
     /// Of the assents or verdicts that a decision rests on, the one that is trusted least.

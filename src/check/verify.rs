@@ -98,6 +98,12 @@ pub fn fetch_ledger_if_needed(
     Ok(())
 }
 
+/// Whether any gate asks for a closed run. Without one, `--prove` has nothing to execute.
+pub fn requires_closed_run(project: &Project, scope: &Scope, selection: &Selection) -> Result<bool> {
+    let requirements = in_force(project, scope, selection)?;
+    Ok(requirements.iter().any(|requirement| matches!(requirement.condition.clause, Clause::ClosedRun)))
+}
+
 /// Asks each gate's own judge for the verdicts that are missing, and returns their ids.
 pub fn judge(project: &Project, scope: &Scope, selection: &Selection) -> Result<Vec<Digest>> {
     let mut requirements = in_force(project, scope, selection)?;

@@ -59,6 +59,9 @@ pub fn run(project: &Project, args: &Args) -> Result<CheckReport> {
     let mut scope = verify::scope(project, commit, &options)?;
     if args.prove {
         scope.run_commands = if args.yes { RunCommands::Always } else { RunCommands::IfApproved };
+        if !verify::requires_closed_run(project, &scope, &selection)? {
+            project.console.notice("--prove has no run to execute, since no gate has `closed_run: true`");
+        }
     }
     verify::fetch_ledger_if_needed(project, &scope, &selection, args.judge)?;
     if args.judge {

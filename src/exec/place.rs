@@ -81,7 +81,10 @@ impl fmt::Display for CopyReason {
         match self {
             Self::Differs(path) => write!(f, "the worktree differs from what is checked at {path}"),
             Self::Untracked(path) => {
-                write!(f, "{path} is untracked. To spare that, list it in .git/info/exclude")
+                write!(
+                    f,
+                    "{path} is untracked. If it is part of your work, `git add` it; if not, list it in .git/info/exclude"
+                )
             }
             Self::RewritesFiles(name) => write!(f, "{name} writes to files that are checked"),
             Self::IgnoredTestFile(path) => write!(f, "git ignores {path}, which a test runner would load"),

@@ -27,7 +27,7 @@ pub fn anchor(project: &Project, slug: &Slug, body: AnchorBody) -> Result<RunRep
     if body.criteria.is_empty() {
         return Err(Kind::NoCriteria
             .because("a run needs at least one criterion")
-            .suggest("add `criteria`, or --criterion TEXT")
+            .suggest("add --run CMD or --test NAME, or `criteria` in the body")
             .into());
     }
     for spec in &body.criteria {
@@ -138,7 +138,8 @@ pub(super) fn require_failing(
             State::Failed => continue,
             State::Passed => Kind::AlreadyPasses
                 .because(format!("`{name}` passes already, although its criterion says `fails_before`"))
-                .suggest("write a test that fails without the work"),
+                .suggest("write a test that fails without the work")
+.suggest("a runner may pass when it finds no such test yet; then write the test first, or name it with --test"),
             _ => Kind::SchemaViolation
                 .because(format!("`{name}` is no failing test: {}", report.decision.summary))
                 .suggest("give a command that runs and fails"),

@@ -195,3 +195,12 @@ fn old_tests_that_failed_are_not_run_again_unless_that_is_asked_for() {
     repo.run("git anchors check --fresh").exits(0).says("rewritten");
     assert_eq!(runs(&repo), 2 * first);
 }
+
+#[test]
+fn the_bases_gate_depends_on_what_the_bases_policy_links() {
+    let repo = Repo::with_policy(&(gate("grep good data") + "link: data"));
+    repo.sneak(".gitignore", "data");
+    repo.write(".anchors.yml", &gate("true"));
+    repo.ok("echo good >data && git anchors check && echo not right >data");
+    assert_eq!(repo.anchors("check").states(1), "passed failed");
+}

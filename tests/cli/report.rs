@@ -168,3 +168,30 @@ fn a_new_gate_does_not_hide_a_change_to_the_policys_settings() {
         .says("new here")
         .says(r#"agents: the default becomes {"check_at_stop":false}"#);
 }
+
+/// The command that `report` prints after `lead`.
+fn advice(repo: &Repo, lead: &str) -> String {
+    let said = repo.ok("git anchors report");
+    said.split_once(lead).unwrap_or_else(|| panic!("{said}")).1.lines().next().unwrap().to_owned()
+}
+
+#[test]
+fn a_gate_that_has_not_run_comes_with_the_command_that_decides_it() {
+    for gate in ["run: 'wc {files}', stages: [commit]", "run: 'true', stages: [ci]"] {
+        let repo = Repo::with_policy(&format!("gates: [{{ name: lint, {gate} }}]")).published();
+        repo.ok("git switch -qc work && for name in b c; do touch $name && git add $name && git commit -m x; done");
+        assert_eq!(kinds(&repo), "unchecked_gate");
+        repo.ok(&advice(&repo, "To run it: "));
+        assert_eq!(kinds(&repo), "");
+    }
+}
+
+#[test]
+fn the_advice_for_a_stale_run_proves_the_commit_and_not_the_worktree() {
+    let repo = Repo::with_policy("gates: [{ name: todo, forbid: TODO }]").published();
+    repo.ok("git switch -qc work && git anchors anchor fix --goal g --run 'grep fixed a.txt'");
+    repo.ok("echo fixed >a.txt && touch notes && git anchors prove fix --close && git commit -am x");
+    assert_eq!(kinds(&repo), "stale_run");
+    repo.ok(&advice(&repo, "or run: "));
+    assert_eq!(kinds(&repo), "");
+}

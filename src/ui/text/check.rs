@@ -227,7 +227,7 @@ impl Render for FixReport {
                     text::list(&self.conflicts, 10)
                 ),
             );
-            page.next_step("run `git anchors fix`, and stage again");
+            page.next_step("run `git anchors fix`, and stage what you want again with `git add --patch`");
         }
     }
 }

@@ -153,10 +153,9 @@ impl Render for RunList {
         let current = open.iter().find(|run| run.current);
         match current.or(open.first()) {
             Some(run) => page.next_step(format!("git anchors status {}", run.slug)),
-            None => page.line(
-                PLAIN,
-                "No run is open. Start one: git anchors anchor SLUG --goal TEXT --criterion TEXT",
-            ),
+            None => {
+                page.line(PLAIN, "No run is open. Start one: git anchors anchor SLUG --goal TEXT --run CMD");
+            }
         }
     }
 }
