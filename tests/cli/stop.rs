@@ -192,3 +192,14 @@ fn what_a_person_edits_before_their_first_message_is_not_its_doing() {
     agent.prompt();
     assert_eq!(agent.stop(false), None);
 }
+
+#[test]
+fn a_failure_that_depends_on_the_branch_is_not_held_against_another() {
+    let gate = "  - { name: branch, run: 'grep -q good a.txt || git branch --show-current | grep topic' }\n";
+    let agent = project(gate);
+    agent.start();
+    agent.repo.write("a.txt", "edited");
+    assert!(agent.stop(false).unwrap().contains("branch"));
+    agent.repo.ok("git switch -c topic");
+    assert_eq!(agent.stop(true), None);
+}
