@@ -204,3 +204,10 @@ fn the_bases_gate_depends_on_what_the_bases_policy_links() {
     repo.ok("echo good >data && git anchors check && echo not right >data");
     assert_eq!(repo.anchors("check").states(1), "passed failed");
 }
+
+#[test]
+fn a_pass_from_the_cache_says_so() {
+    let repo = Repo::with_gate("true");
+    repo.run("git anchors check").exits(0).omits("cached");
+    repo.run("git anchors check").exits(0).says("cached");
+}

@@ -230,3 +230,29 @@ fn an_agent_is_told_how_many_tests_it_rewrote_beside_one_that_already_failed() {
     let reason = agent.stop(false).unwrap();
     assert!(reason.contains("2 old tests fail"), "{reason}");
 }
+
+#[test]
+fn a_named_test_is_proven_by_the_report_of_an_earlier_check() {
+    let repo = project("");
+    repo.ok("git anchors anchor work --goal g --test refunds_once && git anchors check && : >../count");
+    repo.ok("git anchors prove work");
+    assert_eq!(repo.read("../count"), "");
+    let evidence = &repo.anchors("status work").result(0)["criteria"][0]["evidence"]["grounded"];
+    assert_eq!(evidence["tests"]["passed"], 1);
+    assert_eq!(evidence["output"], "passed: suite::refunds_once");
+}
+
+#[test]
+fn a_trial_that_decides_nothing_shows_what_the_command_printed_in_the_copy() {
+    let repo = rounding_run("--run 'test -e rounds.case || { echo no tests ran in $((2 + 3))s; exit 5; }'");
+    repo.write("rounds.case", "");
+    repo.run("git anchors prove work --text").exits(1).says("no tests ran in 5s").says("For a shell there");
+}
+
+#[test]
+fn the_report_has_the_reason_for_tests_that_were_checked_before_their_commit() {
+    let repo = project("");
+    rewrite(&repo);
+    repo.ok("git anchors check && git commit -am twice --trailer 'Test-Change: refunds may repeat'");
+    repo.run("git anchors report").exits(0).says("Reason: refunds may repeat");
+}

@@ -203,3 +203,14 @@ fn a_failure_that_depends_on_the_branch_is_not_held_against_another() {
     agent.repo.ok("git switch -c topic");
     assert_eq!(agent.stop(true), None);
 }
+
+#[test]
+fn a_gate_that_changed_files_still_fails_at_the_next_stop() {
+    let agent = project("  - { name: format, run: 'grep -q good a.txt || echo good >a.txt' }\n");
+    agent.start();
+    agent.repo.write("a.txt", "edited");
+    // The stop finds the content in the copy, so the gate does not repair the worktree.
+    agent.repo.ok("git init -q nested");
+    assert!(agent.stop(false).unwrap().contains("it changed the files that it checks"));
+    assert!(agent.stop(true).unwrap().contains("it changed the files that it checks"));
+}
