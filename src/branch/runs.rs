@@ -108,7 +108,7 @@ fn is_command_of_gate(criterion: &Criterion, policy: &Policy) -> bool {
     let Ok(condition) = criterion.spec.condition(&criterion.label, None) else { return false };
     let Some(own) = condition.clause.command() else { return false };
     policy.gates.iter().filter_map(Gate::command).any(|command| {
-        command.script.text().trim() == own.script.text().trim()
+        command.script.text() == own.script.text()
             && command.dir == own.dir
             && command.env == own.env
             && command.exit == own.exit

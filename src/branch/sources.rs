@@ -1,9 +1,10 @@
 //! What the report on a branch is made from.
 
+use anyhow::Result;
+
 use crate::check::{Requirement, Scope, Selection, in_force};
 use crate::model::trust::TrustPolicy;
 use crate::project::Project;
-use anyhow::Result;
 
 pub(super) struct Branch<'a> {
     pub(super) project: &'a Project,

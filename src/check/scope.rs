@@ -11,7 +11,7 @@ use crate::model::content::{Snapshot, Source};
 use crate::model::id::{Digest, Oid};
 use crate::model::path::RepoPath;
 use crate::model::push::PushedRef;
-use crate::model::report::GateReport;
+use crate::model::report::{GateReport, RefReport};
 use crate::model::trust::TrustPolicy;
 use crate::project::Project;
 
@@ -109,7 +109,7 @@ impl Scope {
         }
         Ok(Some(Self {
             pushed_before: old,
-            heading: Some(format!("{} at {}", pushed.name, commit.short())),
+            heading: Some(RefReport::heading(&pushed.name, Some(commit))),
             ..Self::new(project.repo.snapshot_of(commit)?, vec![commit], base)
         }))
     }

@@ -1,13 +1,15 @@
 //! Finding and opening a repository.
 
+use std::cell::{OnceCell, RefCell};
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::Result;
+
 use super::{Repo, command};
 use crate::model::path::RepoPath;
 use crate::model::refusal::Kind;
 use crate::system;
-use anyhow::Result;
-use std::cell::{OnceCell, RefCell};
-use std::path::Path;
-use std::rc::Rc;
 
 impl Repo {
     /// The repository that git itself would use in `folder`.

@@ -1,11 +1,13 @@
 //! Finding subjects by the tags of their records.
 
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
 use super::Ledger;
 use super::index::Index;
 use crate::model::id::Oid;
 use crate::model::record::{LedgerRef, Tag};
-use anyhow::{Context, Result};
-use std::path::Path;
 
 const INDEX_FILE: &str = "index.sqlite";
 

@@ -1,13 +1,15 @@
 //! The gates, edits and leftovers of a switch, as they are collected, and carrying them out.
 
+use std::rc::Rc;
+
+use anyhow::Result;
+
 use super::edits::{self, FileEdit};
 use crate::install::hook_files::calls_anchors;
 use crate::model::document::{List, Text};
 use crate::model::policy::{Gate, GateList, GateSpec, HookRunner, Policy, Stage};
 use crate::model::report::SetupReport;
 use crate::project::Project;
-use anyhow::Result;
-use std::rc::Rc;
 
 /// The git hooks whose commands can become gates, and the stage that each is.
 pub(super) const STAGES: [(&str, Stage); 3] =

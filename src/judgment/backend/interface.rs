@@ -1,8 +1,10 @@
 //! What every backend is given, and gives back.
 
-use crate::model::refusal::Refusal;
-use serde_json::Value;
 use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::model::refusal::Refusal;
 
 /// A longer reply is an error.
 pub(super) const MAX_REPLY_BYTES: u64 = 1 << 20;

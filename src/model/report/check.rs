@@ -287,6 +287,16 @@ pub struct RefReport {
 }
 
 impl RefReport {
+    /// The line above a ref's gates.
+    pub fn heading(name: &str, commit: Option<Oid>) -> String {
+        match commit {
+            Some(commit) => format!("{name} at {}", commit.short()),
+            None => name.to_owned(),
+        }
+    }
+}
+
+impl RefReport {
     fn exit(&self) -> Exit {
         match &self.check {
             Some(check) => check.exit(),

@@ -187,8 +187,7 @@ impl Render for PushReport {
                 let has_begun =
                     check.gates.iter().any(|gate| matches!(gate.shown, Shown::Output | Shown::Whole));
                 if !has_begun || self.refs.len() > 1 {
-                    let at_commit = check.commit.map_or_default(|commit| format!(" at {}", commit.short()));
-                    page.line(BOLD, format!("{name}{at_commit}"));
+                    page.line(BOLD, RefReport::heading(name, check.commit));
                 }
                 check.render(page);
             }
